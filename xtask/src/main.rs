@@ -8,11 +8,13 @@ mod count;
 mod cross;
 mod generate;
 mod link;
+mod package;
 mod published;
 mod scale;
 mod setup;
 mod synthetic;
 mod targets;
+mod untrusted;
 mod workspace;
 
 use clap::Parser;
@@ -45,6 +47,12 @@ enum Task {
     JniBench(bindings::bench::Args),
     /// Writes the armv7 routines of the unary and binary operators.
     Generate,
+    /// Fuzzes the importers and the runtime. It needs `cargo install cargo-fuzz`.
+    Fuzz(untrusted::fuzz::Args),
+    /// Gives the command randomly damaged files, with 4 GB and 10 seconds for each.
+    Damage(untrusted::damage::Args),
+    /// Packages the crates, and installs the command from them and from Git.
+    Package,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -61,5 +69,8 @@ fn main() -> anyhow::Result<()> {
         Task::HostJar(args) => bindings::java::run(args),
         Task::JniBench(args) => bindings::bench::run(args),
         Task::Generate => generate::run(),
+        Task::Fuzz(args) => untrusted::fuzz::run(args),
+        Task::Damage(args) => untrusted::damage::run(args),
+        Task::Package => package::run(),
     }
 }

@@ -1,11 +1,9 @@
 //! `cargo xtask scale`: what packing, loading and running cost for a model that is ten times larger.
 
-use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use qmote_onnx_builder::Onnx;
-use wait4::Wait4;
 use xshell::{Shell, cmd};
 
 use crate::{synthetic, workspace};
@@ -53,17 +51,16 @@ impl Stack {
         let (qmote, folder) = (synthetic::command(shell, None)?, tempfile::tempdir()?);
         let [source, packed] = ["model.onnx", "model.qmote"].map(|name| folder.path().join(name));
         shell.write_file(&source, self.model().bytes())?;
-        let (mut packing, mut memory, mut ready, mut run) = (f64::MAX, 0, f64::MAX, f64::MAX);
+        let (mut packing, mut memory, mut ready, mut run) = (f64::MAX, 0.0, f64::MAX, f64::MAX);
         let json =
             |line: xshell::Cmd| anyhow::Ok(line.quiet().read()?.parse::<serde_json::Value>()?);
         let number = |report: &serde_json::Value, key| report[key].as_f64().unwrap_or(f64::NAN);
         for _ in 0..5 {
-            let mut pack =
-                Command::from(cmd!(shell, "{qmote} pack {source} -o {packed} --quantize int8"));
+            // A child of ours would report our own peak, which it inherits.
+            let pack = cmd!(shell, "time -f %M {qmote} pack {source} -o {packed} --quantize int8");
             let start = Instant::now();
-            let used = pack.stdout(Stdio::null()).spawn()?.wait4()?;
-            ensure!(used.status.success(), "packing failed");
-            (packing, memory) = (packing.min(start.elapsed().as_secs_f64()), used.rusage.maxrss);
+            memory = String::from_utf8(pack.output()?.stderr)?.trim().parse()?;
+            packing = packing.min(start.elapsed().as_secs_f64());
             let times = json(cmd!(shell, "{qmote} bench {packed} --json --iterations 10"))?;
             (ready, run) =
                 (ready.min(number(&times, "ready_ns")), run.min(number(&times, "min_ns")));
@@ -71,7 +68,7 @@ impl Stack {
         let sizes = json(cmd!(shell, "{qmote} inspect {packed} --json"))?;
         let [weights, macs, arena] =
             ["weight_bytes", "macs", "arena_bytes"].map(|key| number(&sizes, key));
-        Ok([weights, macs, packing, memory as f64, ready, run, arena])
+        Ok([weights, macs, packing, memory, ready, run, arena])
     }
 }
 

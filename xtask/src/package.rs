@@ -1,0 +1,49 @@
+//! `cargo xtask package`: packages the crates, and installs the command as its users will.
+
+use anyhow::{Result, ensure};
+use xshell::cmd;
+
+use crate::workspace;
+
+const COMMAND: &str = "qmote-cli";
+const LIBRARIES: [&str; 6] = [
+    "qmote-kernels",
+    "qmote-kernels-x86",
+    "qmote-kernels-neon",
+    "qmote-kernels-cortex-m",
+    "qmote",
+    "qmote-compiler",
+];
+
+/// Runs the task.
+pub fn run() -> Result<()> {
+    let (shell, root, outside) = (workspace::shell()?, workspace::root(), tempfile::tempdir()?);
+    let crates = || LIBRARIES.into_iter().chain([COMMAND]);
+    cmd!(shell, "cargo package --locked")
+        .args(crates().map(|name| format!("--package={name}")))
+        .run()?;
+
+    shell.change_dir(outside.path());
+    shell.set_var("CARGO_TARGET_DIR", outside.path().join("target"));
+    let folder = |name| format!("{name}-{}", env!("CARGO_PKG_VERSION"));
+    for name in crates() {
+        let archive = workspace::target_dir().join(format!("package/{}.crate", folder(name)));
+        cmd!(shell, "tar xzf {archive}").run()?;
+    }
+    let patches =
+        LIBRARIES.map(|name| format!("--config=patch.crates-io.{name}.path={:?}", folder(name)));
+    let (unpacked, url) = (folder(COMMAND), format!("file://{}", root.display()));
+    cmd!(shell, "cargo install --quiet --root packaged --path {unpacked} {patches...}").run()?;
+    cmd!(shell, "cargo install --quiet --root cloned --locked --git {url} {COMMAND}").run()?;
+
+    for file in ["digits.onnx", "digit_3.npy"] {
+        shell.copy_file(root.join("models").join(file), file)?;
+    }
+    for source in ["packaged", "cloned"] {
+        let qmote = outside.path().join(source).join("bin/qmote");
+        let printed = cmd!(shell, "{qmote} run digits.onnx digit_3.npy").read()?;
+        ensure!(printed.contains("at index 3"), "the {source} command printed '{printed}'");
+        println!("The {source} command classifies the sample");
+    }
+    Ok(())
+}

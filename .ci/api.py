@@ -20,6 +20,8 @@ ROOT = Path(__file__).parents[1]
 DECLARATION = re.compile(
     r'<pre class="rust item-decl">(.*?)</pre>|<h[34] class="code-header">(.*?)</h[34]>', re.DOTALL
 )
+# No program on stable Rust can name these, and they change with the compiler.
+UNSTABLE = re.compile(r"\b(Freeze|UnsafeUnpin|StructuralPartialEq) for ")
 
 
 def rust_items(page: Path) -> Iterator[str]:
@@ -31,7 +33,7 @@ def rust_items(page: Path) -> Iterator[str]:
         for match in DECLARATION.finditer(part):
             item = html.unescape(re.sub(r"<[^>]*>", "", re.sub("<div", " <div", match[0])))
             item = re.sub(r"Show \d+ \w+", "", item)
-            if item.startswith(prefix):
+            if item.startswith(prefix) and not UNSTABLE.search(item):
                 yield " ".join(item.split())
 
 

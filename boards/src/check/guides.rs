@@ -87,15 +87,31 @@ pub fn firmware(benchmark: u64, patience: Duration) -> Result<()> {
 
     use_tflite(&shell)?;
     cmd!(shell, "cargo build --quiet --release").run()?;
-    classifies()
+    classifies()?;
+    embeds_with_options(&shell)
+}
+
+/// The first Rust block of `guide` that has `text`.
+fn listing(shell: &Shell, guide: &str, text: &str) -> Result<String> {
+    let page = shell.read_file(workspace::root().join(guide))?;
+    let mut blocks = page.split("```").filter_map(|block| block.strip_prefix("rust\n"));
+    let found = blocks.find(|block| block.contains(text));
+    Ok(found.with_context(|| format!("{guide} has no code with `{text}`"))?.into())
+}
+
+/// Adds the guide's second model to the build script.
+fn embeds_with_options(shell: &Shell) -> Result<()> {
+    let lines = listing(shell, "docs/firmware.md", "embed_with")?;
+    let script = shell.read_file("build.rs")?.replacen('{', &format!("{{\n{lines}"), 1);
+    shell.write_file("build.rs", script)?;
+    shell.copy_file(workspace::root().join("models/digits_float.onnx"), "digits_float.onnx")?;
+    Ok(cmd!(shell, "cargo build --quiet --release").run()?)
 }
 
 /// Changes the crate as docs/tflite.md says.
 fn use_tflite(shell: &Shell) -> Result<()> {
     let root = workspace::root();
-    let guide = shell.read_file(root.join("docs/tflite.md"))?;
-    let classify = guide.split("```").find_map(|block| block.strip_prefix("rust\n"));
-    let classify = classify.context("the TFLite guide has no code")?;
+    let classify = listing(shell, "docs/tflite.md", "fn classify")?;
     let source = shell.read_file("src/main.rs")?;
     let (before, after) = source.split_once("fn classify").context("it has no `classify`")?;
     let (_, after) = after.split_once("\n}\n").context("`classify` has no end")?;

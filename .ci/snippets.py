@@ -1,0 +1,82 @@
+#!/usr/bin/env python3
+"""Runs the manual's shell snippets as they are written, and compiles its Kotlin.
+
+Usage: snippets.py FILE..., where the files are those that the snippets expect a reader to have.
+Listings in Rust, C, CMake and Java are held to the files that other steps build by tests.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```\n", re.DOTALL | re.MULTILINE)
+
+# The starts of lines that are left out, and why.
+LEFT_OUT = {
+    "cargo test --workspace": "the host step runs it",
+    "cargo new classifier": "`cargo xtask board check` follows the firmware guide",
+    "cargo install --git URL qmote-qemu": "the same",
+    "cargo run --release   ": "the same",
+    "rustup target add": ".ci/run has added them all, also where Rust is not from rustup",
+}
+
+
+def run_shell(code: str, home: Path) -> str:
+    """Runs a snippet with `home` in the place of the reader's, and returns what it printed."""
+    lines = [line for line in code.splitlines() if not line.startswith(tuple(LEFT_OUT))]
+    script = re.sub(r"(~|\$HOME)/", f"{home}/", "\n".join(lines))
+    path = f"{home}/bin:{os.environ['PATH']}"
+    environment = os.environ | {"CARGO_INSTALL_ROOT": str(home), "PATH": path}
+    command = ["bash", "-eux", "-o", "pipefail", "-c", script]
+    return subprocess.check_output(command, cwd=ROOT, env=environment, text=True, input="")
+
+
+def compile_kotlin(code: str, home: Path) -> None:
+    """Compiles lines that are meant for an activity, against the Java sources."""
+    android, source = ROOT / "bindings/android", home / "Activity.kt"
+    source.write_text(
+        "import com.example.digits.DigitReader\nimport org.qmote.*\n"
+        f"fun inActivity(assets: android.content.res.AssetManager, pixels: FloatArray) {{{code}}}"
+    )
+    java = [android / "java", android / "tests/stand-ins", android / "example/DigitReader.java"]
+    subprocess.run(["kotlinc", "-nowarn", source, *java, "-d", home / "classes"], check=True)
+
+
+def check(page: Path, home: Path) -> None:
+    text, printed = page.read_text(), ""
+    for block in BLOCK.finditer(text):
+        language, code, before = block[1], block[2], text[: block.start()]
+        if language == "sh":
+            printed = run_shell(code, home)
+        elif language == "text" and before.endswith("```\n\n"):
+            if code not in printed:
+                sys.exit(f"{page.name} shows\n{code}but the commands print\n{printed}")
+        # Gradle's lines would need the Android SDK.
+        elif language == "kotlin" and not before.endswith(".gradle.kts`:\n\n"):
+            compile_kotlin(code, home)
+
+
+def main(given: list[str]) -> None:
+    checkout = set(ROOT.iterdir())
+    try:
+        for file in given:
+            shutil.copy(file, ROOT)
+        with tempfile.TemporaryDirectory() as home:
+            for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+                check(page, Path(home))
+    finally:
+        # The snippets write where they are run.
+        for made in set(ROOT.iterdir()) - checkout:
+            if made.is_dir():
+                shutil.rmtree(made)
+            else:
+                made.unlink()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -56,13 +56,11 @@ static qmote_status write_seven(void) {
 static void every_kernel_set_gives_the_hosts_bits_step_by_step(void) {
   load("digits.qmote");
   size_t sets = 0;
-  for (qmote_text name; (name = qmote_available_kernels(sets)).length; sets++) {
-    char terminated[32];
-    snprintf(terminated, sizeof terminated, "%.*s", (int)name.length, name.data);
+  for (const char *name; (name = qmote_available_kernels(sets)); sets++) {
     qmote_model_info info;
-    OK(qmote_model_set_kernels(&model, terminated, &error));
+    OK(qmote_model_set_kernels(&model, name, &error));
     OK(qmote_model_describe(&model, &info, &error));
-    CHECK(is(info.kernels, terminated) && info.inputs == 1 && info.outputs == 1);
+    CHECK(strcmp(info.kernels, name) == 0 && info.input_count == 1 && info.output_count == 1);
     OK(qmote_instance_init(&instance, &model, arena, info.arena_bytes, &error));
     OK(write_seven());
     int steps = 0;
@@ -131,7 +129,8 @@ static void state_carries_over_until_a_reset(void) {
     OK(qmote_instance_resume(&instance, &state, arena, TOTAL_SCRATCH_BYTES, &error));
     CHECK(add(1) == turn);
   }
-  FAILS(qmote_model_init_with(&model, total_model_bytes, TOTAL_MODEL_BYTES, NULL, NULL, 0, &error),
+  FAILS(qmote_model_init_with_operators(&model, total_model_bytes, TOTAL_MODEL_BYTES, NULL, NULL, 0,
+                                        &error),
         QMOTE_UNSUPPORTED, "lacks");
 }
 
@@ -210,9 +209,9 @@ static void every_null_gives_a_status(void) {
   const qmote_status statuses[] = {
       qmote_model_init(NULL, bytes, size, NULL),
       qmote_model_init(&other, NULL, size, NULL),
-      qmote_model_init_with(&other, bytes, size, NULL, &slot, 1, NULL),
-      qmote_model_init_with(&other, bytes, size, &none, &slot, 1, NULL),
-      qmote_model_init_with(&other, bytes, size, &none, NULL, 1, NULL),
+      qmote_model_init_with_operators(&other, bytes, size, NULL, &slot, 1, NULL),
+      qmote_model_init_with_operators(&other, bytes, size, &none, &slot, 1, NULL),
+      qmote_model_init_with_operators(&other, bytes, size, &none, NULL, 1, NULL),
       qmote_model_verify(NULL, NULL),
       qmote_model_set_kernels(NULL, "portable", NULL),
       qmote_model_set_kernels(&model, NULL, NULL),

@@ -66,8 +66,8 @@ qmote_status {name}_model_init(qmote_model *model, qmote_error *error) {{
 {table}    NULL,
   }};
   static qmote_operator_slot slots[{slots}];
-  return qmote_model_init_with(model, {name}_model_bytes, {upper}_MODEL_BYTES,
-                               operators, slots, {count}, error);
+  return qmote_model_init_with_operators(model, {name}_model_bytes, {upper}_MODEL_BYTES,
+                                         operators, slots, {count}, error);
 #endif
 }}
 

@@ -77,7 +77,7 @@ pub fn float_layer_notes(summary: &Summary) -> String {
 
 fn json(model: &Model, summary: &Summary, size: usize) -> Value {
     let dimension = |dimension: Dimension| match dimension {
-        Dimension::Variable { name, bound } => json!({ "name": name, "max": bound }),
+        Dimension::Variable { name, bound, .. } => json!({ "name": name, "max": bound }),
         fixed => json!(fixed.bound()),
     };
     let tensor = |tensor: TensorInfo| {

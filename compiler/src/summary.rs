@@ -3,12 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 
 use qmote::Model;
-use qmote::format::fixed::{FixedDense, FixedDepthwise};
-use qmote::format::lstm::FixedLstm;
+use qmote::format::fixed::{FixedDense, FixedDepthwise, FixedLstm};
 use qmote::format::parameters::{
     Activation, Attention, Axis, Dense, Depthwise, MatMul, Recurrent, Window,
 };
-use qmote::format::{Feature, File, Formula, Operand, Size, Space, Step};
+use qmote::format::{Feature, File, Formula, Operand, Size, Space, Step, Term};
 use qmote::operators::Operator;
 
 /// A packed model's steps, with sizes at their bounds.
@@ -137,8 +136,10 @@ impl Product {
     fn read(file: File, step: &Step) -> Option<Self> {
         let formulas = file.table::<Formula>(file.header.formulas);
         let largest = |size: Size| {
-            let bound =
-                size.decode().unwrap_or_else(|index| formulas.get(index).map_or(0, |f| f.bound));
+            let bound = match size.term() {
+                Term::Literal(size) => size,
+                Term::Formula(index) => formulas.get(index).map_or(0, |formula| formula.bound),
+            };
             bound.max(0) as u64
         };
         let operator = *Operator::ALL.iter().find(|&&operator| operator as u16 == step.operator)?;

@@ -1,5 +1,6 @@
 //! Aligned working memory.
 
+use core::fmt;
 use core::ops::{Deref, DerefMut};
 
 use crate::Error;
@@ -14,7 +15,7 @@ pub const ARENA_ALIGNMENT: usize = 16;
 /// let arena = qmote::Arena::<1024>::new();
 /// assert_eq!(arena.as_ptr().addr() % qmote::ARENA_ALIGNMENT, 0);
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[repr(C, align(16))]
 pub struct Arena<const BYTES: usize>([u8; BYTES]);
 
@@ -42,6 +43,25 @@ impl<const BYTES: usize> Deref for Arena<BYTES> {
 impl<const BYTES: usize> DerefMut for Arena<BYTES> {
     fn deref_mut(&mut self) -> &mut [u8] {
         &mut self.0
+    }
+}
+
+impl<const BYTES: usize> AsRef<[u8]> for Arena<BYTES> {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+impl<const BYTES: usize> AsMut<[u8]> for Arena<BYTES> {
+    fn as_mut(&mut self) -> &mut [u8] {
+        self
+    }
+}
+
+/// As `Arena<1024>`: the bytes are many, and mean nothing by themselves.
+impl<const BYTES: usize> fmt::Debug for Arena<BYTES> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "Arena<{BYTES}>")
     }
 }
 

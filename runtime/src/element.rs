@@ -5,7 +5,7 @@ use core::fmt;
 use bytemuck::{CheckedBitPattern, NoUninit};
 use half::f16;
 
-/// A Rust type that a tensor can hold.
+/// A Rust type that a tensor can hold. It is sealed.
 pub trait Element: sealed::Sealed {
     /// Its name in descriptions.
     const TYPE: ElementType;

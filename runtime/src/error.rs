@@ -1,71 +1,122 @@
 //! What can go wrong, with its cause and its remedy.
 
-use core::fmt::{self, Write};
+use core::fmt;
 
-use crate::{ARENA_ALIGNMENT, ElementType, KernelSet};
+use crate::{ARENA_ALIGNMENT, ElementType, KernelSet, MODEL_ALIGNMENT, Name};
 
-/// Why a model cannot be loaded or run.
+/// Why a model cannot be loaded or run. Its message gives the cause and the remedy.
+///
+/// ```
+/// # let packed = std::fs::read("models/digits.qmote")?;
+/// let error = qmote::Model::new(&packed)?.instance(&mut qmote::Arena::<16>::new()).unwrap_err();
+/// assert!(matches!(error, qmote::Error::ArenaTooSmall { given: 16, .. }));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "each message documents its variant and fields")]
+#[expect(missing_docs, reason = "the fields are what their names say")]
 pub enum Error {
+    /// The bytes do not start as a packed file does. They may be a source model.
     #[error("this is not a packed qmote model; make one with `qmote pack`")]
     NotAModel,
+    /// There are fewer bytes than the file says that it has.
     #[error("the model is cut short at {given} of {needed} bytes; copy it again")]
+    #[non_exhaustive]
     Truncated { given: usize, needed: usize },
+    /// The file has a later format version than this runtime reads.
     #[error("the model has format version {version}, which needs a newer qmote")]
+    #[non_exhaustive]
     NewerFormat { version: u32 },
-    #[error("the model's bytes must start at a multiple of 4; copy them to an aligned buffer")]
+    /// The bytes do not start at a multiple of [`MODEL_ALIGNMENT`].
+    #[error(
+        "the model's bytes must start at a multiple of {MODEL_ALIGNMENT}; \
+         copy them to an aligned buffer"
+    )]
     ModelMisaligned,
+    /// The file contradicts itself. Loading finds most such damage, and a run the rest.
     #[error("the model is damaged; pack or copy it again")]
     Damaged,
+    /// [`Model::verify`](crate::Model::verify) found a changed byte.
     #[error("the model is damaged: its checksum does not match; pack or copy it again")]
     ChecksumMismatch,
+    /// The file uses an operator or a weight layout that this runtime does not have.
     #[error("the model needs {feature}, which this build of qmote lacks; use a newer or full one")]
+    #[non_exhaustive]
     Unsupported { feature: Name },
+    /// No [`KernelSet::available`] has this name.
     #[error("this CPU and build have no kernel set {name}; choose from {}", Available)]
+    #[non_exhaustive]
     KernelsUnavailable { name: Name },
 
+    /// The operating system refused to start the threads.
     #[error("cannot start {count} threads; ask for fewer")]
+    #[non_exhaustive]
     ThreadsUnavailable { count: usize },
 
+    /// An arena, a state buffer or a scratch buffer has too few bytes.
     #[error("the arena has {given} bytes, but the model needs {needed}")]
+    #[non_exhaustive]
     ArenaTooSmall { given: usize, needed: usize },
+    /// Such a buffer does not start at a multiple of [`ARENA_ALIGNMENT`].
     #[error("the arena must start at a multiple of {ARENA_ALIGNMENT}; see `qmote::Arena`")]
     ArenaMisaligned,
 
+    /// No input, or no output, has this name or alias.
     #[error("the model has no input or output {name}; `qmote inspect` lists them")]
+    #[non_exhaustive]
     NoSuchName { name: Name },
+    /// There is no input, or no output, at this position.
     #[error("there is no input or output {index}: the model has {count}")]
+    #[non_exhaustive]
     NoSuchIndex { index: usize, count: usize },
+    /// A tensor was asked for as another type than it holds.
     #[error("{tensor} holds {needed}, not {given}")]
+    #[non_exhaustive]
     WrongType { tensor: Name, given: ElementType, needed: ElementType },
+    /// An input of variable size was asked for without a shape.
     #[error("input {input} varies in size, so give its shape")]
+    #[non_exhaustive]
     ShapeNeeded { input: Name },
+    /// A shape has the wrong number of dimensions.
     #[error("input {input} needs {needed} dimensions, not {given}")]
+    #[non_exhaustive]
     WrongRank { input: Name, given: usize, needed: usize },
+    /// A shape differs from a fixed size, or from one that another input has set for this run.
     #[error("input {input} needs size {needed} on axis {axis}, not {given}")]
-    WrongSize { input: Name, axis: usize, given: usize, needed: usize },
+    #[non_exhaustive]
+    WrongShape { input: Name, axis: usize, given: usize, needed: usize },
+    /// A variable size is above the bound that the model was packed with.
     #[error(
         "dimension {dimension} is {given}, but the model is packed for at most {bound}; \
          split the input or pack with a larger bound"
     )]
+    #[non_exhaustive]
     PastBound { dimension: Name, given: usize, bound: usize },
+    /// Each shape is within its bounds, but the model cannot run on them.
     #[error("the sizes of the inputs do not fit together: the model needs {requirement}")]
+    #[non_exhaustive]
     SizesDoNotFit { requirement: Name },
+    /// An input was not asked for since the last run.
     #[error("input {input} is not set; ask for every input before each run")]
+    #[non_exhaustive]
     InputMissing { input: Name },
 
+    /// Values that the model quantizes hold a NaN, or span an infinite range.
     #[error(
         "{node} cannot quantize values that hold NaN or whose range is not finite; \
          check the inputs"
     )]
+    #[non_exhaustive]
     NotFinite { node: Name },
+    /// An index, such as a token, lies outside its table.
     #[error("{node} was given index {index}, but its table has {length} entries; check the inputs")]
+    #[non_exhaustive]
     IndexOutOfRange { node: Name, index: i64, length: usize },
+    /// An output was asked for when no run had just succeeded.
     #[error("there are no outputs now; they last from a successful run to the next input")]
     NoOutputs,
+    /// The state needs a [`reset`](crate::Instance::reset).
     #[error("a run failed or was left unfinished, so the state is not valid; call `reset`")]
     StateInvalid,
 }
@@ -79,65 +130,6 @@ impl fmt::Display for Available {
             write!(formatter, "{}{set}", if index == 0 { "" } else { ", " })?;
         }
         Ok(())
-    }
-}
-
-/// A name inside an [`Error`], which borrows nothing. A long one loses its beginning.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Name {
-    /// Checked only when they are shown, so firmware that shows none needs no UTF-8 decoder.
-    bytes: [u8; Name::CAPACITY],
-    length: u8,
-    shortened: bool,
-}
-
-impl Name {
-    const CAPACITY: usize = 54;
-
-    #[inline(never)]
-    pub(crate) fn new(text: &[u8]) -> Self {
-        let start = text.len().saturating_sub(Self::CAPACITY);
-        let mut name = Self { bytes: [0; _], length: 0, shortened: start > 0 };
-        for (place, &byte) in name.bytes.iter_mut().zip(text.get(start..).unwrap_or_default()) {
-            *place = byte;
-            name.length += 1;
-        }
-        name
-    }
-
-    /// The name, or its end.
-    pub fn as_str(&self) -> &str {
-        let bytes = self.bytes.get(..self.length.into()).unwrap_or_default();
-        // Shortening may have cut a character in two.
-        let cut = bytes.iter().take_while(|&&byte| byte & 0xc0 == 0x80).count();
-        bytes.get(cut..).and_then(|bytes| str::from_utf8(bytes).ok()).unwrap_or_default()
-    }
-}
-
-impl fmt::Debug for Name {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Display::fmt(self, formatter)
-    }
-}
-
-#[cfg(feature = "defmt")]
-impl defmt::Format for Name {
-    fn format(&self, formatter: defmt::Formatter) {
-        defmt::write!(formatter, "{=str:?}", self.as_str())
-    }
-}
-
-/// In quotes, with control characters escaped.
-impl fmt::Display for Name {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(if self.shortened { "'..." } else { "'" })?;
-        for character in self.as_str().chars() {
-            match character.is_control() {
-                true => write!(formatter, "{}", character.escape_default())?,
-                false => formatter.write_char(character)?,
-            }
-        }
-        formatter.write_char('\'')
     }
 }
 

@@ -2,13 +2,14 @@
 
 use core::fmt;
 
+use crate::context::Scratch;
 use crate::error::Damaged;
-use crate::format::{Formula, Port, Probe, Size, Step};
+use crate::format::{Formula, Probe, Size, Step, Term};
 use crate::sizes::{self, Sizes};
-use crate::{Element, ElementType, Error, Key, Model, Name, Shape, TensorInfo, arena, execute};
+use crate::{Element, ElementType, Error, Key, Model, Name, Shape, TensorInfo, execute, state};
 
 /// Whether [`Instance::step`] has more to do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[must_use]
 pub enum Progress {
@@ -30,6 +31,20 @@ enum Phase {
 ///
 /// A run may overwrite its inputs, so ask for each of them before every run. Outputs last until
 /// the next input is asked for.
+///
+/// ```
+/// # let packed = std::fs::read("models/digits.qmote")?;
+/// # let frames = [[0.0; 64], [1.0; 64]];
+/// let mut arena = qmote::Arena::<1024>::new();
+/// let mut instance = qmote::Model::new(&packed)?.instance(&mut arena)?;
+/// for frame in frames {
+///     instance.input::<f32>("pixels")?.copy_from_slice(&frame);
+///     instance.run()?;
+///     assert_eq!(instance.output_shape("scores")?, [1, 10]);
+///     println!("{:?}", instance.output::<f32>("scores")?);
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Instance<'a> {
     model: Model<'a>,
     /// The model's steps, found once.
@@ -41,7 +56,7 @@ pub struct Instance<'a> {
     /// For each input, 1 if it has been asked for since the last run.
     asked: &'a mut [u8],
     /// The scratch after `sizes` and `asked`.
-    tensors: execute::Scratch<'a>,
+    tensors: Scratch<'a>,
     phase: Phase,
 }
 
@@ -56,7 +71,7 @@ impl<'a> Instance<'a> {
         let (sizes, rest) = scratch.split_at_mut_checked(size_bytes).ok_or(Damaged)?;
         let (asked, bytes) = rest.split_at_mut_checked(model.inputs().len()).ok_or(Damaged)?;
         asked.fill(0);
-        let tensors = execute::Scratch { start: size_bytes + asked.len(), bytes };
+        let tensors = Scratch { start: size_bytes + asked.len(), bytes };
         let sizes = bytemuck::try_cast_slice_mut(sizes).unwrap_or_default();
         let steps = file.table(file.header.steps);
         Ok(Self { model, steps, state, sizes, asked, tensors, phase: Phase::TakingInputs })
@@ -91,7 +106,7 @@ impl<'a> Instance<'a> {
     }
 
     /// [`input`](Self::input) or [`input_shaped`](Self::input_shaped) for a type that is known
-    /// only at run time.
+    /// only at run time. The elements are little-endian, and a `bool` is 0 or 1.
     ///
     /// # Errors
     ///
@@ -102,15 +117,14 @@ impl<'a> Instance<'a> {
         element: ElementType,
         shape: Option<&[usize]>,
     ) -> Result<&mut [u8], Error> {
-        let file = self.model.file;
-        let (index, port) = key.find(file, file.table(file.header.inputs))?;
-        let input = TensorInfo { file, port };
+        let input = self.model.input(key)?;
+        let TensorInfo { index, port, .. } = input;
         check_type(input, element)?;
         self.phase = Phase::TakingInputs;
         self.set_asked(index, false);
         match shape {
             Some(shape) => self.bind(input, shape)?,
-            None if input.sizes().iter().all(|size| size.decode().is_ok()) => {}
+            None if input.sizes().iter().all(|size| matches!(size.term(), Term::Literal(_))) => {}
             None => return Err(Error::ShapeNeeded { input: input.error_name() }),
         }
         self.set_asked(index, true);
@@ -132,7 +146,7 @@ impl<'a> Instance<'a> {
             return Err(Error::WrongRank { input: input.error_name(), given, needed });
         }
         for (axis, (&given, &size)) in shape.iter().zip(sizes).enumerate() {
-            if let Err(variable) = size.decode()
+            if let Term::Formula(variable) = size.term()
                 && !sizes.iter().take(axis).any(|&earlier| earlier == size)
                 && !self.is_bound(size)
             {
@@ -147,7 +161,7 @@ impl<'a> Instance<'a> {
             }
             let needed = Sizes(self.sizes).get(size)?;
             if given != needed {
-                return Err(Error::WrongSize { input: input.error_name(), axis, given, needed });
+                return Err(Error::WrongShape { input: input.error_name(), axis, given, needed });
             }
         }
         Ok(())
@@ -178,6 +192,19 @@ impl<'a> Instance<'a> {
 
     /// Runs one operator, so that firmware can feed a watchdog or yield between two. Calling it
     /// until it returns [`Progress::Done`] is the same as [`run`](Self::run).
+    ///
+    /// ```
+    /// # let packed = std::fs::read("models/digits.qmote")?;
+    /// # let mut arena = qmote::Arena::<1024>::new();
+    /// # let mut instance = qmote::Model::new(&packed)?.instance(&mut arena)?;
+    /// # let feed_watchdog = || ();
+    /// instance.input::<f32>("pixels")?.fill(0.5);
+    /// while instance.step()? == qmote::Progress::Running {
+    ///     feed_watchdog();
+    /// }
+    /// assert_eq!(instance.output::<f32>("scores")?.len(), 10);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     ///
@@ -251,10 +278,9 @@ impl<'a> Instance<'a> {
     }
 
     fn finished_output(&self, key: impl Key) -> Result<TensorInfo<'a>, Error> {
-        let file = self.model.file;
-        let (_, port): (_, &Port) = key.find(file, file.table(file.header.outputs))?;
+        let output = self.model.output(key)?;
         match self.phase {
-            Phase::HoldingOutputs => Ok(TensorInfo { file, port }),
+            Phase::HoldingOutputs => Ok(output),
             Phase::TakingInputs | Phase::Running(_) => Err(Error::NoOutputs),
         }
     }
@@ -269,7 +295,7 @@ impl<'a> Instance<'a> {
 
     /// Restores the state that a new instance has, and abandons any unfinished run.
     pub fn reset(&mut self) {
-        reset(&self.model, self.state);
+        state::initialize(&self.model, self.state);
         if let Phase::Running(_) = self.phase {
             self.phase = Phase::TakingInputs;
         }
@@ -296,39 +322,4 @@ fn typed_mut<T: Element>(bytes: &mut [u8]) -> Result<&mut [T], Error> {
         bytes.fill(0);
     }
     bytemuck::checked::try_cast_slice_mut(bytes).map_err(|_| Error::Damaged)
-}
-
-fn reset(model: &Model, state: &mut [u8]) {
-    let mut initial = model.file.table::<u8>(model.file.header.initial_state).iter();
-    state.fill_with(|| initial.next().copied().unwrap_or(0));
-}
-
-/// The streaming state of a model, kept apart from its scratch so that several models can take
-/// turns on one scratch buffer.
-pub struct State<'a> {
-    model: Model<'a>,
-    bytes: &'a mut [u8],
-}
-
-impl<'a> State<'a> {
-    pub(crate) fn new(model: Model<'a>, bytes: &'a mut [u8]) -> Self {
-        reset(&model, bytes);
-        Self { model, bytes }
-    }
-
-    /// An instance that goes on from this state. Dropping it frees `scratch` for another model.
-    ///
-    /// # Errors
-    ///
-    /// If `scratch` is shorter than [`Model::scratch_bytes`], or misaligned.
-    pub fn instance<'b>(&'b mut self, scratch: &'b mut [u8]) -> Result<Instance<'b>, Error> {
-        let (scratch, _) = arena::claim(scratch, self.model.scratch_bytes())?;
-        Ok(Instance::new(self.model, self.bytes, scratch)?)
-    }
-}
-
-impl fmt::Debug for State<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.debug_struct("State").field("model", &self.model).finish_non_exhaustive()
-    }
 }

@@ -1,6 +1,7 @@
 //! The choice of kernels.
 
 use core::fmt;
+use core::hash::{Hash, Hasher};
 use core::str::FromStr;
 
 #[cfg(not(feature = "cortex-m"))]
@@ -50,9 +51,23 @@ impl KernelSet {
         sets.into_iter()
     }
 
-    /// The name that [`FromStr`] accepts.
+    /// The name that [`FromStr`] accepts: `portable`, `sse2`, `avx2`, `avx-vnni`, `avx512-vnni`,
+    /// `neon`, `neon-dotprod`, `neon-i8mm`, `dsp` or `helium`. Later versions may add sets.
     pub fn name(self) -> &'static str {
         self.0.name()
+    }
+}
+
+/// The [`best`](Self::best).
+impl Default for KernelSet {
+    fn default() -> Self {
+        Self::best()
+    }
+}
+
+impl Hash for KernelSet {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.name().hash(hasher);
     }
 }
 

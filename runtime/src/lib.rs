@@ -5,16 +5,23 @@
 //! borrows that file, and an [`Instance`] runs it in an arena that the caller owns.
 //!
 //! ```
-//! fn best_score(packed: &[u8], arena: &mut [u8], image: &[f32; 64]) -> Result<f32, qmote::Error> {
-//!     let model = qmote::Model::new(packed)?;
-//!     let mut instance = model.instance(arena)?;
-//!     instance.input::<f32>("pixels")?.copy_from_slice(image);
-//!     instance.run()?;
-//!     let scores: &[f32] = instance.output("scores")?;
-//!     Ok(scores.iter().copied().fold(0.0, f32::max))
-//! }
-//! # assert_eq!(best_score(b"", &mut [], &[0.0; 64]), Err(qmote::Error::NotAModel));
+//! // From `qmote pack digits.onnx -o digits.qmote`.
+//! let packed = std::fs::read("models/digits.qmote")?;
+//! let model = qmote::Model::new(&packed)?;
+//! let mut arena = vec![0; model.arena_bytes() + qmote::ARENA_ALIGNMENT];
+//! let mut instance = model.instance(qmote::align_arena(&mut arena))?;
+//!
+//! // A stroke down the middle of 8 by 8 pixels.
+//! let image = [[0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 0.0, 0.0]; 8];
+//! instance.input::<f32>("pixels")?.copy_from_slice(image.as_flattened());
+//! instance.run()?;
+//! let scores: &[f32] = instance.output("scores")?;
+//! assert!(scores[1] > 0.5);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! Firmware packs its model in `build.rs` instead, and [`include_model!`] gives it an arena of the
+//! exact size and only the operators that it uses.
 //!
 //! # Features
 //!
@@ -23,11 +30,14 @@
 //! | `x86`, `neon`, `cortex-m` | on | That architecture's kernels; nothing on other architectures |
 //! | `std` | off | `Threads`, to share a run among cores; nothing without an operating system |
 //! | `defmt` | off | `defmt::Format` for every error and description |
+//!
+//! Two other crates show in this API: `half` 2, whose `f16` this is, and `defmt` 1.
 
 #![no_std]
 #![forbid(unsafe_code)]
 
 mod arena;
+mod context;
 #[cfg_attr(all(feature = "std", not(target_os = "none")), path = "crew/pool.rs")]
 #[cfg_attr(not(all(feature = "std", not(target_os = "none"))), path = "crew/alone.rs")]
 mod crew;
@@ -40,21 +50,29 @@ pub mod format;
 pub mod include;
 mod instance;
 mod kernel_set;
+mod key;
 mod model;
+mod name;
 #[doc(hidden)]
 pub mod operators;
 mod quantization;
+mod shape;
 mod sizes;
+mod state;
 mod tensor;
 
 pub use arena::{ARENA_ALIGNMENT, Arena, align_arena};
 #[cfg(all(feature = "std", not(target_os = "none")))]
 pub use crew::Threads;
 pub use element::{Element, ElementType};
-pub use error::{Error, Name};
+pub use error::Error;
 pub use half::f16;
-pub use instance::{Instance, Progress, State};
+pub use instance::{Instance, Progress};
 pub use kernel_set::KernelSet;
-pub use model::Model;
+pub use key::Key;
+pub use model::{MODEL_ALIGNMENT, Model};
+pub use name::Name;
 pub use quantization::Quantization;
-pub use tensor::{Dimension, Key, MAX_RANK, Shape, TensorInfo};
+pub use shape::{MAX_RANK, Shape};
+pub use state::State;
+pub use tensor::{Dimension, TensorInfo};

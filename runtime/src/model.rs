@@ -4,16 +4,41 @@ use core::fmt;
 
 use crate::crew::Crew;
 use crate::error::Damaged;
-use crate::format::{self, Feature, File, Formula, Operand, Port, Size, Space, Span, Step};
+use crate::format::{self, Feature, File, Formula, Operand, Port, Size, Space, Span, Step, Term};
 use crate::operators::{self, Routine};
 use crate::{
-    ARENA_ALIGNMENT, ElementType, Error, Instance, KernelSet, MAX_RANK, Name, State, TensorInfo,
-    arena,
+    ARENA_ALIGNMENT, ElementType, Error, Instance, KernelSet, Key, MAX_RANK, Name, State,
+    TensorInfo, arena,
 };
+
+/// The bytes of a [`Model`] must start at a multiple of this. A multiple of 64 is a little faster.
+///
+/// Mapped files do, and so does what the usual allocators give. `include_bytes!` needs a wrapper:
+///
+/// ```
+/// #[repr(C, align(64))]
+/// struct Aligned<T: ?Sized>(T);
+///
+/// static PACKED: &Aligned<[u8]> = &Aligned(*include_bytes!("../models/digits.qmote"));
+/// let model: qmote::Model<'static> = qmote::Model::new(&PACKED.0)?;
+/// # Ok::<(), qmote::Error>(())
+/// ```
+pub const MODEL_ALIGNMENT: usize = 4;
 
 /// A packed model. It borrows the file's bytes and uses the weights where they lie.
 ///
 /// It is cheap to copy, and any number of instances on any threads can share the bytes.
+///
+/// ```
+/// let packed = std::fs::read("models/digits.qmote")?;
+/// let model = qmote::Model::new(&packed)?;
+/// model.verify()?;
+/// for tensor in model.inputs().chain(model.outputs()) {
+///     println!("{tensor}");
+/// }
+/// println!("{} bytes of arena, {} kernels", model.arena_bytes(), model.kernels());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Model<'a> {
     pub(crate) file: File<'a>,
@@ -30,8 +55,8 @@ impl<'a> Model<'a> {
     ///
     /// # Errors
     ///
-    /// If the bytes are not a whole packed file, do not start at a multiple of 4, or need a newer
-    /// runtime.
+    /// If the bytes are not a whole packed file, do not start at a multiple of
+    /// [`MODEL_ALIGNMENT`], or need a newer runtime.
     pub fn new(bytes: &'a [u8]) -> Result<Self, Error> {
         Self::with_routines(bytes, operators::ALL)
     }
@@ -77,9 +102,10 @@ impl<'a> Model<'a> {
             let shape = file.records::<Size>(port.shape)?;
             let mut bytes = ElementType::from_code(port.element).ok_or(Damaged)?.bytes();
             for size in shape {
-                let bound = size
-                    .decode()
-                    .or_else(|at| formulas.get(at).map(|it| it.bound).ok_or(Damaged))?;
+                let bound = match size.term() {
+                    Term::Literal(size) => size,
+                    Term::Formula(index) => formulas.get(index).ok_or(Damaged)?.bound,
+                };
                 bytes = bytes.saturating_mul(usize::try_from(bound).map_err(|_| Damaged)?);
             }
             // Callers size their own buffers by the bounds of an input. Those of an output are loose.
@@ -133,7 +159,34 @@ impl<'a> Model<'a> {
 
     fn ports(&self, span: Span) -> impl ExactSizeIterator<Item = TensorInfo<'a>> + use<'a> {
         let file = self.file;
-        file.table(span).iter().map(move |port| TensorInfo { file, port })
+        file.table(span).iter().enumerate().map(move |(index, port)| TensorInfo {
+            file,
+            port,
+            index,
+        })
+    }
+
+    /// The input with this name, alias or position.
+    ///
+    /// # Errors
+    ///
+    /// If there is none.
+    pub fn input(&self, key: impl Key) -> Result<TensorInfo<'a>, Error> {
+        self.port(self.file.header.inputs, key)
+    }
+
+    /// The output with this name, alias or position.
+    ///
+    /// # Errors
+    ///
+    /// If there is none.
+    pub fn output(&self, key: impl Key) -> Result<TensorInfo<'a>, Error> {
+        self.port(self.file.header.outputs, key)
+    }
+
+    fn port(&self, span: Span, key: impl Key) -> Result<TensorInfo<'a>, Error> {
+        let (index, port) = key.find(self.file, self.file.table(span))?;
+        Ok(TensorInfo { file: self.file, port, index })
     }
 
     /// All the working memory of an instance besides the stack: its state, then its scratch.

@@ -6,12 +6,12 @@ use crate::format::Port;
 /// A code stands for `scale * (code - zero_point)`.
 ///
 /// ```
-/// fn set_level(instance: &mut qmote::Instance, level: f32) -> Result<(), qmote::Error> {
-///     if let Some(quantization) = instance.model().inputs().find_map(|it| it.quantization()) {
-///         instance.input::<i8>(0)?.fill(quantization.quantize(level) as i8);
-///     }
-///     Ok(())
-/// }
+/// let packed = std::fs::read("models/digits_int8.qmote")?;
+/// let model = qmote::Model::new(&packed)?;
+/// let ink = model.input(0)?.quantization().expect("this model takes codes");
+/// let code = ink.quantize(0.5) as i8;
+/// assert!((ink.dequantize(code) - 0.5).abs() <= ink.scale());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]

@@ -4,7 +4,7 @@ use qmote_kernels::{Slide, Window};
 
 use crate::error::Damaged;
 use crate::format::parameters::{self, Around};
-use crate::format::{File, Formula, Size};
+use crate::format::{File, Formula, Size, Term};
 use crate::{Error, Name};
 
 /// The value of each formula.
@@ -14,7 +14,10 @@ pub struct Sizes<'a>(pub &'a [i32]);
 impl Sizes<'_> {
     /// A size that may be negative, such as a stride.
     pub fn signed(self, size: Size) -> Result<i32, Damaged> {
-        size.decode().or_else(|formula| self.0.get(formula).copied().ok_or(Damaged))
+        match size.term() {
+            Term::Literal(value) => Ok(value),
+            Term::Formula(index) => self.0.get(index).copied().ok_or(Damaged),
+        }
     }
 
     pub fn get(self, size: Size) -> Result<usize, Damaged> {

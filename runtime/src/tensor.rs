@@ -1,35 +1,19 @@
 //! Descriptions of a model's inputs and outputs.
 
 use core::fmt;
-use core::ops::Deref;
 
-use crate::format::{File, Formula, Port, Size, Span};
-use crate::{ElementType, Error, Name, Quantization};
-
-/// The most dimensions that a tensor can have.
-pub const MAX_RANK: usize = 8;
-
-/// The actual size of each dimension of a tensor.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct Shape(pub(crate) heapless::Vec<usize, MAX_RANK>);
-
-impl Deref for Shape {
-    type Target = [usize];
-
-    fn deref(&self) -> &[usize] {
-        &self.0
-    }
-}
+use crate::format::{File, Formula, Port, Size, Term};
+use crate::{ElementType, Name, Quantization};
 
 /// What is known of one dimension before a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Dimension<'a> {
     /// Always this size.
     Fixed(usize),
     /// Any size from 0 up to a bound.
+    #[non_exhaustive]
     Variable {
         /// The model's name for it; empty if it is computed from other dimensions.
         name: &'a str,
@@ -59,13 +43,28 @@ impl fmt::Display for Dimension<'_> {
 }
 
 /// An input or an output of a [`Model`](crate::Model).
+///
+/// ```
+/// # let packed = std::fs::read("models/digits.qmote")?;
+/// let pixels = qmote::Model::new(&packed)?.input("pixels")?;
+/// assert_eq!((pixels.index(), pixels.element_type()), (0, qmote::ElementType::F32));
+/// assert_eq!(pixels.dimensions().map(|size| size.bound()).product::<usize>(), 64);
+/// assert_eq!(pixels.to_string(), "pixels: f32[1, 64]");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct TensorInfo<'a> {
     pub(crate) file: File<'a>,
     pub(crate) port: &'a Port,
+    pub(crate) index: usize,
 }
 
 impl<'a> TensorInfo<'a> {
+    /// Its position among the inputs or the outputs, which is the quickest [`Key`](crate::Key).
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
     /// Its name in the source model.
     pub fn name(&self) -> &'a str {
         self.file.text(self.port.name)
@@ -90,12 +89,11 @@ impl<'a> TensorInfo<'a> {
     pub fn dimensions(&self) -> impl ExactSizeIterator<Item = Dimension<'a>> + use<'a> {
         let file = self.file;
         let formulas = file.table::<Formula>(file.header.formulas);
-        self.sizes().iter().map(move |size| match size.decode().map_err(|at| formulas.get(at)) {
-            Ok(size) => Dimension::Fixed(size as usize),
-            Err(Some(formula)) => {
+        self.sizes().iter().map(move |size| match size.term() {
+            Term::Literal(size) => Dimension::Fixed(size as usize),
+            Term::Formula(index) => formulas.get(index).map_or(Dimension::Fixed(0), |formula| {
                 Dimension::Variable { name: file.text(formula.name), bound: formula.bound as usize }
-            }
-            Err(None) => Dimension::Fixed(0),
+            }),
         })
     }
 
@@ -130,41 +128,5 @@ impl defmt::Format for TensorInfo<'_> {
     fn format(&self, formatter: defmt::Formatter) {
         defmt::write!(formatter, "{=str}: {}", self.name(), self.element_type());
         self.dimensions().for_each(|dimension| defmt::write!(formatter, " {}", dimension));
-    }
-}
-
-/// Picks an input or an output: a `&str` by its name or alias, a `usize` by its position.
-pub trait Key: sealed::Find {}
-
-impl Key for usize {}
-impl Key for &str {}
-
-mod sealed {
-    use super::*;
-
-    pub trait Find {
-        fn find<'a>(self, file: File<'a>, ports: &'a [Port]) -> Result<(usize, &'a Port), Error>;
-    }
-
-    impl Find for usize {
-        fn find<'a>(self, _: File<'a>, ports: &'a [Port]) -> Result<(usize, &'a Port), Error> {
-            let port =
-                ports.get(self).ok_or(Error::NoSuchIndex { index: self, count: ports.len() });
-            Ok((self, port?))
-        }
-    }
-
-    impl Find for &str {
-        fn find<'a>(self, file: File<'a>, ports: &'a [Port]) -> Result<(usize, &'a Port), Error> {
-            let by = |name: fn(&Port) -> Span| {
-                ports
-                    .iter()
-                    .enumerate()
-                    .find(|(_, port)| file.table::<u8>(name(port)) == self.as_bytes())
-            };
-            let found =
-                by(|port| port.name).or_else(|| by(|port| port.alias).filter(|_| !self.is_empty()));
-            found.ok_or_else(|| Error::NoSuchName { name: Name::new(self.as_bytes()) })
-        }
     }
 }

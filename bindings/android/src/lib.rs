@@ -16,7 +16,7 @@ mod jvm;
 #[path = "../../c/src/standalone.rs"]
 mod standalone;
 
-use core::ffi::CStr;
+use core::ffi::{CStr, c_char};
 use core::mem::MaybeUninit;
 use core::ptr;
 
@@ -31,6 +31,17 @@ const _: () = assert!(size_of::<qmote_instance>() <= HANDLE_BYTES);
 
 fn at<T>(address: jlong) -> *mut T {
     address as usize as *mut T
+}
+
+/// # Safety
+///
+/// `string` is null, which stands for no text, or ends in a zero.
+unsafe fn text_of(string: *const c_char) -> qmote_text {
+    if string.is_null() {
+        return "".into();
+    }
+    // SAFETY: the caller's promise.
+    qmote_text { data: string, length: unsafe { CStr::from_ptr(string) }.count_bytes() }
 }
 
 /// For `Native.text`.
@@ -64,12 +75,11 @@ natives! {
     }
 
     fn version(jvm: Jvm, _: jclass) -> jbyteArray {
-        let data = qmote_version();
-        jvm.bytes(qmote_text { data, length: CStr::from_ptr(data).count_bytes() })
+        jvm.bytes(text_of(qmote_version()))
     }
 
     fn kernels(jvm: Jvm, _: jclass, index: jint) -> jbyteArray {
-        jvm.bytes(qmote_available_kernels(index as usize))
+        jvm.bytes(text_of(qmote_available_kernels(index as usize)))
     }
 
     fn load(jvm: Jvm, class: jclass, _owner: jobject, model: jlong, bytes: jlong, size: jint) {
@@ -91,9 +101,9 @@ natives! {
             return ptr::null_mut();
         }
         let info = info.assume_init_ref();
-        let [name, length] = pair(info.kernels);
-        let [inputs, outputs, arena, state] =
-            [info.inputs, info.outputs, info.arena_bytes, info.state_bytes].map(|it| it as jlong);
+        let [name, length] = pair(text_of(info.kernels));
+        let counts = [info.input_count, info.output_count, info.arena_bytes, info.state_bytes];
+        let [inputs, outputs, arena, state] = counts.map(|count| count as jlong);
         jvm.longs(&[inputs, outputs, arena, state, name, length])
     }
 

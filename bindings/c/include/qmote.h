@@ -31,11 +31,11 @@
 // Its third number.
 #define QMOTE_VERSION_PATCH 0
 
-// An arena, a state buffer and a scratch buffer must start at a multiple of this.
-#define QMOTE_ARENA_ALIGNMENT 16
-
 // A model's bytes must start at a multiple of this. A multiple of 64 is a little faster.
 #define QMOTE_MODEL_ALIGNMENT 4
+
+// An arena, a state buffer and a scratch buffer must start at a multiple of this.
+#define QMOTE_ARENA_ALIGNMENT 16
 
 // The most dimensions that a tensor can have.
 #define QMOTE_MAX_RANK 8
@@ -43,6 +43,36 @@
 // The code behind one feature of the file format. The static library has `qmote_operator_N` for
 // feature N.
 typedef struct qmote_operator qmote_operator;
+
+// QMOTE_OK, or what kind of failure. Later versions may add kinds.
+typedef int32_t qmote_status;
+
+// The details of a failure. A call that succeeds leaves it as it was.
+typedef struct qmote_error {
+  uint64_t private_[20];
+} qmote_error;
+
+// A packed model. It can be copied, and it points into the model's bytes.
+typedef struct qmote_model {
+  size_t private_[16];
+} qmote_model;
+
+// What a model has and needs.
+typedef struct qmote_model_info {
+  // The number of inputs.
+  size_t input_count;
+  // The number of outputs.
+  size_t output_count;
+  // All the working memory of an instance besides the stack: its state, then its scratch.
+  size_t arena_bytes;
+  // The part of the arena that carries over from run to run; 0 unless the model streams.
+  size_t state_bytes;
+  // The part that is needed only from the first input to the last output.
+  size_t scratch_bytes;
+  // The name of the kernel set that runs it, in static memory.
+  const char *kernels;
+  size_t private_[8];
+} qmote_model_info;
 
 // UTF-8 that lies in the model or in the library, with no zero after it. Print it with
 // `printf("%.*s", (int)text.length, text.data)`.
@@ -53,57 +83,8 @@ typedef struct qmote_text {
   size_t length;
 } qmote_text;
 
-// The details of a failure. A call that succeeds leaves it as it was.
-typedef struct qmote_error {
-  uint64_t private_[20];
-} qmote_error;
-
-// QMOTE_OK, or what kind of failure. Later versions may add kinds.
-typedef int32_t qmote_status;
-
-// A model with its working memory. It can be moved, and it points into the model's bytes and the
-// arena, but not to the `qmote_model`.
-typedef struct qmote_instance {
-  size_t private_[40];
-} qmote_instance;
-
-// A packed model. It can be copied, and it points into the model's bytes.
-typedef struct qmote_model {
-  size_t private_[16];
-} qmote_model;
-
-// The streaming state of a model, kept apart so that models can take turns on one scratch buffer.
-typedef struct qmote_state {
-  size_t private_[24];
-} qmote_state;
-
 // The type of a tensor's elements. Later versions may add types.
 typedef int32_t qmote_type;
-
-// The actual size of each dimension of a tensor.
-typedef struct qmote_shape {
-  // The number of dimensions.
-  size_t rank;
-  // Outermost first.
-  size_t sizes[QMOTE_MAX_RANK];
-} qmote_shape;
-
-// What a model has and needs.
-typedef struct qmote_model_info {
-  // The number of inputs.
-  size_t inputs;
-  // The number of outputs.
-  size_t outputs;
-  // All the working memory of an instance besides the stack: its state, then its scratch.
-  size_t arena_bytes;
-  // The part of the arena that carries over from run to run; 0 unless the model streams.
-  size_t state_bytes;
-  // The part that is needed only from the first input to the last output.
-  size_t scratch_bytes;
-  // The kernel set that runs it.
-  struct qmote_text kernels;
-  size_t private_[8];
-} qmote_model_info;
 
 // What is known of one dimension before a run.
 typedef struct qmote_dimension {
@@ -114,11 +95,6 @@ typedef struct qmote_dimension {
   // The model's name for a variable size; empty if that is computed from others.
   struct qmote_text name;
 } qmote_dimension;
-
-// What the library keeps in a description.
-typedef struct qmote_private {
-  size_t private_[8];
-} qmote_private;
 
 // An input or an output of a model.
 typedef struct qmote_tensor_info {
@@ -136,8 +112,27 @@ typedef struct qmote_tensor_info {
   size_t rank;
   // Outermost first.
   struct qmote_dimension dimensions[QMOTE_MAX_RANK];
-  struct qmote_private private_;
+  size_t private_[8];
 } qmote_tensor_info;
+
+// A model with its working memory. It can be moved, and it points into the model's bytes and the
+// arena, but not to the `qmote_model`.
+typedef struct qmote_instance {
+  size_t private_[40];
+} qmote_instance;
+
+// The streaming state of a model, kept apart so that models can take turns on one scratch buffer.
+typedef struct qmote_state {
+  size_t private_[24];
+} qmote_state;
+
+// The actual size of each dimension of a tensor.
+typedef struct qmote_shape {
+  // The number of dimensions.
+  size_t rank;
+  // Outermost first.
+  size_t sizes[QMOTE_MAX_RANK];
+} qmote_shape;
 
 // Room for a model to keep one operator in.
 typedef struct qmote_operator_slot {
@@ -226,13 +221,51 @@ extern "C" {
 // The version of the library, such as "1.2.3".
 const char *qmote_version(void);
 
-// The name of a kernel set that this CPU can run. Set 0 is the best, and past the last one the
-// name is empty.
-struct qmote_text qmote_available_kernels(size_t index);
+// What a status means, in static memory. `qmote_error_message` says more.
+const char *qmote_status_message(qmote_status status);
 
 // Writes the cause and the remedy of a failure as UTF-8. Like `snprintf`, it writes at most
 // `size` bytes, the last of them a zero, and returns the length of the whole message.
 size_t qmote_error_message(const struct qmote_error *error, char *buffer, size_t size);
+
+// Checks the structure of a packed file, in time that does not depend on its weights. They are
+// used where they lie, so `bytes` must stay as they are while the model or an instance is in use.
+qmote_status qmote_model_init(struct qmote_model *model,
+                              const void *bytes,
+                              size_t size,
+                              struct qmote_error *error);
+
+// Compares the checksum with the whole file, which also finds damage to the weights.
+qmote_status qmote_model_verify(const struct qmote_model *model, struct qmote_error *error);
+
+// Describes a model.
+qmote_status qmote_model_describe(const struct qmote_model *model,
+                                  struct qmote_model_info *info,
+                                  struct qmote_error *error);
+
+// Describes an input.
+qmote_status qmote_model_describe_input(const struct qmote_model *model,
+                                        size_t index,
+                                        struct qmote_tensor_info *info,
+                                        struct qmote_error *error);
+
+// Describes an output.
+qmote_status qmote_model_describe_output(const struct qmote_model *model,
+                                         size_t index,
+                                         struct qmote_tensor_info *info,
+                                         struct qmote_error *error);
+
+// The index of the input with this name or alias.
+qmote_status qmote_model_find_input(const struct qmote_model *model,
+                                    const char *name,
+                                    size_t *index,
+                                    struct qmote_error *error);
+
+// The index of the output with this name or alias.
+qmote_status qmote_model_find_output(const struct qmote_model *model,
+                                     const char *name,
+                                     size_t *index,
+                                     struct qmote_error *error);
 
 // Makes an instance with fresh state in an arena of at least the model's `arena_bytes`.
 qmote_status qmote_instance_init(struct qmote_instance *instance,
@@ -312,64 +345,6 @@ qmote_status qmote_output_shape(const struct qmote_instance *instance,
                                 struct qmote_shape *shape,
                                 struct qmote_error *error);
 
-// Checks the structure of a packed file, in time that does not depend on its weights. They are
-// used where they lie, so `bytes` must stay as they are while the model or an instance is in use.
-qmote_status qmote_model_init(struct qmote_model *model,
-                              const void *bytes,
-                              size_t size,
-                              struct qmote_error *error);
-
-// Compares the checksum with the whole file, which also finds damage to the weights.
-qmote_status qmote_model_verify(const struct qmote_model *model, struct qmote_error *error);
-
-// Chooses the kernel set of the instances that are made from now on. The choice changes the
-// speed, and never a value.
-qmote_status qmote_model_set_kernels(struct qmote_model *model,
-                                     const char *name,
-                                     struct qmote_error *error);
-
-// Describes a model.
-qmote_status qmote_model_describe(const struct qmote_model *model,
-                                  struct qmote_model_info *info,
-                                  struct qmote_error *error);
-
-// Describes an input.
-qmote_status qmote_model_describe_input(const struct qmote_model *model,
-                                        size_t index,
-                                        struct qmote_tensor_info *info,
-                                        struct qmote_error *error);
-
-// Describes an output.
-qmote_status qmote_model_describe_output(const struct qmote_model *model,
-                                         size_t index,
-                                         struct qmote_tensor_info *info,
-                                         struct qmote_error *error);
-
-// The index of the input with this name or alias.
-qmote_status qmote_model_find_input(const struct qmote_model *model,
-                                    const char *name,
-                                    size_t *index,
-                                    struct qmote_error *error);
-
-// The index of the output with this name or alias.
-qmote_status qmote_model_find_output(const struct qmote_model *model,
-                                     const char *name,
-                                     size_t *index,
-                                     struct qmote_error *error);
-
-// `qmote_model_init` with only these operators, in the order of their numbers, for the source
-// that `qmote pack --emit c` writes. `slots` has room for `count`, and lasts as `bytes` do.
-qmote_status qmote_model_init_with(struct qmote_model *model,
-                                   const void *bytes,
-                                   size_t size,
-                                   const struct qmote_operator *const *operators,
-                                   struct qmote_operator_slot *slots,
-                                   size_t count,
-                                   struct qmote_error *error);
-
-// What a status means, in static memory. `qmote_error_message` says more.
-const char *qmote_status_message(qmote_status status);
-
 // The size of one element, or 0 if this is not a type.
 size_t qmote_type_bytes(qmote_type element);
 
@@ -387,6 +362,26 @@ qmote_status qmote_dequantize(const struct qmote_tensor_info *tensor,
                               float *values,
                               size_t count,
                               struct qmote_error *error);
+
+// The name of a kernel set that this CPU can run, in static memory. Set 0 is the best, and past
+// the last one it is NULL.
+const char *qmote_available_kernels(size_t index);
+
+// Chooses the kernel set of the instances that are made from now on. The choice changes the
+// speed, and never a value.
+qmote_status qmote_model_set_kernels(struct qmote_model *model,
+                                     const char *name,
+                                     struct qmote_error *error);
+
+// `qmote_model_init` with only these operators, in the order of their numbers, for the source
+// that `qmote pack --emit c` writes. `slots` has room for `count`, and lasts as `bytes` do.
+qmote_status qmote_model_init_with_operators(struct qmote_model *model,
+                                             const void *bytes,
+                                             size_t size,
+                                             const struct qmote_operator *const *operators,
+                                             struct qmote_operator_slot *slots,
+                                             size_t count,
+                                             struct qmote_error *error);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -58,7 +58,7 @@ impl Failure {
                 KernelsUnavailable { .. } => QMOTE_KERNELS_UNAVAILABLE,
                 NoSuchName { .. } | NoSuchIndex { .. } => QMOTE_NO_SUCH_TENSOR,
                 WrongType { .. } => QMOTE_WRONG_TYPE,
-                ShapeNeeded { .. } | WrongRank { .. } | WrongSize { .. } => QMOTE_WRONG_SHAPE,
+                ShapeNeeded { .. } | WrongRank { .. } | WrongShape { .. } => QMOTE_WRONG_SHAPE,
                 PastBound { .. } | SizesDoNotFit { .. } => QMOTE_WRONG_SHAPE,
                 InputMissing { .. } => QMOTE_INPUT_MISSING,
                 NotFinite { .. } | IndexOutOfRange { .. } => QMOTE_BAD_VALUE,

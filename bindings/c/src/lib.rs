@@ -9,19 +9,28 @@
 #![expect(non_camel_case_types, reason = "the types have their C names")]
 #![expect(clippy::missing_safety_doc, reason = "all functions have the crate's contract")]
 
+// The header follows this order, which is that of use.
+mod status;
+
 mod error;
-mod instance;
-mod memory;
+
 mod model;
+
+mod instance;
+
+mod tensor;
+
+mod kernels;
+
 mod operators;
+
+mod memory;
 #[cfg(standalone)]
 mod standalone;
-mod status;
-mod tensor;
 
 use core::ffi::c_char;
 
-pub use {error::*, instance::*, model::*, operators::*, status::*, tensor::*};
+pub use {error::*, instance::*, kernels::*, model::*, operators::*, status::*, tensor::*};
 
 /// The version of this header.
 pub const QMOTE_VERSION_MAJOR: u32 = 0;
@@ -34,11 +43,4 @@ pub const QMOTE_VERSION_PATCH: u32 = 0;
 #[unsafe(no_mangle)]
 pub extern "C" fn qmote_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
-}
-
-/// The name of a kernel set that this CPU can run. Set 0 is the best, and past the last one the
-/// name is empty.
-#[unsafe(no_mangle)]
-pub extern "C" fn qmote_available_kernels(index: usize) -> qmote_text {
-    qmote::KernelSet::available().nth(index).map_or("", |set| set.name()).into()
 }

@@ -13,6 +13,8 @@ struct Marked<T> {
 }
 
 /// A C struct that is room for a Rust value.
+///
+/// The unsafe functions here have the crate's contract: `room` is null or points to a `Self`.
 pub(crate) trait Room: Sized {
     type Value;
     const MARK: u32;

@@ -2,15 +2,16 @@
 
 use core::ffi::{c_char, c_void};
 
-use qmote::format::Span;
-use qmote::{Error, Key, Model, TensorInfo};
+use qmote::Model;
 
-use crate::error::{Failure, report};
+use crate::error::report;
+use crate::kernels::c_name;
 use crate::memory::{self, Room};
-use crate::{qmote_error, qmote_status, qmote_tensor_info, qmote_text};
+use crate::{qmote_error, qmote_status, qmote_tensor_info};
 
 /// A model's bytes must start at a multiple of this. A multiple of 64 is a little faster.
 pub const QMOTE_MODEL_ALIGNMENT: usize = 4;
+const _: () = assert!(QMOTE_MODEL_ALIGNMENT == qmote::MODEL_ALIGNMENT);
 
 /// A packed model. It can be copied, and it points into the model's bytes.
 #[repr(C)]
@@ -27,17 +28,17 @@ impl Room for qmote_model {
 #[repr(C)]
 pub struct qmote_model_info {
     /// The number of inputs.
-    pub inputs: usize,
+    pub input_count: usize,
     /// The number of outputs.
-    pub outputs: usize,
+    pub output_count: usize,
     /// All the working memory of an instance besides the stack: its state, then its scratch.
     pub arena_bytes: usize,
     /// The part of the arena that carries over from run to run; 0 unless the model streams.
     pub state_bytes: usize,
     /// The part that is needed only from the first input to the last output.
     pub scratch_bytes: usize,
-    /// The kernel set that runs it.
-    pub kernels: qmote_text,
+    /// The name of the kernel set that runs it, in static memory.
+    pub kernels: *const c_char,
     private_: [usize; 8],
 }
 
@@ -68,24 +69,6 @@ pub unsafe extern "C" fn qmote_model_verify(
     unsafe { report(error, || Ok(qmote_model::get(model)?.verify()?)) }
 }
 
-/// Chooses the kernel set of the instances that are made from now on. The choice changes the
-/// speed, and never a value.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn qmote_model_set_kernels(
-    model: *mut qmote_model,
-    name: *const c_char,
-    error: *mut qmote_error,
-) -> qmote_status {
-    // SAFETY: the crate's contract.
-    unsafe {
-        report(error, || {
-            let model = qmote_model::get_mut(model)?;
-            *model = model.with_kernels(memory::name(name)?.parse()?);
-            Ok(())
-        })
-    }
-}
-
 /// Describes a model.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qmote_model_describe(
@@ -94,24 +77,16 @@ pub unsafe extern "C" fn qmote_model_describe(
     error: *mut qmote_error,
 ) -> qmote_status {
     let describe = |model: &Model| qmote_model_info {
-        inputs: model.inputs().len(),
-        outputs: model.outputs().len(),
+        input_count: model.inputs().len(),
+        output_count: model.outputs().len(),
         arena_bytes: model.arena_bytes(),
         state_bytes: model.state_bytes(),
         scratch_bytes: model.scratch_bytes(),
-        kernels: model.kernels().name().into(),
+        kernels: c_name(model.kernels()),
         private_: [0; _],
     };
     // SAFETY: the crate's contract.
     unsafe { report(error, || memory::put(info, describe(qmote_model::get(model)?))) }
-}
-
-fn describe<'a>(
-    mut tensors: impl ExactSizeIterator<Item = TensorInfo<'a>>,
-    index: usize,
-) -> Result<qmote_tensor_info, Failure> {
-    let count = tensors.len();
-    qmote_tensor_info::new(tensors.nth(index).ok_or(Error::NoSuchIndex { index, count })?)
 }
 
 /// Describes an input.
@@ -124,7 +99,10 @@ pub unsafe extern "C" fn qmote_model_describe_input(
 ) -> qmote_status {
     // SAFETY: the crate's contract.
     unsafe {
-        report(error, || memory::put(info, describe(qmote_model::get(model)?.inputs(), index)?))
+        report(error, || {
+            let input = qmote_model::get(model)?.input(index)?;
+            memory::put(info, qmote_tensor_info::new(input)?)
+        })
     }
 }
 
@@ -138,12 +116,11 @@ pub unsafe extern "C" fn qmote_model_describe_output(
 ) -> qmote_status {
     // SAFETY: the crate's contract.
     unsafe {
-        report(error, || memory::put(info, describe(qmote_model::get(model)?.outputs(), index)?))
+        report(error, || {
+            let output = qmote_model::get(model)?.output(index)?;
+            memory::put(info, qmote_tensor_info::new(output)?)
+        })
     }
-}
-
-fn find(model: &Model, ports: Span, key: impl Key) -> Result<usize, Error> {
-    Ok(key.find(model.file(), model.file().table(ports))?.0)
 }
 
 /// The index of the input with this name or alias.
@@ -157,8 +134,8 @@ pub unsafe extern "C" fn qmote_model_find_input(
     // SAFETY: the crate's contract.
     unsafe {
         report(error, || {
-            let model = qmote_model::get(model)?;
-            memory::put(index, find(model, model.file().header.inputs, memory::name(name)?)?)
+            let input = qmote_model::get(model)?.input(memory::name(name)?)?;
+            memory::put(index, input.index())
         })
     }
 }
@@ -174,8 +151,8 @@ pub unsafe extern "C" fn qmote_model_find_output(
     // SAFETY: the crate's contract.
     unsafe {
         report(error, || {
-            let model = qmote_model::get(model)?;
-            memory::put(index, find(model, model.file().header.outputs, memory::name(name)?)?)
+            let output = qmote_model::get(model)?.output(memory::name(name)?)?;
+            memory::put(index, output.index())
         })
     }
 }

@@ -4,9 +4,7 @@ use core::ffi::c_void;
 use core::slice;
 
 use qmote::Model;
-use qmote::operators::{self, Operator, Routine};
-use qmote_kernels::Layout;
-use qmote_kernels::functions::FunctionId;
+use qmote::operators::{self, Routine};
 
 use crate::error::report;
 use crate::memory::{self, Room};
@@ -25,35 +23,19 @@ pub struct qmote_operator_slot {
 const _: () = assert!(size_of::<Routine>() <= size_of::<qmote_operator_slot>());
 const _: () = assert!(align_of::<Routine>() <= align_of::<qmote_operator_slot>());
 
-macro_rules! function_ids {
-    ($($name:ident)*) => { &[$(FunctionId::$name),*] };
-}
-
-/// Whether the runtime has a routine with this code.
-const fn exists(code: u16) -> bool {
-    const FUNCTIONS: &[FunctionId] = qmote_kernels::with_functions!(function_ids);
-    let (mut at, mut found) = (0, false);
-    while at < operators::ALL.len() {
-        found |= at < Operator::ALL.len() && Operator::ALL[at] as u16 == code
-            || at < FUNCTIONS.len() && operators::function_code(FUNCTIONS[at]) == code
-            || at < Layout::ALL.len() && operators::layout_code(Layout::ALL[at]) == code;
-        at += 1;
-    }
-    found
-}
-
 /// A name cannot be computed from the runtime's table, so every code in these ranges gets one.
 macro_rules! export {
     ($($first:literal..$end:literal),*) => {
         $(seq_macro::seq!(CODE in $first..$end {
             #[unsafe(no_mangle)]
-            static qmote_operator_~CODE: qmote_operator =
-                qmote_operator(if exists(CODE) { Some(operators::routine(CODE)) } else { None });
+            static qmote_operator_~CODE: qmote_operator = qmote_operator(operators::routine(CODE));
         });)*
 
         const _: () = {
             let mut exported = 0;
-            $(seq_macro::seq!(CODE in $first..$end { exported += exists(CODE) as usize; });)*
+            $(seq_macro::seq!(CODE in $first..$end {
+                exported += operators::routine(CODE).is_some() as usize;
+            });)*
             assert!(exported == operators::ALL.len(), "widen the ranges");
         };
     };
@@ -64,7 +46,7 @@ export!(1..160, 256..320, 512..528);
 /// `qmote_model_init` with only these operators, in the order of their numbers, for the source
 /// that `qmote pack --emit c` writes. `slots` has room for `count`, and lasts as `bytes` do.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn qmote_model_init_with(
+pub unsafe extern "C" fn qmote_model_init_with_operators(
     model: *mut qmote_model,
     bytes: *const c_void,
     size: usize,

@@ -88,13 +88,8 @@ pub struct qmote_dimension {
     pub name: qmote_text,
 }
 
-/// What the library keeps in a description.
-#[repr(C)]
-pub struct qmote_private {
-    private_: [usize; 8],
-}
-
-impl Room for qmote_private {
+/// The private part of a `qmote_tensor_info`.
+impl Room for [usize; 8] {
     type Value = Option<Quantization>;
     const MARK: u32 = u32::from_le_bytes(*b"qTen");
 }
@@ -116,7 +111,7 @@ pub struct qmote_tensor_info {
     pub rank: usize,
     /// Outermost first.
     pub dimensions: [qmote_dimension; QMOTE_MAX_RANK],
-    private_: qmote_private,
+    private_: [usize; 8],
 }
 
 impl qmote_tensor_info {
@@ -131,26 +126,25 @@ impl qmote_tensor_info {
             zero_point: quantization.map_or(0, Quantization::zero_point),
             rank: tensor.dimensions().len(),
             dimensions: [fixed(0); _],
-            private_: qmote_private { private_: [0; _] },
+            private_: [0; _],
         };
         for (place, dimension) in info.dimensions.iter_mut().zip(tensor.dimensions()) {
             *place = match dimension {
-                Dimension::Variable { name, bound } => {
+                Dimension::Variable { name, bound, .. } => {
                     qmote_dimension { bound, variable: true, name: name.into() }
                 }
                 other => fixed(other.bound()),
             };
         }
         // SAFETY: the room is our own.
-        unsafe { qmote_private::fill(&mut info.private_, || Ok(quantization))? };
+        unsafe { Room::fill(&mut info.private_, || Ok(quantization))? };
         Ok(info)
     }
 }
 
 fn quantization(tensor: Option<&qmote_tensor_info>) -> Result<Quantization, Failure> {
     // SAFETY: the room is behind a reference.
-    unsafe { qmote_private::get(&tensor.ok_or(Failure::Null)?.private_)? }
-        .ok_or(Failure::NotQuantized)
+    unsafe { Room::get(&tensor.ok_or(Failure::Null)?.private_)? }.ok_or(Failure::NotQuantized)
 }
 
 /// Turns `count` values into the nearest codes of a tensor, one byte each. Halves round away from

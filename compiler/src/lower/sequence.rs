@@ -1,6 +1,6 @@
 //! Layers that relate the elements of a sequence: attention and recurrence.
 
-use qmote::format::lstm::FixedLstm;
+use qmote::format::fixed::FixedLstm;
 use qmote::format::parameters::{Attention, Heads, Recurrent};
 use qmote::operators::{Operator, QUERY_BLOCK};
 use qmote_kernels::COLUMN_BLOCK;

@@ -30,11 +30,13 @@ const CACHE_LINE: usize = 64;
 /// shared run allocates.
 ///
 /// ```
-/// fn on_two_cores(packed: &[u8], arena: &mut [u8]) -> Result<(), qmote::Error> {
-///     let threads = qmote::Threads::new(2.try_into().unwrap())?;
-///     qmote::Model::new(packed)?.with_threads(&threads).instance(arena)?.run()
-/// }
-/// # assert_eq!(on_two_cores(b"", &mut []), Err(qmote::Error::NotAModel));
+/// # let packed = std::fs::read("models/digits.qmote")?;
+/// # let mut arena = qmote::Arena::<1024>::new();
+/// let threads = qmote::Threads::new(std::thread::available_parallelism()?)?;
+/// let mut instance = qmote::Model::new(&packed)?.with_threads(&threads).instance(&mut arena)?;
+/// instance.input::<f32>("pixels")?.fill(0.5);
+/// instance.run()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Threads {
     /// All but the caller; `None` if that is nobody.

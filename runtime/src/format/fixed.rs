@@ -39,8 +39,7 @@ records! {
     /// Merges the taps of each window that fall on the image, channel by channel.
     FixedPool {
         window: Window,
-        /// 0 for the maximum. 1 for the mean, with halves rounded away from 0. 2 for the sum plus
-        /// `bias`, times `multiplier`. 3 for the mean plus `bias`, times 256, times `multiplier`.
+        /// One of its constants.
         kind: u32,
         bias: i32,
         multiplier: Multiplier,
@@ -74,4 +73,48 @@ records! {
         shape: Rows,
         coding: Coding,
     }
+
+    /// The columns of both products are the gates of each unit in turn: input, forget, candidate
+    /// and output. A state is an `i16` cell for each unit of each sequence, then their codes.
+    ///
+    /// Inputs: the codes; the first state; an `i32` bias for each column; the sigmoid at 256
+    /// points, as `u16`; then weights and their sums, for the input and for the hidden state. The
+    /// second output starts with the last state, and is workspace too.
+    FixedLstm {
+        steps: Size,
+        batch: Size,
+        depth: u32,
+        hidden: u32,
+        /// 1 if the first axis is the steps, 0 if it is the batch.
+        time_major: u32,
+        layout: u32,
+        /// The lowest and the highest weight of each product.
+        bounds: [[i8; 2]; 2],
+        /// The zero point of the input.
+        zero: i32,
+        /// What takes each gate's two sums to 12 bits after the point.
+        gates: [[Multiplier; 2]; 4],
+        /// Of the forget gate times the cell.
+        kept: Multiplier,
+        /// Of the input gate times the candidate.
+        added: Multiplier,
+        /// Of the output gate times the tanh of the cell.
+        shown: Multiplier,
+        /// The lowest and the highest cell.
+        clip: [i16; 2],
+        /// To the left and to the right, below 14: what gives a cell 12 bits after the point.
+        cell_shifts: [u16; 2],
+        /// That of the hidden state.
+        coding: Coding,
+    }
+}
+
+impl FixedPool {
+    pub const MAXIMUM: u32 = 0;
+    /// With halves rounded away from 0.
+    pub const MEAN: u32 = 1;
+    /// The sum plus `bias`, times `multiplier`.
+    pub const SUM: u32 = 2;
+    /// The mean plus `bias`, times 256, times `multiplier`.
+    pub const SCALED_MEAN: u32 = 3;
 }

@@ -17,7 +17,6 @@ macro_rules! records {
 
 mod file;
 pub mod fixed;
-pub mod lstm;
 pub mod parameters;
 
 use bytemuck::{Pod, Zeroable};
@@ -106,11 +105,19 @@ impl Size {
         Self((index as i32) << 1 | 1)
     }
 
-    /// The literal, or else the index of the formula.
     #[inline]
-    pub const fn decode(self) -> Result<i32, usize> {
-        if self.0 & 1 == 0 { Ok(self.0 >> 1) } else { Err((self.0 >> 1) as usize) }
+    pub const fn term(self) -> Term {
+        let number = self.0 >> 1;
+        if self.0 & 1 == 0 { Term::Literal(number) } else { Term::Formula(number as usize) }
     }
+}
+
+/// What a [`Size`] stands for.
+#[derive(Clone, Copy, Debug)]
+pub enum Term {
+    Literal(i32),
+    /// With its index.
+    Formula(usize),
 }
 
 /// A variable dimension, or a number computed from earlier formulas before each run.
@@ -210,7 +217,7 @@ pub struct Step {
     pub function: u16,
     /// The node of the source model, for messages.
     pub name: Span,
-    /// The operator's record from [`parameters`], [`fixed`] or [`lstm`].
+    /// The operator's record from [`parameters`] or [`fixed`].
     pub parameters: Span,
     /// [`Operand`] records: the output, a second output or workspace, then the inputs.
     ///

@@ -169,7 +169,7 @@ records! {
     /// Merges each window, channel by channel.
     Pool {
         window: Window,
-        /// 0 for the maximum, 1 for the mean within the image, 2 for the mean with the padding.
+        /// One of its constants.
         kind: u32,
     }
 
@@ -216,4 +216,11 @@ records! {
         /// For LSTM, the largest magnitude of a cell; 0 for no limit.
         cell_clip: f32,
     }
+}
+
+impl Pool {
+    pub const MAXIMUM: u32 = 0;
+    /// Of the taps that fall on the image.
+    pub const MEAN: u32 = 1;
+    pub const MEAN_WITH_PADDING: u32 = 2;
 }

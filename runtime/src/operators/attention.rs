@@ -8,7 +8,7 @@ use qmote_kernels::{
 };
 
 use super::epilogue::FLOAT_COST;
-use super::walk::{self, rows_mut};
+use super::slices::{self, rows_mut};
 use super::{Context, Damaged, Outcome, Output, softmax};
 use crate::format::parameters::{Attention, Heads};
 use crate::sizes::volume;
@@ -26,7 +26,7 @@ struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     fn get(self, row: usize, length: usize) -> Result<&'a [f32], Damaged> {
-        walk::run(self.values, row.checked_mul(self.stride).ok_or(Damaged)?, length)
+        slices::part(self.values, row.checked_mul(self.stride).ok_or(Damaged)?, length)
     }
 }
 
@@ -109,7 +109,7 @@ impl Job<'_> {
         let packed = room.split_off_mut(..volume(&[line, width])?).ok_or(Damaged)?;
         let values = self.operand(2, head)?;
         for (key, row) in rows_mut(packed, width).take(self.keys).enumerate() {
-            walk::copy(values.get(key, width)?, row);
+            slices::copy(values.get(key, width)?, row);
         }
         let values = FloatWeights::row_major(packed, width, width);
 

@@ -5,8 +5,9 @@ use qmote_kernels::pairwise::Pairwise;
 use qmote_kernels::{Kernels, Operand};
 
 use super::integer::Integer;
+use super::slices;
 use super::unary::BLOCK;
-use super::walk::{self, Walk};
+use super::walk::Walk;
 use super::{Context, Damaged, Outcome, Output};
 use crate::format::parameters::Axis;
 
@@ -23,13 +24,13 @@ pub(super) fn each_run<T: Pod>(
     let (left, right) = (context.source::<T>(length)?, context.whole::<T>(1)?);
     let inner = walk.take_inner();
     let step = usize::from(inner.strides[1] != 0);
-    let mut lefts = left.map(|left| walk::rows(left, inner.length));
-    let runs = walk::rows_mut(output.shaped(&[length])?, inner.length);
+    let mut lefts = left.map(|left| slices::rows(left, inner.length));
+    let runs = slices::rows_mut(output.shaped(&[length])?, inner.length);
     for (run, [_, start]) in runs.zip(walk.offsets([0; 2])) {
         let left = lefts.as_mut().and_then(Iterator::next);
-        for (index, block) in walk::filled(left, run, BLOCK).enumerate() {
+        for (index, block) in slices::filled(left, run, BLOCK).enumerate() {
             let start = start.wrapping_add(index * BLOCK * step);
-            update(block, walk::run(right, start, (block.len() * step).max(1))?);
+            update(block, slices::part(right, start, (block.len() * step).max(1))?);
         }
     }
     Ok(())

@@ -4,8 +4,8 @@ use qmote_kernels::{Kernels, MatrixMut, Taps, Window, Windows};
 
 use super::dense::{self, Quantized};
 use super::epilogue::{Epilogue, FLOAT_COST};
+use super::slices::{self, rows_mut};
 use super::unfold::{Unfolding, records};
-use super::walk::{self, rows_mut};
 use super::{Context, Damaged, Outcome, Output, matmul};
 use crate::format::parameters::{Dense, Depthwise, MatMul};
 
@@ -34,8 +34,9 @@ pub fn int8(context: &Context, output: Output, workspace: Output) -> Outcome {
     let unfolding = Unfolding { window, input: codes, columns, padding: zeros, cost: 1, spare: 0 };
     unfolding.run(context.crew, [output, workspace], |crew, block| {
         let group = if groups > 1 { block.item } else { 0 };
-        let scales = walk::run(scales, group, 1).unwrap_or_default();
-        let input = Quantized { codes: block.windows, zeros: walk::run(zeros, group, 1)?, scales };
+        let scales = slices::part(scales, group, 1).unwrap_or_default();
+        let input =
+            Quantized { codes: block.windows, zeros: slices::part(zeros, group, 1)?, scales };
         layer.apply(crew, input, residual.get(block.start..).unwrap_or_default(), block.output)
     })
 }

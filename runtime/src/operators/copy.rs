@@ -1,6 +1,7 @@
 //! Operators that only move elements.
 
-use super::walk::{self, Loop, Walk};
+use super::slices;
+use super::walk::{Loop, Walk};
 use super::{Context, Damaged, Outcome, Output};
 use crate::format::parameters::{Axis, Copy, Store};
 
@@ -35,7 +36,7 @@ fn strided<const BYTES: usize>(
     for [from, to] in walk.offsets(start).take(walk.count()?) {
         let output = output.get_mut(to..).ok_or(Damaged)?;
         if (stride, output_stride) == (1, 1) {
-            walk::copy(walk::run(source, from, length)?, output);
+            slices::copy(slices::part(source, from, length)?, output);
             continue;
         }
         let mut from = from;
@@ -50,6 +51,6 @@ fn strided<const BYTES: usize>(
 pub fn store(context: &Context, state: Output, _: Output) -> Outcome {
     let store = context.parameters::<Store>()?;
     let place = state.whole::<u8>()?.get_mut(store.offset as usize..).ok_or(Damaged)?;
-    walk::copy(context.input(0, &[store.bytes as usize])?, place);
+    slices::copy(context.input(0, &[store.bytes as usize])?, place);
     Ok(())
 }

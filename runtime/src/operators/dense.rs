@@ -3,7 +3,7 @@
 use qmote_kernels::{Layout, Matrix, MatrixMut, PerRow, Product, Scaling, Weights};
 
 use super::epilogue::Epilogue;
-use super::walk::{take, take_mut};
+use super::slices::{take, take_mut};
 use super::{Context, Damaged, Outcome, Output};
 use crate::crew::Crew;
 use crate::format::parameters::Dense;

@@ -1,7 +1,7 @@
 //! Lookups in a table.
 
 use super::integer::Long;
-use super::walk::{self, take, take_mut};
+use super::slices::{self, take, take_mut};
 use super::{Context, Fault, Outcome, Output};
 use crate::format::parameters::Gather;
 
@@ -37,7 +37,7 @@ pub fn gather(context: &Context, output: Output, miss: Output) -> Outcome {
     while !output.is_empty() {
         let table = take(&mut tables, length * bytes);
         for entry in indices.iter().filter_map(|&index| entry(index)) {
-            walk::copy(walk::run(table, entry * bytes, bytes)?, take_mut(&mut output, bytes));
+            slices::copy(slices::part(table, entry * bytes, bytes)?, take_mut(&mut output, bytes));
         }
     }
     Ok(())

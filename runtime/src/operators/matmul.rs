@@ -4,7 +4,8 @@ use bytemuck::Pod;
 use qmote_kernels::{COLUMN_BLOCK, FloatProduct, FloatWeights, Matrix, MatrixMut};
 
 use super::epilogue::Epilogue;
-use super::walk::{self, Walk, rows, rows_mut};
+use super::slices::{self, rows, rows_mut};
+use super::walk::Walk;
 use super::{Context, Damaged, Outcome, Output};
 use crate::crew::Crew;
 use crate::format::parameters::{Axis, MatMul};
@@ -25,7 +26,7 @@ fn each_matrix<T: Pod>(
     for (output, [at_left, at_right]) in rows_mut(output, count * columns).zip(walk.offsets([0; 2]))
     {
         let right = right.get(at_right..).ok_or(Damaged)?;
-        multiply(record, walk::run(left, at_left, left_length)?, right, output)?;
+        multiply(record, slices::part(left, at_left, left_length)?, right, output)?;
     }
     Ok(())
 }
@@ -72,7 +73,7 @@ pub fn float(context: &Context, output: Output, _: Output) -> Outcome {
     each_matrix(context, output, |record, left, right, output| {
         let mut layer = Layer::new(context, record, 1)?;
         layer.weights.values = right;
-        layer.apply(context.crew, left, walk::take(&mut residual, output.len()), output)
+        layer.apply(context.crew, left, slices::take(&mut residual, output.len()), output)
     })
 }
 

@@ -21,6 +21,7 @@ mod quantize;
 mod recurrent;
 mod reduce;
 mod select;
+mod slices;
 mod softmax;
 mod unary;
 mod unfold;
@@ -35,8 +36,8 @@ pub use self::fixed::FixedOperation;
 pub use self::gather::MISS_BYTES;
 pub(crate) use self::gather::Miss;
 use self::integer::Long;
+use crate::context::{Context, Output};
 use crate::error::Damaged;
-use crate::execute::{Context, Output};
 use crate::kernel_set::Sets;
 
 /// No step has more operands than this.
@@ -205,7 +206,7 @@ operators! {
     Encode = 104, Operator(fixed::encode);
     /// [`Requantize`](crate::format::fixed::Requantize).
     Requantize = 105, Operator(fixed::requantize);
-    /// [`FixedLstm`](crate::format::lstm::FixedLstm).
+    /// [`FixedLstm`](crate::format::fixed::FixedLstm).
     FixedLstm = 112, Operator(fixed::lstm);
 }
 
@@ -252,10 +253,13 @@ pub const ALL: &[Routine] = &{
 };
 
 /// The routine with this feature code, for a table that is built at compile time.
-pub const fn routine(code: u16) -> Routine {
+pub const fn routine(code: u16) -> Option<Routine> {
     let mut index = 0;
-    while ALL[index].code != code {
+    while index < ALL.len() {
+        if ALL[index].code == code {
+            return Some(ALL[index]);
+        }
         index += 1;
     }
-    ALL[index]
+    None
 }

@@ -3,7 +3,7 @@
 use qmote_kernels::pairwise::{Add, Mul, Sub};
 use qmote_kernels::{Kernels, Operand};
 
-use super::{Context, Outcome, Output, walk};
+use super::{Context, Outcome, Output, slices};
 use crate::format::parameters::Normalize;
 use crate::sizes::volume;
 
@@ -22,7 +22,7 @@ pub fn normalize(context: &Context, output: Output, _: Output) -> Outcome {
     let parts = output.shaped::<f32>(&[length])?.chunks_mut(each).enumerate();
     context.crew.share::<u8, _>(hands, &mut [], parts, |_, (index, part)| {
         let source = source.and_then(|source| source.get(index * each..));
-        for row in walk::filled(source, part, columns) {
+        for row in slices::filled(source, part, columns) {
             kernels.combine::<Sub>(row, Operand::Same(kernels.sum(row) / columns as f32));
             let variance = kernels.sum_of_squares(row) / columns as f32;
             kernels

@@ -2,15 +2,9 @@
 
 use qmote_kernels::{Kernels, Operand, Slide, Window, pairwise};
 
-use super::walk::{self, rows_mut};
+use super::slices::{self, rows_mut};
 use super::{Context, Outcome, Output};
 use crate::format::parameters::Pool;
-
-impl Pool {
-    pub const MAXIMUM: u32 = 0;
-    pub const MEAN: u32 = 1;
-    pub const MEAN_WITH_PADDING: u32 = 2;
-}
 
 pub fn pool(context: &Context, output: Output, _: Output) -> Outcome {
     let (record, kernels) = (context.parameters::<Pool>()?, context.kernels);
@@ -33,7 +27,7 @@ pub fn pool(context: &Context, output: Output, _: Output) -> Outcome {
             for row in (rows.position..).step_by(down.dilation).take(rows.taps.len()) {
                 for column in (columns.position..).step_by(across.dilation).take(columns.taps.len())
                 {
-                    let values = walk::run(input, window.offset(item, row, column), channels)?;
+                    let values = slices::part(input, window.offset(item, row, column), channels)?;
                     match is_maximum {
                         true => kernels.combine::<pairwise::Max>(results, Operand::Each(values)),
                         false => kernels.combine::<pairwise::Add>(results, Operand::Each(values)),

@@ -2,7 +2,7 @@
 
 use qmote_kernels::{Kernels, Quantization};
 
-use super::walk::{self, rows, rows_mut, take, take_mut};
+use super::slices::{self, rows, rows_mut, take, take_mut};
 use super::{Context, Damaged, Fault, Outcome, Output};
 use crate::format::parameters::{Around, Count, Quantize, Rows};
 
@@ -64,7 +64,7 @@ pub fn dequantize(context: &Context, output: Output, _: Output) -> Outcome {
 
 pub fn flip_sign(context: &Context, output: Output, _: Output) -> Outcome {
     let length = context.sizes.get(context.parameters::<Count>()?.length)?;
-    for codes in walk::filled(context.source(length)?, output.shaped::<u8>(&[length])?, length) {
+    for codes in slices::filled(context.source(length)?, output.shaped::<u8>(&[length])?, length) {
         codes.iter_mut().for_each(|code| *code ^= 0x80);
     }
     Ok(())

@@ -6,7 +6,7 @@ use qmote_kernels::pairwise::{Add, Mul, Sub};
 use qmote_kernels::{Kernels, Operand::Each, Quantization};
 
 use super::dense::{self, Quantized};
-use super::walk::{self, rows, rows_mut};
+use super::slices::{self, rows, rows_mut};
 use super::{Context, Damaged, Fault, Outcome, Output, matmul};
 use crate::format::parameters::{Dense, MatMul, Recurrent};
 use crate::sizes::volume;
@@ -91,17 +91,17 @@ fn unroll(
     let (inputs, lengths) =
         (context.input(0, &[steps, each, gate_count])?, context.whole::<i32>(2)?);
     let (state, gates) = (workspace.take(&[state_count, each])?, workspace.take(&[4, each])?);
-    walk::copy(context.input(1, &[state_count, each])?, state);
+    slices::copy(context.input(1, &[state_count, each])?, state);
     let mut run = Run { context, record, batch, spare: workspace.whole()? };
 
     for index in 0..output.len() / each.max(1) {
         let time = if record.reverse != 0 { steps - 1 - index } else { index };
         let is_active = &|row: usize| lengths.get(row).is_none_or(|&length| (time as i32) < length);
-        let inputs = walk::run(inputs, time * each * gate_count, each * gate_count)?;
+        let inputs = slices::part(inputs, time * each * gate_count, each * gate_count)?;
         advance(&mut run, Step { hidden, inputs, state, gates, is_active })?;
         let results = rows_mut(output.get_mut(time * each..).ok_or(Damaged)?, hidden);
         for (row, (result, state)) in results.zip(rows(state, hidden)).take(batch).enumerate() {
-            if is_active(row) { walk::copy(state, result) } else { result.fill(0.0) }
+            if is_active(row) { slices::copy(state, result) } else { result.fill(0.0) }
         }
     }
     Ok(())
@@ -130,7 +130,7 @@ pub fn lstm<W: Weights>(context: &Context, output: Output, workspace: Output) ->
             if let limit @ f32::MIN_POSITIVE.. = run.record.cell_clip {
                 kernels.map::<Clip>([-limit, limit], cell);
             }
-            walk::copy(cell, hidden);
+            slices::copy(cell, hidden);
             kernels.map::<Tanh>([0.0; 2], hidden);
             kernels.combine::<Mul>(hidden, Each(output));
         }
@@ -145,7 +145,7 @@ pub fn gru<W: Weights>(context: &Context, output: Output, workspace: Output) -> 
         let (gates, rest) = halves(step.gates);
         let (candidates, recalled) = halves(rest);
         W::multiply(run, 0, hidden, gates)?;
-        walk::copy(hidden, recalled);
+        slices::copy(hidden, recalled);
         let sequences = rows_mut(gates, 2 * size).zip(rows(step.inputs, 3 * size));
         for ((gates, inputs), recalled) in sequences.zip(rows_mut(recalled, size)) {
             kernels.combine::<Add>(gates, Each(inputs));
@@ -164,7 +164,7 @@ pub fn gru<W: Weights>(context: &Context, output: Output, workspace: Output) -> 
             if reset_after {
                 kernels.combine::<Mul>(candidate, Each(reset));
             }
-            kernels.combine::<Add>(candidate, Each(walk::run(inputs, 2 * size, size)?));
+            kernels.combine::<Add>(candidate, Each(slices::part(inputs, 2 * size, size)?));
             kernels.map::<Tanh>([0.0; 2], candidate);
             // This is `update * hidden + (1 - update) * candidate`.
             kernels.combine::<Sub>(hidden, Each(candidate));

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use qmote_kernels::{Kernels, Operand, pairwise};
 
 use super::integer::{Integer, Long};
-use super::walk::{rows, rows_mut, take};
+use super::slices::{rows, rows_mut, take};
 use super::{Context, Damaged, Operation, Outcome, Output};
 use crate::format::parameters::{Around, Locate, Reduce};
 

@@ -1,6 +1,7 @@
 //! The choice between two tensors by a condition.
 
-use super::walk::{self, Loop, Walk};
+use super::slices;
+use super::walk::{Loop, Walk};
 use super::{Context, Damaged, Outcome, Output};
 use crate::format::parameters::{Axis, Select};
 
@@ -20,7 +21,7 @@ fn overwrite<T: bytemuck::Pod>(context: &Context, output: Output, mut walk: Walk
     let count = walk.count()?;
     let (conditions, chosen) = (context.whole::<u8>(1)?, context.whole::<T>(2)?);
     let Loop { length, strides } = walk.take_inner();
-    let runs = walk::filled(context.source::<T>(count)?, output.shaped(&[count])?, length);
+    let runs = slices::filled(context.source::<T>(count)?, output.shaped(&[count])?, length);
     for (run, mut offsets) in runs.zip(walk.offsets([0; 2])) {
         for element in run {
             if *conditions.get(offsets[0]).ok_or(Damaged)? != 0 {

@@ -3,7 +3,7 @@
 use qmote_kernels::functions::ExpBelow;
 use qmote_kernels::{Kernels, Operand, pairwise};
 
-use super::{Context, Outcome, Output, walk};
+use super::{Context, Outcome, Output, slices};
 use crate::format::parameters::Rows;
 use crate::sizes::volume;
 
@@ -21,7 +21,7 @@ pub fn softmax(context: &Context, output: Output, _: Output) -> Outcome {
     let shape = context.parameters::<Rows>()?;
     let columns = context.sizes.get(shape.columns)?;
     let length = volume(&[context.sizes.get(shape.rows)?, columns])?;
-    for row in walk::filled(context.source(length)?, output.shaped(&[length])?, columns) {
+    for row in slices::filled(context.source(length)?, output.shaped(&[length])?, columns) {
         let factor = exponentials(context.kernels, row);
         context.kernels.combine::<pairwise::Mul>(row, Operand::Same(factor));
     }

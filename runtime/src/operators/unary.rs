@@ -3,7 +3,7 @@
 use half::f16;
 use qmote_kernels::Kernels;
 
-use super::{Context, Damaged, Outcome, Output, walk};
+use super::{Context, Damaged, Outcome, Output, slices};
 use crate::format::parameters::Unary;
 
 /// A block of this many floats stays in the level 1 cache.
@@ -15,7 +15,7 @@ const STACK_BLOCK: usize = if cfg!(target_os = "none") { 32 } else { 512 };
 pub fn float(context: &Context, output: Output, _: Output) -> Outcome {
     let (unary, function) = (context.parameters::<Unary>()?, context.function.ok_or(Damaged)?);
     let length = context.sizes.get(unary.length)?;
-    for values in walk::filled(context.source(length)?, output.shaped(&[length])?, BLOCK) {
+    for values in slices::filled(context.source(length)?, output.shaped(&[length])?, BLOCK) {
         function(context.kernels, unary.parameters, values);
     }
     Ok(())
@@ -26,7 +26,7 @@ pub fn half(context: &Context, output: Output, _: Output) -> Outcome {
     let length = context.sizes.get(unary.length)?;
     let mut floats = [0.0; STACK_BLOCK];
     for halves in
-        walk::filled(context.source::<f16>(length)?, output.shaped(&[length])?, STACK_BLOCK)
+        slices::filled(context.source::<f16>(length)?, output.shaped(&[length])?, STACK_BLOCK)
     {
         let floats = floats.get_mut(..halves.len()).ok_or(Damaged)?;
         context.kernels.widen(halves, floats);

@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use qmote_kernels::{Reach, Window};
 
-use super::walk::{self, rows_mut};
+use super::slices::{self, rows_mut};
 use super::{Context, Damaged, Outcome, Output};
 use crate::crew::Crew;
 use crate::format::parameters;
@@ -84,7 +84,7 @@ impl<T: Pod + Send + Sync> Unfolding<'_, T> {
                 {
                     *target = *source
                 }
-                _ => walk::copy(walk::run(source, 0, length)?, target),
+                _ => slices::copy(slices::part(source, 0, length)?, target),
             }
         }
         Ok(())
@@ -112,7 +112,10 @@ impl<T: Pod + Send + Sync> Unfolding<'_, T> {
                 ));
                 let target =
                     row.get_mut((line * across.taps + columns.taps.start + x) * channels..);
-                walk::copy(walk::run(self.input, at, taps * channels)?, target.ok_or(Damaged)?);
+                slices::copy(
+                    slices::part(self.input, at, taps * channels)?,
+                    target.ok_or(Damaged)?,
+                );
             }
         }
         Ok(())

@@ -22,7 +22,7 @@ public class InstanceTest {
       for (int at = 0; at < values.length; at++) {
         negated[at] = -(values[at] = at + 1);
       }
-      instance.input("x").shape(rows, 3).set(values);
+      instance.input("x").setShape(rows, 3).set(values);
       instance.input("half").set(new short[] {0x3c00, 0x4000});
       instance.input("small").set(new byte[] {-1, 2});
       instance.input("unsigned").byteBuffer().put((byte) 200).put((byte) 3);
@@ -81,6 +81,9 @@ public class InstanceTest {
     Quantization in = instance.input(0).getInfo().getQuantization();
     Quantization out = instance.output(0).getInfo().getQuantization();
     assertTrue(in.getScale() == 0.5f && in.getZeroPoint() == -3 && out.getZeroPoint() == 125);
+    Quantization again = Samples.load("codes").input(0).getQuantization();
+    assertTrue(in.equals(again) && in.hashCode() == again.hashCode() && !in.equals(out));
+    assertEquals("scale 0.5, zero point -3", in.toString());
     assertEquals(-3, in.quantize(Math.nextDown(0.25f)));
 
     float[] values = {0.25f, -0.25f, 0.2f, 1000, -1000, Float.NaN};
@@ -113,8 +116,8 @@ public class InstanceTest {
 
     Input x = Samples.load("types").newInstance().input("x");
     Samples.assertFails(WRONG_SHAPE, "give its shape", x::floatBuffer);
-    Samples.assertFails(WRONG_SHAPE, "at most 4", () -> x.shape(5, 3).floatBuffer());
-    Samples.assertFails(WRONG_SHAPE, "negative", () -> x.shape(-1, 3));
-    Samples.assertFails(WRONG_SHAPE, "not 20", () -> x.shape(new int[20]).floatBuffer());
+    Samples.assertFails(WRONG_SHAPE, "at most 4", () -> x.setShape(5, 3).floatBuffer());
+    Samples.assertFails(WRONG_SHAPE, "negative", () -> x.setShape(-1, 3));
+    Samples.assertFails(WRONG_SHAPE, "not 20", () -> x.setShape(new int[20]).floatBuffer());
   }
 }

@@ -1,4 +1,5 @@
 import static org.junit.Assert.assertEquals;
+import static org.junit.Assert.assertNotEquals;
 import static org.junit.Assert.assertNull;
 import static org.junit.Assert.assertSame;
 import static org.junit.Assert.assertThrows;
@@ -11,9 +12,11 @@ import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
+import java.util.List;
 import org.junit.Rule;
 import org.junit.Test;
 import org.junit.rules.TemporaryFolder;
+import org.qmote.Dimension;
 import org.qmote.Model;
 import org.qmote.Qmote;
 
@@ -74,6 +77,9 @@ public class ModelTest {
     Model model = Samples.load("types");
     assertEquals("x: f32[n=..4, 3]", model.input(0).toString());
     assertEquals("flag2: bool[2]", model.getOutputs().get(6).toString());
+    List<Dimension> dimensions = Samples.load("types").input(0).getDimensions();
+    assertEquals(dimensions, model.input(0).getDimensions());
+    assertNotEquals(dimensions.get(0), dimensions.get(1));
     assertNull(model.input("x").getAlias());
     assertNull(model.input("small").getQuantization());
     assertTrue(model.getStateBytes() == 0 && Samples.load("total").getStateBytes() > 0);

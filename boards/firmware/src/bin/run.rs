@@ -22,7 +22,7 @@ const ROUTINES: &[Routine] = {
         let (mut index, mut code) = (0, 0);
         while index < CODES.len() {
             match CODES[index] {
-                b',' => (routines[index / WIDTH], code) = (routine(code), 0),
+                b',' => (routines[index / WIDTH], code) = (routine(code).unwrap(), 0),
                 digit => code = code * 10 + (digit - b'0') as u16,
             }
             index += 1;

@@ -6,7 +6,7 @@ use qmote_kernels::fixed::{FixedPair, fraction_product, reciprocal, rounding_shi
 use crate::format::fixed::{Encode, FixedBinary};
 use crate::format::parameters::{Axis, Count};
 use crate::operators::binary::each_run;
-use crate::operators::{Context, Damaged, Fault, Outcome, Output, walk};
+use crate::operators::{Context, Damaged, Fault, Outcome, Output, slices};
 use crate::quantization::steps;
 
 /// What is done to two codes, apart from adding them. The discriminant is what a packed file stores.
@@ -89,7 +89,7 @@ pub fn binary(context: &Context, output: Output, _: Output) -> Outcome {
 pub fn table(context: &Context, output: Output, _: Output) -> Outcome {
     let length = context.sizes.get(context.parameters::<Count>()?.length)?;
     let table: &[u8; 256] = context.whole(1)?.first_chunk().ok_or(Damaged)?;
-    for codes in walk::filled(context.source(length)?, output.shaped::<u8>(&[length])?, length) {
+    for codes in slices::filled(context.source(length)?, output.shaped::<u8>(&[length])?, length) {
         codes.iter_mut().for_each(|code| *code = table[usize::from(*code)]);
     }
     Ok(())

@@ -2,8 +2,8 @@
 
 use qmote_kernels::{Kernels, Layout, Matrix, MatrixMut, PerRow, Product, Weights};
 
-use crate::format::lstm::FixedLstm;
-use crate::operators::walk::{self, rows, rows_mut};
+use crate::format::fixed::FixedLstm;
+use crate::operators::slices::{self, rows, rows_mut};
 use crate::operators::{Context, Damaged, Outcome, Output};
 use crate::sizes::volume;
 
@@ -93,7 +93,7 @@ pub fn lstm(context: &Context, output: Output, mut workspace: Output) -> Outcome
 
     let state = workspace.take::<u32>(&[volume(&[3, units])?.div_ceil(4)])?;
     let state: &mut [i8] = bytemuck::cast_slice_mut(state);
-    walk::copy(context.input(1, &[3, units])?, state);
+    slices::copy(context.input(1, &[3, units])?, state);
     let (cells, hidden) = state.split_at_mut_checked(2 * units).ok_or(Damaged)?;
     let cells: &mut [i16] = bytemuck::try_cast_slice_mut(cells).map_err(|_| Damaged)?;
     let (fresh, recalled) = (workspace.take(&[4, units])?, workspace.take(&[4, units])?);
@@ -125,7 +125,10 @@ pub fn lstm(context: &Context, output: Output, mut workspace: Output) -> Outcome
                 };
                 *code = record.advance(curve, core::array::from_fn(sums), cell);
             }
-            walk::copy(hidden, output.get_mut((step * time + row * item) * size..).ok_or(Damaged)?);
+            slices::copy(
+                hidden,
+                output.get_mut((step * time + row * item) * size..).ok_or(Damaged)?,
+            );
         }
     }
     Ok(())

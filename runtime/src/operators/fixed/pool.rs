@@ -3,15 +3,8 @@
 use qmote_kernels::{Kernels, Window};
 
 use crate::format::fixed::FixedPool;
-use crate::operators::walk::{self, rows_mut};
+use crate::operators::slices::{self, rows_mut};
 use crate::operators::{Context, Outcome, Output};
-
-impl FixedPool {
-    pub const MAXIMUM: u32 = 0;
-    pub const MEAN: u32 = 1;
-    pub const SUM: u32 = 2;
-    pub const SCALED_MEAN: u32 = 3;
-}
 
 /// Channels are summed this many at a time, on the stack.
 const BLOCK: usize = 64;
@@ -34,7 +27,7 @@ pub fn pool(context: &Context, output: Output, _: Output) -> Outcome {
                 for y in (0..rows.taps.len()).map(|tap| rows.position + tap * down.dilation) {
                     let mut at = window.offset(item, y, columns.position) + block * BLOCK;
                     for _ in columns.taps.clone() {
-                        let values = walk::run(input, at, length)?;
+                        let values = slices::part(input, at, length)?;
                         match record.kind {
                             FixedPool::MAXIMUM => kernels.max_codes(codes, values),
                             _ => kernels.add_codes(&mut sums, values),

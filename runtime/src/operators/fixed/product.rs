@@ -86,8 +86,8 @@ pub fn convolution(context: &Context, mut output: Output, mut workspace: Output)
         (layer.weights.columns, &[record.padding as i8], record.spare as usize);
     let product = layer.product(&[], 0)?;
     if let Some(whole) = FixedConvolution::new(&window, input, padding[0], &product) {
-        let codes = output.borrow().shaped(&window.output_shape(columns))?;
-        if context.kernels.fixed_convolution(&whole, workspace.borrow().whole()?, codes) {
+        let codes = output.reborrow().shaped(&window.output_shape(columns))?;
+        if context.kernels.fixed_convolution(&whole, workspace.reborrow().whole()?, codes) {
             return Ok(());
         }
     }

@@ -3,7 +3,7 @@
 use qmote_kernels::fixed::{fraction_product, reciprocal, rounding_shift};
 
 use crate::format::fixed::FixedSoftmax;
-use crate::operators::{Context, Outcome, Output, walk};
+use crate::operators::{Context, Outcome, Output, slices};
 use crate::sizes::volume;
 
 /// The sum of a row has this many bits above its point.
@@ -13,7 +13,7 @@ pub fn softmax(context: &Context, output: Output, _: Output) -> Outcome {
     let shape = context.parameters::<FixedSoftmax>()?.shape;
     let (columns, table) = (context.sizes.get(shape.columns)?, context.whole::<i32>(1)?);
     let length = volume(&[context.sizes.get(shape.rows)?, columns])?;
-    for row in walk::filled(context.source(length)?, output.shaped::<i8>(&[length])?, columns) {
+    for row in slices::filled(context.source(length)?, output.shaped::<i8>(&[length])?, columns) {
         let top = row.iter().copied().fold(i8::MIN, i8::max);
         let exponential = |code: i8| table.get(usize::from(top.abs_diff(code))).map_or(0, |&it| it);
         let term = |&code| rounding_shift(exponential(code), INTEGER_BITS) as u32;

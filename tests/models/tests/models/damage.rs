@@ -69,7 +69,10 @@ fn a_short_foreign_changed_or_newer_packed_file_is_named() {
     let packed = pack(&samples::perceptron(1), &up_to(1));
     let (whole, needed) = (&packed.0[..], packed.0.len());
     let given = needed - 1;
-    assert_eq!(Model::new(&whole[..given]).unwrap_err(), Error::Truncated { given, needed });
+    let short = Model::new(&whole[..given]).unwrap_err();
+    assert!(
+        matches!(short, Error::Truncated { given: a, needed: b, .. } if (a, b) == (given, needed))
+    );
     assert_eq!(Model::new(&whole[8..]).unwrap_err(), Error::NotAModel);
 
     let changed = |at: usize, byte| {
@@ -79,7 +82,7 @@ fn a_short_foreign_changed_or_newer_packed_file_is_named() {
     };
     assert_eq!(changed(needed / 2, !whole[needed / 2]), Error::ChecksumMismatch);
     let version = std::mem::offset_of!(Header, version);
-    assert_eq!(changed(version, 9), Error::NewerFormat { version: 9 });
+    assert!(matches!(changed(version, 9), Error::NewerFormat { version: 9, .. }));
     let first_feature = packed.model().file().header.features.offset as usize;
     assert!(changed(first_feature + 1, 0x7f).to_string().contains("needs 'MatMul'"));
 }

@@ -103,7 +103,9 @@ fn memory_that_does_not_fit_is_an_error() {
     let (model, needed) = (packed.model(), packed.model().arena_bytes());
     let mut arena = AlignedBytes::zeroed(needed + 1);
     let short = model.instance(&mut arena[..needed - 1]).unwrap_err();
-    assert_eq!(short, Error::ArenaTooSmall { given: needed - 1, needed });
+    assert!(
+        matches!(short, Error::ArenaTooSmall { given, needed: all, .. } if [given + 1, all] == [needed; 2])
+    );
     assert_eq!(model.instance(&mut arena[1..]).unwrap_err(), Error::ArenaMisaligned);
 }
 
@@ -189,4 +191,6 @@ fn two_states_take_turns_on_one_scratch() {
     let totals = [0, 1, 0, 1]
         .map(|turn| count(&mut states[turn].instance(&mut scratch).unwrap(), turn as i64).unwrap());
     assert_eq!(totals, [10.0, 20.0, 20.0, 40.0]);
+    states[1].reset();
+    assert_eq!(count(&mut states[1].instance(&mut scratch).unwrap(), 0), Ok(10.0));
 }

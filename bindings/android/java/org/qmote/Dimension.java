@@ -1,5 +1,7 @@
 package org.qmote;
 
+import java.util.Objects;
+
 /** What is known of one dimension before a run. */
 public final class Dimension {
   private final String name;
@@ -25,6 +27,20 @@ public final class Dimension {
   /** The model's name for a variable size; empty if that is fixed, or computed from others. */
   public String getName() {
     return name;
+  }
+
+  @Override
+  public boolean equals(Object other) {
+    if (!(other instanceof Dimension)) {
+      return false;
+    }
+    Dimension that = (Dimension) other;
+    return name.equals(that.name) && bound == that.bound && variable == that.variable;
+  }
+
+  @Override
+  public int hashCode() {
+    return Objects.hash(name, bound, variable);
   }
 
   /** As {@code 64} or {@code batch=..8}. */

@@ -28,7 +28,7 @@ public enum ElementType {
   }
 
   /** The size of one element. */
-  public int getBytes() {
+  public int getByteSize() {
     return bytes;
   }
 

@@ -29,7 +29,7 @@ public final class Input {
   Input(Instance instance, TensorInfo info) {
     this.instance = instance;
     this.info = info;
-    view = new View(info.getType(), false);
+    view = new View(info.getElementType(), false);
   }
 
   /** Its description. */
@@ -43,7 +43,7 @@ public final class Input {
    *
    * @return this input
    */
-  public Input shape(int... shape) {
+  public Input setShape(int... shape) {
     for (int size : QmoteException.nonNull(shape, "the shape")) {
       if (size < 0) {
         throw new QmoteException(
@@ -154,7 +154,7 @@ public final class Input {
 
   /** The place for an input of any type in the next run, in native byte order. */
   public ByteBuffer byteBuffer() {
-    enter(info.getType(), -1);
+    enter(info.getElementType(), -1);
     ByteBuffer buffer = view.bytes();
     instance.leave();
     return buffer;

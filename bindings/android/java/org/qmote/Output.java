@@ -20,7 +20,7 @@ public final class Output {
   Output(Instance instance, TensorInfo info) {
     this.instance = instance;
     this.info = info;
-    view = new View(info.getType(), true);
+    view = new View(info.getElementType(), true);
   }
 
   /** Its description. */
@@ -172,14 +172,14 @@ public final class Output {
 
   /** An output of any type in native byte order, with no copy. */
   public ByteBuffer byteBuffer() {
-    enter(info.getType(), -1);
+    enter(info.getElementType(), -1);
     ByteBuffer buffer = view.bytes();
     instance.leave();
     return buffer;
   }
 
   private int length() {
-    return byteBuffer().capacity() / info.getType().getBytes();
+    return byteBuffer().capacity() / info.getElementType().getByteSize();
   }
 
   /** Enters the instance, unless it throws, with the view over this many elements, or any. */

@@ -2,6 +2,8 @@ package org.qmote;
 
 import static org.qmote.QmoteException.nonNull;
 
+import java.util.Objects;
+
 /** A code stands for {@code scale * (code - zeroPoint)}. A u8 code is the bits of a byte. */
 public final class Quantization {
   /** Adding a whole half would also carry the float just below it up to 1. */
@@ -55,5 +57,26 @@ public final class Quantization {
       values[at] = dequantize(codes[at]);
     }
     return values;
+  }
+
+  /** Whether each code stands for the same, so that one tensor's can be given to the other. */
+  @Override
+  public boolean equals(Object other) {
+    if (!(other instanceof Quantization)) {
+      return false;
+    }
+    Quantization that = (Quantization) other;
+    return scale == that.scale && zeroPoint == that.zeroPoint && lowest == that.lowest;
+  }
+
+  @Override
+  public int hashCode() {
+    return Objects.hash(scale, zeroPoint, lowest);
+  }
+
+  /** As {@code scale 0.5, zero point -128}. */
+  @Override
+  public String toString() {
+    return "scale " + scale + ", zero point " + zeroPoint;
   }
 }

@@ -45,7 +45,7 @@ public final class TensorInfo {
   }
 
   /** The type of its elements. */
-  public ElementType getType() {
+  public ElementType getElementType() {
     return type;
   }
 

@@ -1,0 +1,150 @@
+//! What an operator sees of the file and the arena. Every slice is checked as it is handed out.
+
+use bytemuck::Pod;
+
+use crate::crew::Crew;
+use crate::error::Damaged;
+use crate::format::{Operand, Space};
+use crate::kernel_set::Sets;
+use crate::operators::FunctionBody;
+use crate::sizes::{Sizes, volume};
+
+/// A part of the scratch, with its offset in the whole.
+pub struct Scratch<'a> {
+    pub start: usize,
+    pub bytes: &'a mut [u8],
+}
+
+impl<'a> Scratch<'a> {
+    /// Where `operand` would lie in `bytes`.
+    fn locate(&self, operand: Operand) -> core::ops::Range<usize> {
+        let range = operand.range();
+        range.start.wrapping_sub(self.start)..range.end.wrapping_sub(self.start)
+    }
+
+    pub fn get(&self, operand: Operand) -> Option<&[u8]> {
+        self.bytes.get(self.locate(operand))
+    }
+
+    pub fn get_mut(&mut self, operand: Operand) -> Option<&mut [u8]> {
+        self.bytes.get_mut(self.locate(operand))
+    }
+
+    /// Takes `operand` out. `self` keeps what lies before it, and the rest is returned with it.
+    pub fn cut(&mut self, operand: Operand) -> Result<(Output<'a>, Self), Damaged> {
+        if operand.bytes() == 0 {
+            return Ok((Output(&mut []), Self { start: usize::MAX, bytes: &mut [] }));
+        }
+        let at = self.locate(operand).start;
+        let (before, rest) =
+            core::mem::take(&mut self.bytes).split_at_mut_checked(at).ok_or(Damaged)?;
+        let (inside, after) = rest.split_at_mut_checked(operand.bytes()).ok_or(Damaged)?;
+        self.bytes = before;
+        Ok((Output(inside), Self { start: operand.range().end, bytes: after }))
+    }
+}
+
+/// The room that an operator may write to.
+pub struct Output<'a>(pub &'a mut [u8]);
+
+impl<'a> Output<'a> {
+    /// The room as a tensor of this shape.
+    pub fn shaped<T: Pod>(self, shape: &[usize]) -> Result<&'a mut [T], Damaged> {
+        match volume(shape)?.checked_mul(size_of::<T>()).ok_or(Damaged)? {
+            0 => Ok(&mut []),
+            bytes => bytemuck::try_cast_slice_mut(self.0.get_mut(..bytes).ok_or(Damaged)?)
+                .map_err(|_| Damaged),
+        }
+    }
+
+    /// Takes a tensor of this shape off the front.
+    pub fn take<T: Pod>(&mut self, shape: &[usize]) -> Result<&'a mut [T], Damaged> {
+        let bytes = volume(shape)?.checked_mul(size_of::<T>()).ok_or(Damaged)?;
+        Output(self.0.split_off_mut(..bytes).ok_or(Damaged)?).shaped(shape)
+    }
+
+    /// The same room, for a while.
+    pub fn reborrow(&mut self) -> Output<'_> {
+        Output(self.0)
+    }
+
+    /// All of the room.
+    pub fn whole<T: Pod>(self) -> Result<&'a mut [T], Damaged> {
+        let length = self.0.len() / size_of::<T>();
+        self.shaped(&[length])
+    }
+}
+
+/// What an operator may read.
+pub struct Context<'a> {
+    pub kernels: Sets,
+    pub crew: Crew<'a>,
+    pub sizes: Sizes<'a>,
+    /// The unary function of the step.
+    pub function: Option<FunctionBody>,
+    pub parameters: &'a [u8],
+    pub inputs: &'a [Operand],
+    pub output: Operand,
+    pub file: &'a [u8],
+    pub state: &'a [u8],
+    /// The scratch around the two outputs.
+    pub gaps: [Scratch<'a>; 3],
+}
+
+impl Context<'_> {
+    /// The operator's parameter record, and the records that follow it.
+    pub fn parameters_and<P: Pod, T: Pod>(&self) -> Result<(&P, &[T]), Damaged> {
+        let (record, rest) = self.parameters.split_at_checked(size_of::<P>()).ok_or(Damaged)?;
+        let record = bytemuck::try_from_bytes(record).map_err(|_| Damaged)?;
+        Ok((record, bytemuck::try_cast_slice(rest).map_err(|_| Damaged)?))
+    }
+
+    /// The operator's parameter record.
+    pub fn parameters<P: Pod>(&self) -> Result<&P, Damaged> {
+        Ok(self.parameters_and::<P, u8>()?.0)
+    }
+
+    fn bytes(&self, index: usize) -> Result<&[u8], Damaged> {
+        let Some(&operand) = self.inputs.get(index).filter(|operand| operand.bytes() > 0) else {
+            return Ok(&[]);
+        };
+        let bytes = match operand.space() {
+            Space::File => self.file.get(operand.range()),
+            Space::State => self.state.get(operand.range()),
+            Space::Scratch => match &self.gaps {
+                [_, _, gap] | [_, gap, _] if gap.start <= operand.offset as usize => {
+                    gap.get(operand)
+                }
+                [gap, ..] => gap.get(operand),
+            },
+        };
+        bytes.ok_or(Damaged)
+    }
+
+    /// All the room of input `index`; empty if it is absent.
+    pub fn whole<T: Pod>(&self, index: usize) -> Result<&[T], Damaged> {
+        match self.bytes(index)? {
+            [] => Ok(&[]),
+            bytes => bytemuck::try_cast_slice(bytes).map_err(|_| Damaged),
+        }
+    }
+
+    /// Input `index`, or `None` if it is absent.
+    pub fn optional<T: Pod>(&self, index: usize) -> Result<Option<&[T]>, Damaged> {
+        Ok(Some(self.whole(index)?).filter(|values| !values.is_empty()))
+    }
+
+    /// Input `index` as a tensor of this shape.
+    #[inline(always)]
+    pub fn input<T: Pod>(&self, index: usize, shape: &[usize]) -> Result<&[T], Damaged> {
+        self.whole(index)?.get(..volume(shape)?).ok_or(Damaged)
+    }
+
+    /// The first input of an operator that can work in place; `None` if it is the output.
+    pub fn source<T: Pod>(&self, length: usize) -> Result<Option<&[T]>, Damaged> {
+        match self.inputs.first() == Some(&self.output) {
+            true => Ok(None),
+            false => self.input(0, &[length]).map(Some),
+        }
+    }
+}

@@ -6,7 +6,7 @@
 use qmote_kernels::functions::{self, Function};
 use qmote_kernels::{
     Clamp, Depthwise, Detect, FloatProduct, FloatWeights, Kernels, Matrix, MatrixMut, Portable,
-    Quantization, Taps, Windows,
+    Quantization, Taps, WindowRun,
 };
 use qmote_kernels_neon::Neon;
 
@@ -70,7 +70,8 @@ fn float_products_take_armv7_neon_only_with_vfpv4() {
 #[ignore = "needs to be told the CPU; `cargo xtask cross` runs it"]
 fn depthwise_convolutions_take_armv7_neon_only_with_vfpv4() {
     let taps = [Taps { count: 1, input_stride: 1, weight_stride: 1 }; 2];
-    let (windows, mut result) = (Windows { pixels: 1, pixel_stride: 1, channels: 1, taps }, [1.0]);
+    let (windows, mut result) =
+        (WindowRun { pixels: 1, pixel_stride: 1, channels: 1, taps }, [1.0]);
     let convolution = Depthwise::new(windows, [&[f32::MIN_POSITIVE], &[0.5], &[0.0]], Clamp::NONE);
     best().depthwise(&convolution.unwrap(), MatrixMut::new(&mut result, 1, 1, 1).unwrap());
     assert_eq!(result[0] == 0.0, flushing_is_expected());

@@ -80,8 +80,8 @@ pub trait Kernels: Copy {
     #[inline]
     fn fixed_convolution(
         self,
-        _: &FixedConvolution,
-        _room: &mut [u32],
+        _convolution: &FixedConvolution,
+        _workspace: &mut [u32],
         _output: &mut [i8],
     ) -> bool {
         false

@@ -15,7 +15,7 @@ pub struct Taps {
 
 /// A run of pixels whose windows have the same taps inside the image.
 #[derive(Clone, Copy, Debug)]
-pub struct Windows {
+pub struct WindowRun {
     /// The number of pixels.
     pub pixels: usize,
     /// The distance between the windows of two pixels in the input.
@@ -26,7 +26,7 @@ pub struct Windows {
     pub taps: [Taps; 2],
 }
 
-impl Windows {
+impl WindowRun {
     /// Each tap's offset in the input and in the weights, row by row.
     #[inline]
     pub fn offsets(&self) -> impl Iterator<Item = [usize; 2]> + use<> {
@@ -58,7 +58,7 @@ impl Windows {
 /// Kernels index it without checks, so it exists only once every slice was seen to be long enough.
 #[derive(Clone, Copy, Debug)]
 pub struct Depthwise<'a> {
-    windows: Windows,
+    windows: WindowRun,
     input: &'a [f32],
     weights: &'a [f32],
     bias: &'a [f32],
@@ -70,7 +70,7 @@ impl<'a> Depthwise<'a> {
     /// first tap. No value of `bias` is -0.
     #[inline]
     pub fn new(
-        windows: Windows,
+        windows: WindowRun,
         [input, weights, bias]: [&'a [f32]; 3],
         clamp: Clamp,
     ) -> Option<Self> {
@@ -85,7 +85,7 @@ impl<'a> Depthwise<'a> {
 
     /// The geometry.
     #[inline]
-    pub fn windows(&self) -> &Windows {
+    pub fn windows(&self) -> &WindowRun {
         &self.windows
     }
 

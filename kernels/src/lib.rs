@@ -29,7 +29,7 @@ pub mod vector;
 mod window;
 
 pub use contract::{Kernels, Operand, SUM_LANES};
-pub use depthwise::{Depthwise, Taps, Windows};
+pub use depthwise::{Depthwise, Taps, WindowRun};
 pub use half::f16;
 pub use layout::{COLUMN_BLOCK, Layout};
 pub use matrix::{Matrix, MatrixMut};

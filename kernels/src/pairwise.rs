@@ -13,16 +13,11 @@ pub trait Pairwise {
 }
 
 macro_rules! pairwise {
-    ($($(#[$doc:meta])* $name:ident = $code:literal, |$left:ident, $right:ident| $body:expr;)*) => {
+    ($($(#[$doc:meta])* $name:ident = |$left:ident, $right:ident| $body:expr;)*) => {
         /// Names a [`Pairwise`].
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum PairwiseId {
-            $($(#[$doc])* $name = $code,)*
-        }
-
-        impl PairwiseId {
-            /// Every operation.
-            pub const ALL: &[Self] = &[$(Self::$name),*];
+            $($(#[$doc])* $name,)*
         }
 
         $(
@@ -44,21 +39,21 @@ macro_rules! pairwise {
 
 pairwise! {
     /// `left + right`.
-    Add = 0, |left, right| left + right;
+    Add = |left, right| left + right;
     /// `left - right`.
-    Sub = 1, |left, right| left - right;
+    Sub = |left, right| left - right;
     /// `right - left`.
-    SubFrom = 2, |left, right| right - left;
+    SubFrom = |left, right| right - left;
     /// `left * right`.
-    Mul = 3, |left, right| left * right;
+    Mul = |left, right| left * right;
     /// `left / right`.
-    Div = 4, |left, right| left / right;
+    Div = |left, right| left / right;
     /// `right / left`.
-    DivInto = 5, |left, right| right / left;
+    DivInto = |left, right| right / left;
     /// The smaller value, or NaN if either is. A zero result is +0.
-    Min = 6, |left, right| left.minimum(right) + 0.0;
+    Min = |left, right| left.minimum(right) + 0.0;
     /// The larger value, or NaN if either is. A zero result is +0.
-    Max = 7, |left, right| right.equal(right).select(left.at_least(right), right) + 0.0;
+    Max = |left, right| right.equal(right).select(left.at_least(right), right) + 0.0;
 }
 
 /// Calls `$callback!` with the name of every [`Pairwise`].

@@ -44,8 +44,9 @@ impl FixedPieces for Dsp {
 
     #[inline(always)]
     unsafe fn tap_sums(taps: Taps, sums: *mut u32, channels: usize) {
-        /// Taps in a turn of the loop, each 11 instructions of 4 bytes.
+        /// Taps in a turn of the loop.
         const UNROLL: usize = 8;
+        /// 11 instructions of 4 bytes.
         const TAP_BYTES: usize = 44;
         let list = taps.list.as_ptr_range();
         // SAFETY: the loop reads a word of each tap's channels, at any alignment, for each four

@@ -66,6 +66,16 @@ pub fn depthwise<P: FixedPieces>(layer: &FixedDepthwise, output: &mut [i8]) {
     }
 }
 
+/// One side of a rectangle of windows.
+struct Side {
+    /// The number of windows.
+    length: usize,
+    /// The distance between the codes of two.
+    step: usize,
+    /// The distance between their results.
+    stride: usize,
+}
+
 /// # Safety
 ///
 /// `taps` is the first window of a rectangle of this size, whose first pixel is at `output`.
@@ -78,20 +88,24 @@ unsafe fn rectangle<P: FixedPieces>(
 ) {
     let (window, mut tile) = (layer.window(), Tile::EMPTY);
     let (channels, sums) = (window.channels, tile.sums());
-    // Each is the number of windows, and the distance between their codes and their results.
-    let down = (height, window.offset(0, window.down.stride, 0), window.across.output * channels);
-    let across = (width, window.offset(0, 0, window.across.stride), channels);
+    let down = Side {
+        length: height,
+        step: window.offset(0, window.down.stride, 0),
+        stride: window.across.output * channels,
+    };
+    let across =
+        Side { length: width, step: window.offset(0, 0, window.across.stride), stride: channels };
     // Tiles run along the longer side.
-    let (outer, (length, step, stride)) =
+    let (outer, Side { length, step, stride }) =
         if height > width { (across, down) } else { (down, across) };
     let mut first = 0;
     while first < channels {
         let columns = PITCH.min(channels - first);
         let whole = if taps.list.is_empty() { 0 } else { columns & !(P::LANES - 1) };
-        for line in 0..outer.0 {
-            let codes = taps.codes.wrapping_add(line.wrapping_mul(outer.1)).wrapping_add(first);
+        for line in 0..outer.length {
+            let codes = taps.codes.wrapping_add(line.wrapping_mul(outer.step)).wrapping_add(first);
             let mut taps = Taps { codes, weights: taps.weights.wrapping_add(first), ..taps };
-            let (mut codes, mut left) = (output.wrapping_add(line * outer.2 + first), length);
+            let (mut codes, mut left) = (output.wrapping_add(line * outer.stride + first), length);
             while left > 0 {
                 let rows = ROWS.min(left);
                 // SAFETY: the windows and their pixels lie in the rectangle, and have these channels.

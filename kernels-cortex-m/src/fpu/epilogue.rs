@@ -74,6 +74,9 @@ macro_rules! clamp {
     };
 }
 
+/// # Safety
+///
+/// As for [`scale`].
 #[inline(always)]
 unsafe fn scale_within<const HAS_HIGH: u8>(row: Row) {
     let outputs = row.outputs.as_mut_ptr_range();

@@ -1,7 +1,7 @@
 //! The epilogue of the int8 product, four columns a turn.
 //!
 //! ```text
-//! q0  sums, then results      q1  column sums, then biases      q2  scales
+//! q0  sums, then results      q1  column sums, then biases      q2  scales      q3  the lower bound
 //! ```
 
 use crate::fpu::Row;
@@ -33,6 +33,9 @@ pub unsafe fn scale(row: Row) {
     }
 }
 
+/// # Safety
+///
+/// As for [`scale`].
 #[inline(always)]
 unsafe fn scale_within<const HAS_HIGH: u8>(row: Row) {
     // SAFETY: the loop takes one element of each slice for each output, and there is at least one.

@@ -93,6 +93,10 @@ impl FixedPieces for Helium {
 
     /// A code less its zero point has 16 bits, so a vector takes eight channels. Their products
     /// come apart into the even and the odd ones, which `vst2` puts back in order.
+    ///
+    /// ```text
+    /// q0  codes      q1  weights      q2, q3  even and odd sums      q4  products
+    /// ```
     #[inline(always)]
     unsafe fn tap_sums(taps: Taps, sums: *mut u32, channels: usize) {
         // SAFETY: the loop reads eight of each tap's channels for each eight sums.
@@ -184,6 +188,11 @@ macro_rules! multiply {
 }
 
 /// See [`Kernels::fixed_add`](qmote_kernels::Kernels::fixed_add).
+///
+/// ```text
+/// q0  left codes, then sums    q2  right codes    q3-q5   each multiplier's right shift, negated
+/// q1  spare                                       q6, q7  the lowest and the highest step
+/// ```
 pub fn add(pair: &FixedPair, left: &mut [i8], right: &[i8]) {
     let words = |by: Multiplier| [i32::from(by.left % 32), by.fraction, -i32::from(by.right % 32)];
     let words =

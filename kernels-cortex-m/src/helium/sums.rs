@@ -3,6 +3,7 @@
 //! ```text
 //! q0  codes       r0, r2, r4, r8  the sums of a quad: `vmladava` adds to even registers only
 //! q1  weights     q2              the first codes; in other layouts, where a column's words lie
+//! q3-q7  with a long row, the codes after those of q2
 //! ```
 //!
 //! Loads alternate with dot products, since the core overlaps the two.

@@ -30,6 +30,8 @@ impl FixedPieces for Thumb1 {
         unsafe { tile::sums(prepared, depth, weights, quads) }
     }
 
+    /// Two channels at a time.
+    ///
     /// ```text
     /// r0, r1  a tap's code and weight    r2  taps       r8, r9  the sums of two channels
     /// r6, r7  where they are             r3  codes      r10     minus the zero point

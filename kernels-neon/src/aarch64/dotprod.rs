@@ -54,6 +54,9 @@ macro_rules! tile_step {
     };
 }
 
+/// # Safety
+///
+/// As [`Loops::tiles`] says.
 #[target_feature(enable = "dotprod")]
 unsafe fn tiles(codes: &[TileStep], panel: &[PanelStep], sums: &mut [TileSums]) {
     for (tile, sums) in sums.iter_mut().enumerate() {
@@ -91,6 +94,9 @@ macro_rules! row_step {
     };
 }
 
+/// # Safety
+///
+/// As [`Loops::row`] says.
 #[target_feature(enable = "dotprod")]
 pub unsafe fn row(codes: &[RowStep], panel: &[PanelStep], sums: &mut MaybeUninit<Sums>) {
     // SAFETY: it reads the steps of `codes`, and as many of the panel, which the caller promised.

@@ -67,6 +67,9 @@ macro_rules! store_row {
     };
 }
 
+/// # Safety
+///
+/// As [`Loops::tiles`] says.
 #[target_feature(enable = "neon,i8mm")]
 unsafe fn tiles(codes: &[TileStep], panel: &[PanelStep], sums: &mut [TileSums]) {
     let mut room = [const { MaybeUninit::uninit() }; STRETCH];

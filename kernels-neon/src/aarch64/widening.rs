@@ -85,6 +85,9 @@ macro_rules! store_eight {
     };
 }
 
+/// # Safety
+///
+/// As [`Loops::tiles`] says.
 unsafe fn tiles<const PAIRED: bool>(
     codes: &[TileStep],
     panel: &[PanelStep],
@@ -118,6 +121,9 @@ unsafe fn tiles<const PAIRED: bool>(
     }
 }
 
+/// # Safety
+///
+/// As [`Loops::row`] says.
 unsafe fn row<const PAIRED: bool>(
     codes: &[RowStep],
     panel: &[PanelStep],

@@ -1,4 +1,8 @@
-//! The range and the sums of a slice, sixteen values a turn in q0..q3.
+//! The range and the sums of a slice, sixteen values a turn.
+//!
+//! ```text
+//! r0  values    r1  blocks    q0..q3  a block    q8..q11  the extremes, or the partial sums
+//! ```
 
 use qmote_kernels::{Range, SUM_LANES};
 

@@ -92,6 +92,9 @@ macro_rules! store_four {
     };
 }
 
+/// # Safety
+///
+/// As [`Loops::tiles`] says.
 unsafe fn tiles<const PAIRED: bool>(
     codes: &[TileStep],
     panel: &[PanelStep],
@@ -109,6 +112,9 @@ unsafe fn tiles<const PAIRED: bool>(
     }
 }
 
+/// # Safety
+///
+/// As [`Loops::row`] says.
 unsafe fn row<const PAIRED: bool>(
     codes: &[RowStep],
     panel: &[PanelStep],

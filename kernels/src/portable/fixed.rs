@@ -19,7 +19,8 @@ fn requantize_row(sums: &[u32], by: &Requantization, codes: &mut [i8]) {
     }
 }
 
-/// [`Kernels::fixed_product`] from a set's other kernels, a block of sums at a time.
+/// [`Kernels::fixed_product`] from a set's other kernels, a block of sums at a time. `None`
+/// only says that it stopped early, on a workspace that is too small.
 pub fn fixed_product(
     kernels: impl Kernels,
     product: &FixedProduct,

@@ -73,6 +73,7 @@ pub fn finish(product: &Product, row: usize, outputs: &mut [u32]) {
     let row_scale = scaling.row_scales.get(row);
     for ((output, scale), bias) in outputs.iter_mut().zip(scaling.column_scales).zip(scaling.bias) {
         let sum = *output as i32;
+        // Without an FPU, integers give the same bits for all but unusual values.
         let value = soft_float::IN_USE.then(|| soft_scale::scale(sum, row_scale, *scale, *bias));
         let value = value.flatten().unwrap_or_else(|| sum as f32 * (row_scale * scale) + bias);
         let clamp = if soft_float::IN_USE { soft_float::clamp } else { Clamp::apply };

@@ -133,11 +133,8 @@ mod tests {
     #[test]
     fn integer_multiply_add_rounds_once() {
         extern crate std;
-        let mut state = 1_u64;
-        let mut random = || {
-            state = state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
-            (state >> 32) as u32
-        };
+        let mut generator = fastrand::Rng::with_seed(1);
+        let mut random = || generator.u32(..);
         let mut answered = 0;
         for _ in 0..2_000_000 {
             // Short significands give ties, and an addend near the product gives cancellation.

@@ -94,11 +94,8 @@ mod tests {
 
     #[test]
     fn it_gives_the_bits_of_the_float_form() {
-        let mut state = 1_u64;
-        let mut random = || {
-            state = state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
-            (state >> 32) as u32
-        };
+        let mut generator = fastrand::Rng::with_seed(1);
+        let mut random = || generator.u32(..);
         let mut answered = 0;
         for _ in 0..4_000_000 {
             // Runs of zeros give ties, runs of ones carries, and a near bias cancellation.

@@ -1,4 +1,6 @@
 //! The depthwise convolution: one vector of channels for several pixels, which share each weight.
+//!
+//! Registers: a chain for each of up to eight pixels, a tap's weights, and one pixel's values.
 
 use core::slice;
 

@@ -1,4 +1,6 @@
 //! The float product, in tiles of rows × vectors that stay in registers for the whole depth.
+//!
+//! Registers: `ROWS × VECTORS` chains, `VECTORS` of weights, and one broadcast value of a row.
 
 use core::slice;
 

@@ -45,7 +45,7 @@ impl<E: Eights> Ready<E> {
     }
 }
 
-/// For eight channels or more, and at most [`TAPS`] taps.
+/// For eight channels or more, and at most [`TAPS`] taps. With those it never gives `None`.
 #[inline(always)]
 pub fn convolve<E: Eights>(isa: E, convolution: &FixedDepthwise, output: &mut [i8]) -> Option<()> {
     let (window, coding) = (convolution.window(), convolution.requantization().coding());

@@ -11,14 +11,14 @@ impl Crew<'_> {
     pub const ALONE: Self = Self(PhantomData);
 
     #[inline(always)]
-    pub fn hands(self, _cost: usize) -> usize {
+    pub fn threads_for(self, _cost: usize) -> usize {
         1
     }
 
     #[inline(always)]
     pub fn share<W, T>(
         self,
-        _hands: usize,
+        _threads: usize,
         workspace: &mut [W],
         mut parts: impl Iterator<Item = T>,
         work: impl Fn(&mut [W], T) -> Outcome,

@@ -109,26 +109,27 @@ impl Crew<'_> {
     pub const ALONE: Self = Self(None);
 
     /// The number of threads that work of this cost, in int8 multiply-adds, can keep busy.
-    pub fn hands(self, cost: usize) -> usize {
+    pub fn threads_for(self, cost: usize) -> usize {
         self.0.map_or(1, |threads| (cost / LEAST_SHARE).clamp(1, threads.count()))
     }
 
-    /// Does `work` on each of `parts`. Each thread has a workspace as large as the given one.
+    /// Does `work` on each of `parts`, on `count` threads. Each has a workspace as large as the
+    /// given one.
     pub fn share<W: Pod + Send, T>(
         self,
-        hands: usize,
+        count: usize,
         workspace: &mut [W],
         mut parts: impl Iterator<Item = T> + Send,
         work: impl Fn(&mut [W], T) -> Outcome + Sync,
     ) -> Outcome {
         let pool = self.0.and_then(|threads| Some((threads, threads.workers.as_ref()?)));
-        let Some((threads, workers)) = pool.filter(|_| hands > 1) else {
+        let Some((threads, workers)) = pool.filter(|_| count > 1) else {
             return parts.try_for_each(|part| work(workspace, part));
         };
         // The caller always takes the first part, so that it finds its data in its own cache.
         let (first, length) = (parts.next(), workspace.len());
         let (parts, fault, busy) =
-            (Mutex::new(parts), OnceLock::new(), AtomicUsize::new(hands - 1));
+            (Mutex::new(parts), OnceLock::new(), AtomicUsize::new(count - 1));
         let drain = |first: Option<T>, workspace: &mut [W]| {
             let rest = core::iter::from_fn(|| parts.lock().ok()?.next());
             let outcome = first.into_iter().chain(rest).try_for_each(|part| work(workspace, part));
@@ -136,7 +137,7 @@ impl Crew<'_> {
         };
         threads.keep_awake(workers);
         workers.in_place_scope(|scope| {
-            for _ in 1..hands {
+            for _ in 1..count {
                 scope.spawn(|_| {
                     let _leaving = Leaving(&busy);
                     let mut room = std::vec![W::zeroed(); length + CACHE_LINE.min(length)];

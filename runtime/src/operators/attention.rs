@@ -49,7 +49,7 @@ pub fn attention(context: &Context, output: Output, workspace: Output) -> Outcom
     }
 
     let cost = [batch, heads, queries, keys, depth + width, FLOAT_COST];
-    let hands = context.crew.hands(cost.into_iter().fold(1, usize::saturating_mul));
+    let threads = context.crew.threads_for(cost.into_iter().fold(1, usize::saturating_mul));
     let line = heads * width;
     let mut all = MatrixMut::new(output, batch * queries, line, line).ok_or(Damaged)?;
     let parts = (0..batch).flat_map(|item| {
@@ -58,7 +58,7 @@ pub fn attention(context: &Context, output: Output, workspace: Output) -> Outcom
     });
     let job = Job { context, record, keys, depth };
     let work = |workspace: &mut [f32], (head, output)| job.head(head, workspace, output);
-    context.crew.share(hands, workspace.whole()?, parts, work)
+    context.crew.share(threads, workspace.whole()?, parts, work)
 }
 
 impl Job<'_> {

@@ -102,7 +102,7 @@ pub fn integer<T: Integer>(context: &Context, output: Output, _: Output) -> Outc
     })
 }
 
-pub fn scalar(context: &Context, output: Output, _: Output) -> Outcome {
+pub fn float_without_kernel(context: &Context, output: Output, _: Output) -> Outcome {
     let (&code, axes) = context.parameters_and::<u32, Axis>()?;
     let operation = Operation::from_code(code)?;
     each_run::<f32>(context, axes, output, &|left, right| {

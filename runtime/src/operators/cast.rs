@@ -3,7 +3,7 @@
 //! Floats round to nearest, or toward zero when they become integers; then they saturate at 64
 //! bits, and NaN is 0. Integers wrap. Anything but zero is true.
 
-use half::f16;
+use bytemuck::Pod;
 use qmote_kernels::Kernels;
 
 use super::integer::{Integer, Long};
@@ -17,53 +17,49 @@ pub fn cast(context: &Context, output: Output, _: Output) -> Outcome {
     let length = context.sizes.get(cast.length)?;
     let (from, to) =
         ElementType::from_code(cast.from).zip(ElementType::from_code(cast.to)).ok_or(Damaged)?;
-    let each = Each { context, output, length };
+    let conversion = Conversion { context, output, length };
     match (from, to) {
-        (F16, F32) => {
-            context
-                .kernels
-                .widen(context.input::<f16>(0, &[length])?, each.output.shaped(&[length])?);
-            Ok(())
-        }
-        (F32, F16) => {
-            context
-                .kernels
-                .narrow(context.input(0, &[length])?, each.output.shaped::<f16>(&[length])?);
-            Ok(())
-        }
-        (F32, I64) => each.convert(|value: f32| Long::wrap(value as i64)),
-        (F32, Bool) => each.convert(|value: f32| u8::from(value != 0.0)),
-        (I8, F32) => each.convert::<i8, f32>(f32::from),
-        (U8, F32) => each.convert::<u8, f32>(f32::from),
-        (I32, F32) => each.convert(|value: i32| value as f32),
-        (I64, F32) => each.convert(|value: Long| i64::from(value) as f32),
-        (I8, I64) => each.integers::<i8, Long>(),
-        (U8, I64) => each.integers::<u8, Long>(),
-        (I32, I64) => each.integers::<i32, Long>(),
-        (Bool, I64) => each.convert(|value: u8| Long::wrap((value != 0).into())),
-        (I64, I8 | U8) => each.integers::<Long, u8>(),
-        (I64, I32) => each.integers::<Long, i32>(),
-        (I64, Bool) => each.convert(|value: Long| u8::from(i64::from(value) != 0)),
+        (F16, F32) => conversion.in_one_call(|from, to| context.kernels.widen(from, to)),
+        (F32, F16) => conversion.in_one_call(|from, to| context.kernels.narrow(from, to)),
+        (F32, I64) => conversion.each(|value: f32| Long::wrap(value as i64)),
+        (F32, Bool) => conversion.each(|value: f32| u8::from(value != 0.0)),
+        (I8, F32) => conversion.each::<i8, f32>(f32::from),
+        (U8, F32) => conversion.each::<u8, f32>(f32::from),
+        (I32, F32) => conversion.each(|value: i32| value as f32),
+        (I64, F32) => conversion.each(|value: Long| i64::from(value) as f32),
+        (I8, I64) => conversion.integers::<i8, Long>(),
+        (U8, I64) => conversion.integers::<u8, Long>(),
+        (I32, I64) => conversion.integers::<i32, Long>(),
+        (Bool, I64) => conversion.each(|value: u8| Long::wrap((value != 0).into())),
+        (I64, I8 | U8) => conversion.integers::<Long, u8>(),
+        (I64, I32) => conversion.integers::<Long, i32>(),
+        (I64, Bool) => conversion.each(|value: Long| u8::from(i64::from(value) != 0)),
         _ => Err(Damaged.into()),
     }
 }
 
-struct Each<'a, 'b> {
+/// The operands of a cast, before their types are known.
+struct Conversion<'a, 'b> {
     context: &'a Context<'a>,
     output: Output<'b>,
     length: usize,
 }
 
-impl Each<'_, '_> {
-    fn convert<A: bytemuck::Pod, B: bytemuck::Pod>(self, convert: impl Fn(A) -> B) -> Outcome {
-        let values = self.context.input::<A>(0, &[self.length])?;
-        for (result, &value) in self.output.shaped(&[self.length])?.iter_mut().zip(values) {
-            *result = convert(value);
-        }
+impl Conversion<'_, '_> {
+    fn in_one_call<A: Pod, B: Pod>(self, convert: impl Fn(&[A], &mut [B])) -> Outcome {
+        convert(self.context.input(0, &[self.length])?, self.output.shaped(&[self.length])?);
         Ok(())
     }
 
+    fn each<A: Pod, B: Pod>(self, convert: impl Fn(A) -> B) -> Outcome {
+        self.in_one_call(|values, results| {
+            for (result, &value) in results.iter_mut().zip(values) {
+                *result = convert(value);
+            }
+        })
+    }
+
     fn integers<A: Integer, B: Integer>(self) -> Outcome {
-        self.convert(|value: A| B::wrap(value.into()))
+        self.each(|value: A| B::wrap(value.into()))
     }
 }

@@ -1,6 +1,6 @@
 //! Convolutions whose results are floats.
 
-use qmote_kernels::{Kernels, MatrixMut, Taps, Window, Windows};
+use qmote_kernels::{Kernels, MatrixMut, Taps, Window, WindowRun};
 
 use super::dense::{self, Quantized};
 use super::epilogue::{Epilogue, FLOAT_COST};
@@ -16,12 +16,8 @@ pub fn float(context: &Context, output: Output, workspace: Output) -> Outcome {
     let (columns, padding) = (layer.columns(), &[0.0]);
     let unfolding = Unfolding { window, input, columns, padding, cost: FLOAT_COST, spare: 0 };
     unfolding.run(context.crew, [output, workspace], |crew, block| {
-        layer.apply(
-            crew,
-            block.windows,
-            residual.get(block.start..).unwrap_or_default(),
-            block.output,
-        )
+        let residual = residual.get(block.start..).unwrap_or_default();
+        layer.apply(crew, block.windows, residual, block.output)
     })
 }
 
@@ -55,35 +51,40 @@ pub fn depthwise(context: &Context, output: Output, _: Output) -> Outcome {
 
     let cost = output.len().saturating_mul(down.taps * across.taps).saturating_mul(4 * FLOAT_COST);
     let lines = rows_mut(output, across.output.wrapping_mul(channels)).enumerate();
-    context.crew.share::<u8, _>(context.crew.hands(cost), &mut [], lines, |_, (line, output)| {
-        let mut output =
-            MatrixMut::new(output, across.output, channels, channels).ok_or(Damaged)?;
-        let rows = down.reach(line % down.output);
-        for (pixels, columns) in across.runs() {
-            let taps = [
-                Taps {
-                    count: rows.taps.len(),
-                    input_stride: window.offset(0, down.dilation, 0),
-                    weight_stride: across.taps * channels,
-                },
-                Taps {
-                    count: columns.taps.len(),
-                    input_stride: window.offset(0, 0, across.dilation),
-                    weight_stride: channels,
-                },
-            ];
-            let pixel_stride = window.offset(0, 0, across.stride);
-            let first = window.offset(line / down.output, rows.position, columns.position);
-            let first_tap =
-                (rows.taps.start * across.taps + columns.taps.start).wrapping_mul(channels);
-            let [input, weights] =
-                [input.get(first..), weights.get(first_tap..)].map(Option::unwrap_or_default);
-            let windows = Windows { pixels: pixels.len(), pixel_stride, channels, taps };
-            let clamp = record.activation.clamp();
-            let run = qmote_kernels::Depthwise::new(windows, [input, weights, bias], clamp);
-            context.kernels.depthwise(&run.ok_or(Damaged)?, output.slice(pixels));
-        }
-        epilogue.finish(&[], output);
-        Ok(())
-    })
+    context.crew.share::<u8, _>(
+        context.crew.threads_for(cost),
+        &mut [],
+        lines,
+        |_, (line, output)| {
+            let mut output =
+                MatrixMut::new(output, across.output, channels, channels).ok_or(Damaged)?;
+            let rows = down.reach(line % down.output);
+            for (pixels, columns) in across.runs() {
+                let taps = [
+                    Taps {
+                        count: rows.taps.len(),
+                        input_stride: window.offset(0, down.dilation, 0),
+                        weight_stride: across.taps * channels,
+                    },
+                    Taps {
+                        count: columns.taps.len(),
+                        input_stride: window.offset(0, 0, across.dilation),
+                        weight_stride: channels,
+                    },
+                ];
+                let pixel_stride = window.offset(0, 0, across.stride);
+                let first = window.offset(line / down.output, rows.position, columns.position);
+                let first_tap =
+                    (rows.taps.start * across.taps + columns.taps.start).wrapping_mul(channels);
+                let [input, weights] =
+                    [input.get(first..), weights.get(first_tap..)].map(Option::unwrap_or_default);
+                let windows = WindowRun { pixels: pixels.len(), pixel_stride, channels, taps };
+                let clamp = record.activation.clamp();
+                let run = qmote_kernels::Depthwise::new(windows, [input, weights, bias], clamp);
+                context.kernels.depthwise(&run.ok_or(Damaged)?, output.slice(pixels));
+            }
+            epilogue.finish(&[], output);
+            Ok(())
+        },
+    )
 }

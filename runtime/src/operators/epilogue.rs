@@ -87,28 +87,25 @@ impl Epilogue<'_> {
         mut output: MatrixMut<f32>,
     ) -> Outcome {
         let (rows, columns, stride) = (output.rows(), output.columns(), output.stride());
-        let hands = crew.hands(product.cost().saturating_mul(rows * columns));
-        if hands == 1 {
+        let threads = crew.threads_for(product.cost().saturating_mul(rows * columns));
+        if threads == 1 {
             self.in_blocks(product, residual, output);
             return Ok(());
         }
-        let by_rows = rows >= hands * ROW_BLOCK || columns < hands * COLUMN_SHARE;
+        let by_rows = rows >= threads * ROW_BLOCK || columns < threads * COLUMN_SHARE;
         let (length, each) = match by_rows {
-            true => (rows, rows.div_ceil(hands)),
-            false => (columns, columns.div_ceil(hands).next_multiple_of(COLUMN_SHARE)),
+            true => (rows, rows.div_ceil(threads)),
+            false => (columns, columns.div_ceil(threads).next_multiple_of(COLUMN_SHARE)),
         };
         let parts = (0..length).step_by(each).map(|first| match by_rows {
             true => ([first, 0], output.take_rows(each)),
             false => ([0, first], output.take_columns(each)),
         });
-        crew.share::<u8, _>(hands, &mut [], parts, |_, ([row, column], output)| {
+        crew.share::<u8, _>(threads, &mut [], parts, |_, ([row, column], output)| {
             let part =
                 product.rows(row..row + output.rows()).columns_from(column).ok_or(Damaged)?;
-            self.in_blocks(
-                &part,
-                residual.get(row * stride + column..).unwrap_or_default(),
-                output,
-            );
+            let residual = residual.get(row * stride + column..).unwrap_or_default();
+            self.in_blocks(&part, residual, output);
             Ok(())
         })
     }

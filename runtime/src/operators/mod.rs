@@ -164,7 +164,7 @@ operators! {
     /// An [`Operation`], then axes as for `Add`.
     ArithmeticI64 = 41, Operator(binary::integer::<Long>);
     /// An [`Operation`] from `Pow` on, then axes as for `Add`.
-    ArithmeticF32 = 42, Operator(binary::scalar);
+    ArithmeticF32 = 42, Operator(binary::float_without_kernel);
 
     /// [`Window`](crate::format::parameters::Window), then a `MatMul` record, with its inputs. A
     /// row of its left side is one window. The workspace holds some of those rows.

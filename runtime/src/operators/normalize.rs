@@ -17,16 +17,16 @@ pub fn normalize(context: &Context, output: Output, _: Output) -> Outcome {
     let length = volume(&[rows, columns])?;
     let (source, scale, bias) = (context.source(length)?, context.whole(1)?, context.whole(2)?);
 
-    let hands = context.crew.hands(length.saturating_mul(COST));
-    let each = (rows.div_ceil(hands) * columns).max(1);
+    let threads = context.crew.threads_for(length.saturating_mul(COST));
+    let each = (rows.div_ceil(threads) * columns).max(1);
     let parts = output.shaped::<f32>(&[length])?.chunks_mut(each).enumerate();
-    context.crew.share::<u8, _>(hands, &mut [], parts, |_, (index, part)| {
+    context.crew.share::<u8, _>(threads, &mut [], parts, |_, (index, part)| {
         let source = source.and_then(|source| source.get(index * each..));
         for row in slices::filled(source, part, columns) {
             kernels.combine::<Sub>(row, Operand::Same(kernels.sum(row) / columns as f32));
             let variance = kernels.sum_of_squares(row) / columns as f32;
-            kernels
-                .combine::<Mul>(row, Operand::Same(1.0 / libm::sqrtf(variance + record.epsilon)));
+            let factor = 1.0 / libm::sqrtf(variance + record.epsilon);
+            kernels.combine::<Mul>(row, Operand::Same(factor));
             kernels.combine::<Mul>(row, Operand::Each(scale));
             kernels.combine::<Add>(row, Operand::Each(bias));
         }

@@ -105,11 +105,8 @@ impl<T: Pod + Send + Sync> Unfolding<'_, T> {
             if across.dilation == 1 { (1, columns.taps.len()) } else { (columns.taps.len(), 1) };
         for (y, line) in lines.taps.clone().enumerate().filter(|_| taps > 0) {
             for x in 0..runs {
-                let at = corner.wrapping_add(self.window.offset(
-                    0,
-                    y * down.dilation,
-                    x * across.dilation,
-                ));
+                let offset = self.window.offset(0, y * down.dilation, x * across.dilation);
+                let at = corner.wrapping_add(offset);
                 let target =
                     row.get_mut((line * across.taps + columns.taps.start + x) * channels..);
                 slices::copy(
@@ -121,6 +118,7 @@ impl<T: Pod + Send + Sync> Unfolding<'_, T> {
         Ok(())
     }
 
+    /// Calls `multiply` with each block of each image.
     pub fn run<O: Pod + Send>(
         &self,
         crew: Crew,
@@ -138,14 +136,15 @@ impl<T: Pod + Send + Sync> Unfolding<'_, T> {
         let block = (room / depth.max(1)).clamp(1, pixels);
 
         // Threads take a block each, or share each product if there are too few.
-        let hands = crew.hands(output.len().saturating_mul(depth).saturating_mul(self.cost));
-        let has_enough = self.window.batch * pixels.div_ceil(block) >= 2 * hands;
-        let (hands, inner) = if has_enough { (hands, Crew::ALONE) } else { (1, crew) };
+        let threads =
+            crew.threads_for(output.len().saturating_mul(depth).saturating_mul(self.cost));
+        let has_enough = self.window.batch * pixels.div_ceil(block) >= 2 * threads;
+        let (threads, inner) = if has_enough { (threads, Crew::ALONE) } else { (1, crew) };
         let parts = rows_mut(output, pixels * columns).enumerate().flat_map(|(item, image)| {
             let blocks = image.chunks_mut(block * columns).enumerate();
             blocks.map(move |(index, output)| (item, index * block, output))
         });
-        crew.share(hands, workspace, parts, |workspace, (item, first, output)| {
+        crew.share(threads, workspace, parts, |workspace, (item, first, output)| {
             let length = (output.len() / columns).checked_mul(depth).ok_or(Damaged)?;
             let (spare, windows) = workspace.split_at_mut_checked(self.spare).ok_or(Damaged)?;
             let windows = bytemuck::cast_slice_mut(windows).get_mut(..length).ok_or(Damaged)?;

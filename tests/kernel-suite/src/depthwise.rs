@@ -2,7 +2,7 @@
 
 use alloc::vec;
 
-use qmote_kernels::{Depthwise, Kernels, MatrixMut, Taps, Windows};
+use qmote_kernels::{Depthwise, Kernels, MatrixMut, Taps, WindowRun};
 
 use crate::product::{clamp, extent};
 use crate::{Draw, same};
@@ -34,7 +34,7 @@ pub fn depthwise_convolutions_chain_their_taps(kernels: impl Kernels, draw: &mut
         Taps { count: height, input_stride: line, weight_stride: weight_line },
         Taps { count: width, input_stride: tap, weight_stride: channels },
     ];
-    let windows = Windows { pixels, pixel_stride, channels, taps };
+    let windows = WindowRun { pixels, pixel_stride, channels, taps };
     let convolution = Depthwise::new(windows, [&input, &weights, &bias], clamp).unwrap();
     let matrix = MatrixMut::new(&mut output, pixels, channels, output_stride).unwrap();
     kernels.depthwise(&convolution, matrix);

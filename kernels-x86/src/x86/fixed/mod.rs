@@ -31,8 +31,7 @@ const fn capacity<S: Step>() -> usize {
 
 /// Whether these kernels can take the layer.
 fn suits(layer: &FixedProduct) -> bool {
-    let (sums, weights) = (layer.sums(), layer.sums().weights());
-    weights.layout == Layout::Wide && weights.zeros.is_none() && sums.zeros().0.len() == 1
+    layer.sums().weights().layout == Layout::Wide
 }
 
 /// Stages `codes` from position `at` on, and some arbitrary ones after them.

@@ -6,6 +6,7 @@ use super::super::arch::*;
 use super::super::product::{Dot, Flipped, Vnni256};
 use super::super::simd::{Avx2, Avx512, Enter};
 
+/// How one instruction set stages codes, and multiplies them by weights.
 pub trait Step: Enter {
     /// The width of a strip: a panel, or half of one.
     const COLUMNS: usize;

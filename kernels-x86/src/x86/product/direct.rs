@@ -35,6 +35,7 @@ pub fn direct<D: Dot>(dot: D, product: &Product, mut output: MatrixMut<u32>) {
     }
 }
 
+/// Rows of a slab that are staged together.
 struct Block<'a> {
     slab: &'a Slab<'a>,
     first: usize,
@@ -105,6 +106,7 @@ unsafe fn stage<D: Dot>(dot: D, codes: &[i8], target: *mut u8, plane: usize) {
     }
 }
 
+/// Some staged rows, and the panels that they meet.
 #[derive(Clone, Copy)]
 struct Tile {
     codes: *const u8,
@@ -112,6 +114,7 @@ struct Tile {
     weights: *const u8,
     panel_stride: usize,
     groups: usize,
+    /// The panel to prefetch, which need not exist.
     upcoming: *const u8,
     sums: *mut u8,
 }

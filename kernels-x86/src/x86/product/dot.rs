@@ -6,14 +6,16 @@ use super::super::simd::{Avx2, Avx512, Enter, Simd, Sse2, enter, intrinsics};
 
 pub type Ints<D> = <<D as Dot>::Simd as Simd>::Ints;
 
+/// One such way, with the shape of the tile that suits it.
 pub trait Dot: Enter {
     type Simd: Simd;
     /// The number of multiplications that a group takes.
     const PHASES: usize;
     /// [`codes`](Self::codes) gives `code - CENTRE`.
     const CENTRE: i32;
-    /// The largest tile, which fills the registers.
+    /// The height of the largest tile, which fills the registers.
     const ROWS: usize;
+    /// Its width.
     const PANELS: usize;
 
     fn simd(self) -> Self::Simd;

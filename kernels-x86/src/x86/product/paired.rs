@@ -68,6 +68,7 @@ fn blocks(
     }
 }
 
+/// Rows of a slab that are screened and staged together.
 struct Block<'a> {
     avx2: Avx2,
     screen: Screen,

@@ -43,6 +43,7 @@ fn settled(mut value: __m256i) -> __m256i {
     value
 }
 
+/// Some staged rows, and the panel that they meet.
 #[derive(Clone, Copy)]
 pub struct Tile {
     pub avx2: Avx2,
@@ -50,6 +51,7 @@ pub struct Tile {
     pub stride: usize,
     pub weights: *const u8,
     pub lift: u8,
+    /// Room for the panel with `lift` added to each weight.
     pub lifted: *mut u8,
     pub groups: usize,
 }

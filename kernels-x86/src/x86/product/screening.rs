@@ -64,6 +64,7 @@ impl Screen {
         let samples = (2 + 2 * rows.min(15)).min(rows.saturating_mul(chunks));
         // In quarters of an instruction, for each row and panel. All panels share finding an outlier.
         let outlier = 104 + 256 / product.weights().columns.div_ceil(PANEL_COLUMNS).max(1);
+        // The cost to beat is that of widening.
         let mut least = samples * 8 * 4 * (8 + 6_usize.div_ceil(rows.max(1)));
         // Each pairing has more outliers than the one before, so the first that is no better ends it.
         for (pairing, group) in

@@ -96,24 +96,17 @@ pub fn lstm(context: &Context, output: Output, mut workspace: Output) -> Outcome
     slices::copy(context.input(1, &[3, units])?, state);
     let (cells, hidden) = state.split_at_mut_checked(2 * units).ok_or(Damaged)?;
     let cells: &mut [i16] = bytemuck::try_cast_slice_mut(cells).map_err(|_| Damaged)?;
+    // What the input adds to the gates in one step, and what the hidden state does.
     let (fresh, recalled) = (workspace.take(&[4, units])?, workspace.take(&[4, units])?);
 
     // In rows, from one step to the next and from one sequence to the next.
     let [time, item] = if record.time_major != 0 { [batch, 1] } else { [1, steps] };
     for step in 0..output.len() / units.max(1) {
         let codes = input.get(step * time * depth..).ok_or(Damaged)?;
-        record.multiply(
-            context,
-            0,
-            Matrix::new(codes, batch, depth, item * depth).ok_or(Damaged)?,
-            fresh,
-        )?;
-        record.multiply(
-            context,
-            1,
-            Matrix::new(hidden, batch, size, size).ok_or(Damaged)?,
-            recalled,
-        )?;
+        let codes = Matrix::new(codes, batch, depth, item * depth).ok_or(Damaged)?;
+        record.multiply(context, 0, codes, fresh)?;
+        let previous = Matrix::new(hidden, batch, size, size).ok_or(Damaged)?;
+        record.multiply(context, 1, previous, recalled)?;
         let states = rows_mut(cells, size).zip(rows_mut(hidden, size));
         let sums = rows(fresh, 4 * size).zip(rows(recalled, 4 * size));
         for (row, ((cells, hidden), (fresh, recalled))) in states.zip(sums).enumerate() {

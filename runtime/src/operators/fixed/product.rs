@@ -68,13 +68,13 @@ pub fn dense(context: &Context, output: Output, workspace: Output) -> Outcome {
     let (layer, rows) = (Layer::new(context, record)?, context.sizes.get(record.rows)?);
     let (depth, columns) = (layer.depth, layer.weights.columns);
     let (codes, output) = (context.input(0, &[rows, depth])?, output.shaped(&[rows, columns])?);
-    let hands = context.crew.hands(output.len().saturating_mul(depth));
-    if hands == 1 {
+    let threads = context.crew.threads_for(output.len().saturating_mul(depth));
+    if threads == 1 {
         return layer.apply(codes, workspace.whole()?, output);
     }
-    let each = rows.div_ceil(hands);
+    let each = rows.div_ceil(threads);
     let parts = codes.chunks(each * depth).zip(output.chunks_mut(each * columns));
-    context.crew.share(hands, workspace.whole()?, parts, |spare, (codes, output)| {
+    context.crew.share(threads, workspace.whole()?, parts, |spare, (codes, output)| {
         layer.apply(codes, spare, output)
     })
 }

@@ -57,8 +57,8 @@ impl<'a> Inference<'a> {
     /// Loads the model. It also runs it on the host, which has the words for any error.
     pub fn new(emulator: &'a Emulator, mut args: Args) -> Result<Self> {
         let board = &emulator.board;
-        args.model.default_target = Some(board.target);
-        let (packed, inputs) = args.model.load_with(Some(&args.inputs), args.steps.into())?;
+        args.model.default_target = board.target;
+        let (packed, inputs) = args.model.load_with(&args.inputs, args.steps)?;
         let name = || args.model.path.display().to_string();
         let on_host = run_on_host(packed.model(), &inputs, args.steps).with_context(name)?;
         let steps = args.steps.then(|| inputs[0].array.shape[0]);

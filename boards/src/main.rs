@@ -98,6 +98,6 @@ fn main() -> ExitCode {
     let Err(error) = run(Args::parse()) else { return ExitCode::SUCCESS };
     format!("error: {error:#}")
         .lines()
-        .for_each(|line| eprintln!("{}", qmote_cli::terminal::plain(line)));
+        .for_each(|line| eprintln!("{}", qmote_cli::terminal::printable(line)));
     ExitCode::FAILURE
 }

@@ -155,16 +155,18 @@ impl Number for i64 {
 impl fmt::Display for Array {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         const SHOWN: usize = 10;
-        fn text(value: impl fmt::Display, number: f64, is_float: bool) -> String {
-            match number.abs() {
-                _ if !is_float => value.to_string(),
+        let numbers = self.numbers();
+        let text = |index: usize| match (self.element, numbers[index]) {
+            (ElementType::F32 | ElementType::F16, number) => match number.abs() {
                 0.0 | 1e-3..1e5 => format!("{number:.4}"),
                 _ => format!("{number:.2e}"),
+            },
+            (ElementType::I64, _) => {
+                bytemuck::pod_read_unaligned::<i64>(&self.bytes[8 * index..][..8]).to_string()
             }
-        }
-        let (numbers, is_float) =
-            (self.numbers(), matches!(self.element, ElementType::F32 | ElementType::F16));
-        let text = |index: usize| with_values!(self, values => text(values[index], numbers[index], is_float));
+            (ElementType::Bool, number) => (number != 0.0).to_string(),
+            (_, number) => number.to_string(),
+        };
         let shown: Vec<String> = (0..numbers.len().min(SHOWN)).map(text).collect();
         let more = if numbers.len() > SHOWN { ", ..." } else { "" };
         writeln!(formatter, "{}{:?}\n  [{}{more}]", self.element, self.shape, shown.join(", "))?;

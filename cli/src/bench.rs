@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use filebuffer::FileBuffer;
-use qmote::{Dimension, ElementType, Instance, Model, Progress, TensorInfo, f16};
+use qmote::{Dimension, ElementType, Instance, KernelSet, Model, Progress, TensorInfo, f16};
 use qmote_compiler::AlignedBytes;
-use qmote_compiler::summary::Summary;
-use serde_json::json;
+use qmote_compiler::summary::{StepSummary, Summary};
+use serde_json::{Value, json};
 
 use crate::array::Array;
 use crate::inputs::{self, Input};
-use crate::model::{Execution, ModelArgs};
+use crate::model::ModelArgs;
+use crate::options::Execution;
 use crate::terminal::{self, time};
 
 /// Runs that are not timed. They bring the weights into cache.
@@ -23,6 +24,7 @@ const WARM_UP: usize = 3;
 const BUDGET: Duration = Duration::from_secs(1);
 const FEWEST_RUNS: usize = 5;
 const MOST_RUNS: usize = 100_000;
+const MOST_PROFILED_RUNS: usize = 1000;
 
 #[derive(clap::Args)]
 #[command(after_help = "Each time includes copying the inputs into the arena.")]
@@ -45,63 +47,95 @@ pub struct Args {
     inputs: Vec<OsString>,
 }
 
+/// What was measured.
+struct Report {
+    runs: usize,
+    median: Duration,
+    fastest: Duration,
+    kernels: KernelSet,
+    threads: usize,
+    /// See [`time_to_ready`].
+    ready: Option<Duration>,
+    /// Each step with its median time.
+    profile: Option<Vec<(StepSummary, Duration)>>,
+}
+
 pub fn bench(args: &Args) -> Result<String> {
     // First of all, while the process is as fresh as an app that has just started.
     let ready = time_to_ready(&args.model.path);
-    let given = Some(&args.inputs[..]).filter(|inputs| !inputs.is_empty());
-    let (packed, inputs) = args.model.load_with(given, 0)?;
+    let (packed, inputs) = if args.inputs.is_empty() {
+        let packed = args.model.load()?;
+        let inputs = packed.model().inputs().map(seeded).collect();
+        (packed, inputs)
+    } else {
+        args.model.load_with(&args.inputs, false)?
+    };
     let threads = args.execution.threads()?;
     let model = args.execution.apply(packed.model())?.with_threads(&threads);
-    let inputs = if given.is_some() { inputs } else { model.inputs().map(seeded).collect() };
     let mut arena = AlignedBytes::zeroed(model.arena_bytes());
     let mut instance = model.instance(&mut arena)?;
 
     let name = || args.model.path.display().to_string();
     let mut times = measure(&mut instance, &inputs, args.iterations).with_context(name)?;
-    let (runs, middle) = (times.len(), median(&mut times));
-    let fastest = times.iter().min().copied().unwrap_or_default();
-    let steps = if args.profile { Summary::new(&model).steps } else { Vec::new() };
-    let step_times =
-        profile(&mut instance, &inputs, steps.len(), runs.min(1000)).with_context(name)?;
-    let profiled = steps.iter().zip(&step_times);
-
-    if args.json {
-        let mut report = json!({
-            "median_ns": middle.as_nanos() as u64,
-            "min_ns": fastest.as_nanos() as u64,
-            "iterations": runs,
-            "kernels": model.kernels().name(),
-            "threads": threads.count(),
-        });
-        if let Some(ready) = ready {
-            report["ready_ns"] = json!(ready.as_nanos() as u64);
-        }
-        if args.profile {
-            report["profile"] = profiled
-                .map(|(step, time)| json!({ "operator": step.operator, "node": step.node, "median_ns": time.as_nanos() as u64 }))
-                .collect();
-        }
-        return Ok(format!("{report:#}\n"));
-    }
-    let total = step_times.iter().sum::<Duration>().as_secs_f64().max(1e-9);
-    let rows = profiled.map(|(step, &taken)| {
-        let share = format!("{:.1}%", 100.0 * taken.as_secs_f64() / total);
-        [step.operator.clone(), time(taken), share, step.node.clone()]
-    });
-    let table = if args.profile {
-        terminal::table(["Operator", "Median", "Share", "Node"], &[1, 2], rows) + "\n"
-    } else {
-        String::new()
+    let runs = times.len();
+    let profile =
+        args.profile.then(|| profile(&mut instance, &inputs, runs.min(MOST_PROFILED_RUNS)));
+    let report = Report {
+        runs,
+        median: median(&mut times),
+        fastest: times.iter().min().copied().unwrap_or_default(),
+        kernels: model.kernels(),
+        threads: threads.count(),
+        ready,
+        profile: profile.transpose().with_context(name)?,
     };
-    let runs = terminal::count(runs as u64);
-    let ready = ready.map(|ready| format!("Mapped and ready to run in {}\n", time(ready)));
-    let ready = ready.unwrap_or_default();
-    Ok(format!(
-        "{table}Median {}, fastest {}, over {runs} runs with the {} kernels\n{ready}",
-        time(middle),
-        time(fastest),
-        model.kernels()
-    ))
+    Ok(if args.json { format!("{:#}\n", report.json()) } else { report.text() })
+}
+
+impl Report {
+    fn json(&self) -> Value {
+        let nanoseconds = |time: Duration| time.as_nanos() as u64;
+        let mut report = json!({
+            "median_ns": nanoseconds(self.median),
+            "min_ns": nanoseconds(self.fastest),
+            "iterations": self.runs,
+            "kernels": self.kernels.name(),
+            "threads": self.threads,
+        });
+        if let Some(ready) = self.ready {
+            report["ready_ns"] = nanoseconds(ready).into();
+        }
+        if let Some(profile) = &self.profile {
+            let entry = |(step, time): &(StepSummary, Duration)| {
+                let StepSummary { operator, node, .. } = step;
+                json!({ "operator": operator, "node": node, "median_ns": nanoseconds(*time) })
+            };
+            report["profile"] = profile.iter().map(entry).collect();
+        }
+        report
+    }
+
+    fn text(&self) -> String {
+        let table = self.profile.as_deref().map(profile_table).unwrap_or_default();
+        let ready = self.ready.map(|ready| format!("Mapped and ready to run in {}\n", time(ready)));
+        format!(
+            "{table}Median {}, fastest {}, over {} runs with the {} kernels\n{}",
+            time(self.median),
+            time(self.fastest),
+            terminal::count(self.runs as u64),
+            self.kernels,
+            ready.unwrap_or_default(),
+        )
+    }
+}
+
+fn profile_table(profile: &[(StepSummary, Duration)]) -> String {
+    let total = profile.iter().map(|(_, taken)| taken.as_secs_f64()).sum::<f64>().max(1e-9);
+    let rows = profile.iter().map(|(step, taken)| {
+        let share = format!("{:.1}%", 100.0 * taken.as_secs_f64() / total);
+        [step.operator.clone(), time(*taken), share, step.node.clone()]
+    });
+    terminal::table(["Operator", "Median", "Share", "Node"], &[1, 2], rows) + "\n"
 }
 
 /// What an app spends from the path of a packed file to an instance; `None` for a source model.
@@ -139,15 +173,15 @@ fn measure(
     (0..runs).map(|_| timed().inspect(|_| bar.iter().for_each(|bar| bar.inc(1)))).collect()
 }
 
-/// The median time of each of the model's `steps` steps.
+/// Each step of the model, with its median time.
 fn profile(
     instance: &mut Instance,
     inputs: &[Input],
-    steps: usize,
     runs: usize,
-) -> Result<Vec<Duration>> {
-    let mut times = vec![Vec::new(); steps];
-    for _ in (0..runs).filter(|_| steps > 0) {
+) -> Result<Vec<(StepSummary, Duration)>> {
+    let steps = Summary::new(&instance.model()).steps;
+    let mut times = vec![Vec::new(); steps.len()];
+    for _ in 0..runs {
         inputs::set_all(instance, inputs)?;
         for times in &mut times {
             let start = Instant::now();
@@ -155,7 +189,7 @@ fn profile(
             times.push(start.elapsed());
         }
     }
-    Ok(times.iter_mut().map(|times| median(times)).collect())
+    Ok(steps.into_iter().zip(times.iter_mut().map(|times| median(times))).collect())
 }
 
 fn median(times: &mut [Duration]) -> Duration {

@@ -13,8 +13,9 @@ use serde_json::json;
 
 use crate::array::Array;
 use crate::inputs::{self, Input};
-use crate::model::{ModelArgs, PackOptions};
-use crate::terminal::{self, plain};
+use crate::model::ModelArgs;
+use crate::options::PackOptions;
+use crate::terminal::{self, printable};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -87,9 +88,10 @@ fn trace<'a>(
 
 pub fn compare(args: &Args) -> Result<String> {
     let [a, b] = ModelArgs::pair([&args.a, &args.b], &args.options);
-    let ((a, a_inputs), (b, b_inputs)) =
-        (a.load_with(Some(&args.inputs), 0)?, b.load_with(Some(&args.inputs), 0)?);
-    let (a, b, _spinner) = (a.model(), b.model(), terminal::spinner("Running".into()));
+    let (a, a_inputs) = a.load_with(&args.inputs, false)?;
+    let (b, b_inputs) = b.load_with(&args.inputs, false)?;
+    let (a, b) = (a.model(), b.model());
+    let _spinner = terminal::spinner("Running".into());
 
     let mut references = HashMap::new();
     let a_outputs =
@@ -119,10 +121,10 @@ pub fn compare(args: &Args) -> Result<String> {
     let outputs = outputs
         .map(|(info, (a, b))| Gap::new(info.name(), "", a.numbers().into_iter().zip(b.numbers())));
     let outputs: Vec<Gap> = outputs.collect();
-    Ok(if args.json { report(&layers, &outputs) } else { text(&layers, &outputs) })
+    Ok(if args.json { json(&layers, &outputs) } else { text(&layers, &outputs) })
 }
 
-fn report(layers: &[Gap], outputs: &[Gap]) -> String {
+fn json(layers: &[Gap], outputs: &[Gap]) -> String {
     let layers = layers.iter().map(|Gap { name, operator, distance, largest }| {
         json!({ "node": name, "operator": operator, "distance": distance, "largest_difference": largest })
     });
@@ -158,7 +160,7 @@ fn text(layers: &[Gap], outputs: &[Gap]) -> String {
     });
     let outputs = terminal::table(["Output", "Distance", "Largest difference"], &[1, 2], rows);
     let worst = rises.iter().filter(|(_, rise)| *rise > 0.0).max_by(|a, b| a.1.total_cmp(&b.1));
-    let hint =
-        worst.map(|(layer, _)| format!("\nThe distance rises most at '{}'.\n", plain(&layer.name)));
+    let hint = worst
+        .map(|(layer, _)| format!("\nThe distance rises most at '{}'.\n", printable(&layer.name)));
     format!("{table}\n{outputs}{}", hint.unwrap_or_default())
 }

@@ -1,11 +1,11 @@
 //! `qmote pack --emit c`: a model as one C header.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use qmote::format::Feature;
+
 use qmote::{Dimension, Model, TensorInfo};
+use qmote_compiler::summary::feature_codes;
 
 /// The header for `model`. Its names start with that of the file at `path`.
 pub fn header(model: &Model, path: &Path) -> Result<String> {
@@ -16,8 +16,7 @@ pub fn header(model: &Model, path: &Path) -> Result<String> {
         path.display()
     );
     let (file, upper) = (model.file(), name.to_ascii_uppercase());
-    let codes: BTreeSet<u32> =
-        file.table::<Feature>(file.header.features).iter().map(|feature| feature.code).collect();
+    let codes = feature_codes(model);
     let each = |line: fn(&u32) -> String| codes.iter().map(line).collect::<String>();
     let row = |row: &[u8]| {
         format!("  {}\n", row.iter().map(|byte| format!("{byte},")).collect::<String>())

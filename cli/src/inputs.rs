@@ -3,8 +3,9 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use qmote::Instance;
+use qmote_compiler::InputName;
 
 use crate::array::Array;
 
@@ -14,12 +15,9 @@ pub struct Input {
     pub array: Array,
 }
 
-/// The name of an input, and its alias or nothing.
-pub type Names = [String; 2];
-
 /// Reads one file for each of `names`. Arguments are `NAME=FILE`, or files in the model's order.
-pub fn read(arguments: &[OsString], names: &[Names]) -> Result<Vec<Input>> {
-    let listed = || Vec::from_iter(names.iter().map(|[name, _]| name.as_str())).join(", ");
+pub fn read(arguments: &[OsString], names: &[InputName]) -> Result<Vec<Input>> {
+    let listed = || Vec::from_iter(names.iter().map(|input| input.name.as_str())).join(", ");
     let mut paths: Vec<Option<&Path>> = vec![None; names.len()];
     let mut unnamed = Vec::new();
     for argument in arguments {
@@ -27,7 +25,7 @@ pub fn read(arguments: &[OsString], names: &[Names]) -> Result<Vec<Input>> {
             Some((index, path)) => ensure!(
                 paths[index].replace(path).is_none(),
                 "input '{}' is given twice",
-                names[index][0]
+                names[index].name
             ),
             None => match argument.to_str().and_then(|text| text.split_once('=')) {
                 Some((name, _)) if !Path::new(argument).exists() => {
@@ -44,7 +42,7 @@ pub fn read(arguments: &[OsString], names: &[Names]) -> Result<Vec<Input>> {
     );
 
     let mut unnamed = unnamed.into_iter();
-    let read = |(path, [name, _]): (Option<&Path>, &Names)| {
+    let read = |(path, InputName { name, .. }): (Option<&Path>, &InputName)| {
         let path = path.or_else(|| unnamed.next());
         let path = path.with_context(|| {
             format!("input '{name}' is missing; give a .npy file for each of {}", listed())
@@ -56,37 +54,32 @@ pub fn read(arguments: &[OsString], names: &[Names]) -> Result<Vec<Input>> {
 
 /// The input that `NAME=FILE` names, and the file. Either may hold a `=`. A name goes before an
 /// alias, and that before a position.
-fn named<'a>(argument: &'a OsStr, names: &[Names]) -> Option<(usize, &'a Path)> {
+fn named<'a>(argument: &'a OsStr, names: &[InputName]) -> Option<(usize, &'a Path)> {
     let text = argument.to_str()?;
+    let indexed = || names.iter().enumerate();
+    let spellings = (indexed().map(|(index, input)| (index, input.name.clone())))
+        .chain(indexed().filter_map(|(index, input)| Some((index, input.alias.clone()?))))
+        .chain(indexed().map(|(index, _)| (index, index.to_string())));
     let file = |(index, name): (usize, String)| {
         Some((index, text.strip_prefix(&name)?.strip_prefix('=').filter(|_| !name.is_empty())?))
     };
-    let spellings = (0..3).flat_map(|kind| {
-        let spell = move |(index, names): (usize, &Names)| {
-            (index, names.get(kind).cloned().unwrap_or_else(|| index.to_string()))
-        };
-        names.iter().enumerate().map(spell)
-    });
     let (index, file) = spellings.filter_map(file).min_by_key(|(_, file)| file.len())?;
     Some((index, file.as_ref()))
 }
 
-/// Copies input `index` into the arena.
-pub fn set(instance: &mut Instance, index: usize, array: &Array) -> Result<(), qmote::Error> {
-    instance.input_bytes(index, array.element, Some(&array.shape))?.copy_from_slice(&array.bytes);
-    Ok(())
-}
-
 /// Copies every input into the arena. A mismatch names the file.
 pub fn set_all(instance: &mut Instance, inputs: &[Input]) -> Result<()> {
-    inputs.iter().enumerate().try_for_each(|(index, input)| {
-        let (path, array) = (input.path.display(), &input.array);
-        let wanted = instance.model().inputs().nth(index).map(|info| info.element_type());
-        set(instance, index, array).map_err(|error| match wanted {
-            Some(element) if element != array.element => {
-                anyhow!("{path}: {error}; convert the array with astype")
+    for (index, Input { path, array }) in inputs.iter().enumerate() {
+        match instance.input_bytes(index, array.element, Some(&array.shape)) {
+            Ok(bytes) => bytes.copy_from_slice(&array.bytes),
+            Err(error) => {
+                let (path, wanted) = (path.display(), instance.model().inputs().nth(index));
+                if wanted.is_some_and(|wanted| wanted.element_type() != array.element) {
+                    bail!("{path}: {error}; convert the array with astype");
+                }
+                bail!("{path} has shape {:?}: {error}", array.shape);
             }
-            _ => anyhow!("{path} has shape {:?}: {error}", array.shape),
-        })
-    })
+        }
+    }
+    Ok(())
 }

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use qmote::{Dimension, Model, Quantization, TensorInfo};
-use qmote_compiler::summary::Summary;
+use qmote_compiler::summary::{StepSummary, Summary};
 use serde_json::{Value, json};
 
 use crate::model::ModelArgs;
-use crate::terminal::{self, count, plain};
+use crate::terminal::{self, count, printable};
 
 #[derive(clap::Args)]
 #[command(after_help = "Sizes and multiply-adds (MACs) are at the bounds of variable dimensions.")]
@@ -31,11 +31,16 @@ pub fn inspect(args: &Args) -> Result<String> {
 
 fn text(model: &Model, summary: &Summary, size: usize) -> String {
     let line = |tensor: TensorInfo| {
-        let alias = tensor.alias().map(|alias| format!(", also called {}", plain(alias)));
+        let alias = tensor.alias().map(|alias| format!(", also called {}", printable(alias)));
         let codes = tensor.quantization();
         let codes =
             codes.map(|it| format!(", scale {}, zero point {}", it.scale(), it.zero_point()));
-        format!("  {}{}{}\n", plain(tensor), codes.unwrap_or_default(), alias.unwrap_or_default())
+        format!(
+            "  {}{}{}\n",
+            printable(tensor),
+            codes.unwrap_or_default(),
+            alias.unwrap_or_default()
+        )
     };
     let inputs: String = model.inputs().map(line).collect();
     let outputs: String = model.outputs().map(line).collect();
@@ -66,11 +71,15 @@ fn text(model: &Model, summary: &Summary, size: usize) -> String {
 
 /// A line for each step that the owner of a quantized model would not expect to be in float.
 pub fn float_layer_notes(summary: &Summary) -> String {
-    let note = |step: &qmote_compiler::summary::StepSummary| {
+    let note = |step: &StepSummary| {
         let share = 100.0 * step.macs as f64 / summary.macs() as f64;
         let share =
             if step.macs > 0 { format!(", {share:.0}% of the MACs") } else { String::new() };
-        format!("Left in float: '{}' ({}){share}\n", plain(&step.node), plain(&step.operator))
+        format!(
+            "Left in float: '{}' ({}){share}\n",
+            printable(&step.node),
+            printable(&step.operator)
+        )
     };
     summary.left_in_float().map(note).collect()
 }

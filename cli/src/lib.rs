@@ -8,5 +8,6 @@ pub mod array;
 pub mod files;
 pub mod inputs;
 pub mod model;
+pub mod options;
 pub mod run;
 pub mod terminal;

@@ -12,12 +12,12 @@ use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-use qmote_cli::{array, files, inputs, model, run, terminal};
+use qmote_cli::{array, files, inputs, model, options, run, terminal};
 
 /// Runs quantized neural networks, with the same bits on every CPU.
 ///
-/// MODEL is an .onnx or .tflite file, or a .qmote file that `qmote pack` made from one. The exit status is 1
-/// for a bad model or input, and 2 for bad usage.
+/// MODEL is an .onnx or .tflite file, or a .qmote file that `qmote pack` made from one. The exit
+/// status is 1 for a bad model or input, and 2 for bad usage.
 #[derive(Parser)]
 #[command(name = "qmote", version, max_term_width = 100, args_override_self = true)]
 enum Command {
@@ -58,6 +58,6 @@ fn main() -> ExitCode {
         });
     let Err(error) = printed else { return ExitCode::SUCCESS };
     // If standard error is closed too, only the status is left to tell.
-    let _ = writeln!(io::stderr(), "error: {}", terminal::plain(format_args!("{error:#}")));
+    let _ = writeln!(io::stderr(), "error: {}", terminal::printable(format_args!("{error:#}")));
     ExitCode::FAILURE
 }

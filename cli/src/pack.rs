@@ -50,6 +50,6 @@ pub fn pack(args: &Args) -> Result<String> {
     let notes = inspect::float_layer_notes(&Summary::new(&model));
     Ok(format!(
         "Wrote {}: {size}, with an arena of {arena}\n{notes}",
-        terminal::plain(args.out.display())
+        terminal::printable(args.out.display())
     ))
 }

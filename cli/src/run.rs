@@ -9,7 +9,8 @@ use qmote_compiler::AlignedBytes;
 
 use crate::array::Array;
 use crate::inputs::{self, Input};
-use crate::model::{Execution, ModelArgs};
+use crate::model::ModelArgs;
+use crate::options::Execution;
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -31,7 +32,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<String> {
-    let (packed, inputs) = args.model.load_with(Some(&args.inputs), args.steps.into())?;
+    let (packed, inputs) = args.model.load_with(&args.inputs, args.steps)?;
     let threads = args.execution.threads()?;
     let model = args.execution.apply(packed.model())?.with_threads(&threads);
     let mut arena = AlignedBytes::zeroed(model.arena_bytes());
@@ -51,7 +52,7 @@ pub fn run(args: &Args) -> Result<String> {
         }
     }
     let line = |(info, output): (qmote::TensorInfo, &Array)| {
-        format!("{}: {output}", terminal::plain(info.name()))
+        format!("{}: {output}", terminal::printable(info.name()))
     };
     Ok(model.outputs().zip(&outputs).map(line).collect())
 }
@@ -82,9 +83,8 @@ pub fn stream(instance: &mut Instance, inputs: &[Input]) -> Result<Vec<Array>> {
             .zip(arrays)
             .map(|(input, array)| Input { path: input.path.clone(), array })
             .collect();
-        for (index, output) in
-            once(instance, &frame).with_context(|| format!("step {step}"))?.into_iter().enumerate()
-        {
+        let outputs = once(instance, &frame).with_context(|| format!("step {step}"))?;
+        for (index, output) in outputs.into_iter().enumerate() {
             match stacked.get_mut(index) {
                 Some(stack) => stack.bytes.extend(output.bytes),
                 None => {

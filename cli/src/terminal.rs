@@ -1,16 +1,10 @@
 //! Output that a person likes to read.
 
-use std::fmt::Display;
 use std::time::Duration;
 
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-
-/// Text from a model, with control characters escaped so that it cannot steer a terminal.
-pub fn plain(text: impl Display) -> String {
-    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
-    text.to_string().chars().map(escape).collect()
-}
+pub use qmote_compiler::printable;
 
 /// With thousands separators.
 pub fn count(number: u64) -> String {
@@ -37,11 +31,11 @@ pub fn table<const N: usize>(
     table
         .load_preset(presets::NOTHING)
         .set_header(header)
-        .add_rows(rows.into_iter().map(|row| row.map(plain)));
-    for (_, column) in
-        table.column_iter_mut().enumerate().filter(|(index, _)| numeric.contains(index))
-    {
-        column.set_cell_alignment(CellAlignment::Right);
+        .add_rows(rows.into_iter().map(|row| row.map(printable)));
+    for (index, column) in table.column_iter_mut().enumerate() {
+        if numeric.contains(&index) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
     }
     table.trim_fmt() + "\n"
 }
@@ -62,5 +56,5 @@ pub fn bar(message: &str, length: u64) -> ProgressBar {
 
 fn progress(bar: ProgressBar, template: &str, message: String) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the template is valid");
-    bar.with_style(style).with_message(plain(message)).with_finish(ProgressFinish::AndClear)
+    bar.with_style(style).with_message(printable(message)).with_finish(ProgressFinish::AndClear)
 }

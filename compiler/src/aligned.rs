@@ -10,7 +10,22 @@ use bytemuck::{Pod, Zeroable};
 struct CacheLine([u8; 64]);
 
 /// Bytes that start on a cache line, which is the fastest place for a packed model or an arena.
-#[derive(Clone)]
+///
+/// It derefs to `[u8]`.
+///
+/// ```
+/// use qmote_compiler::AlignedBytes;
+///
+/// # std::env::set_current_dir("..")?;
+/// # let file = qmote_compiler::compile("models/digits.onnx", &Default::default())?.to_vec();
+/// // A `Vec<u8>`, as `std::fs::read` gives, may lie at any address.
+/// let packed = AlignedBytes::from(file.as_slice());
+/// let model = qmote::Model::new(&packed)?;
+/// let mut arena = AlignedBytes::zeroed(model.arena_bytes());
+/// let instance = model.instance(&mut arena)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Default)]
 pub struct AlignedBytes {
     lines: Vec<CacheLine>,
     length: usize,
@@ -47,6 +62,12 @@ impl DerefMut for AlignedBytes {
 
 impl AsRef<[u8]> for AlignedBytes {
     fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+impl AsMut<[u8]> for AlignedBytes {
+    fn as_mut(&mut self) -> &mut [u8] {
         self
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 /// Why a model cannot be packed. The message names the file, the node, the cause and the remedy.
+/// It is meant for people, and its wording may change.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
@@ -17,22 +18,31 @@ impl fmt::Debug for Error {
 }
 
 impl Error {
-    /// Messages quote the model, so control characters are escaped: they must not reach a
-    /// terminal or a build script's output.
     pub(crate) fn new(message: impl Display) -> Self {
-        let mut escaped = String::new();
-        for character in message.to_string().chars() {
-            match character.is_control() {
-                true => escaped.extend(character.escape_default()),
-                false => escaped.push(character),
-            }
-        }
-        Self { message: escaped }
+        Self { message: printable(message) }
     }
 
     /// Says where the error arose.
     pub(crate) fn within(self, place: impl Display) -> Self {
         Self::new(format_args!("{place}: {self}"))
+    }
+}
+
+/// Text from a model with its control characters escaped, so that it cannot steer a terminal or
+/// add a line to a build script's output.
+pub fn printable(text: impl Display) -> String {
+    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    text.to_string().chars().map(escape).collect()
+}
+
+pub(crate) trait Within {
+    /// Says where the error arose, if there is one.
+    fn within(self, place: impl Display) -> Self;
+}
+
+impl<T> Within for Result<T> {
+    fn within(self, place: impl Display) -> Self {
+        self.map_err(|error| error.within(place))
     }
 }
 

@@ -2,14 +2,15 @@
 //!
 //! It packs that part of the graph and runs it on the runtime, so no arithmetic exists twice.
 
+use bytemuck::Pod;
 use bytes::Bytes;
-use qmote::Model;
+use qmote::{Element, Model};
 
 use crate::error::{Error, Result};
 use crate::graph::fixed::Fixed;
 use crate::graph::{Graph, Id, Node, Op, Tensor, extent};
 use crate::summary::Summary;
-use crate::{AlignedBytes, Target, lower, pack};
+use crate::{AlignedBytes, Target, pack_graph};
 
 /// Multiplying and adding this often takes about as long as computing a byte.
 const MACS_PER_BYTE: u64 = 4;
@@ -30,14 +31,18 @@ pub fn value(graph: &mut Graph, id: Id) -> Result<Option<Tensor>> {
     Ok(Some(Tensor { element: graph[id].element, shape, bytes }))
 }
 
+/// The elements of a node, or `None` if it depends on the inputs or has another type.
+pub fn values<T: Element + Pod>(graph: &mut Graph, id: Id) -> Result<Option<Vec<T>>> {
+    Ok(value(graph, id)?.and_then(|tensor| tensor.values()))
+}
+
 /// The only output of a graph without inputs.
 fn run(graph: &Graph) -> Result<Bytes> {
     graph.nodes().try_for_each(|(_, node)| graph.allowance.spend(cost(graph, node)))?;
-    let packed = pack::write(&lower::lower(graph, Target::Any)?, Target::Any)?;
+    let packed = pack_graph(graph, Target::Any)?;
     let model = Model::new(&packed).map_err(Error::new)?;
-    graph
-        .allowance
-        .spend(Summary::new(&model).macs() / MACS_PER_BYTE + model.arena_bytes() as u64)?;
+    let work = Summary::new(&model).macs() / MACS_PER_BYTE + model.arena_bytes() as u64;
+    graph.allowance.spend(work)?;
     let run = || {
         let mut arena = AlignedBytes::zeroed(model.arena_bytes());
         let mut instance = model.instance(&mut arena)?;

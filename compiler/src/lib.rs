@@ -15,8 +15,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Data flows one way: an importer builds a graph, passes rewrite it, lowering turns it into the
-//! runtime's steps, the planner places their tensors in one arena, and packing writes the file.
+//! [`compile`] packs a file, [`compile_bytes`] a model in memory, and [`embed()`] one for firmware,
+//! from a build script. [`Options`] says how.
+
+// Data flows one way: `import` builds a `graph`, `passes` rewrite it, `lower` turns it into the
+// runtime's steps, `plan` places their tensors in one arena, and `pack` writes the file. To compute
+// a constant, `fold` sends a part of the graph down the last three and runs the result.
 
 #![forbid(unsafe_code)]
 
@@ -25,10 +29,9 @@ mod embed;
 mod error;
 mod fold;
 mod graph;
-mod interface;
+mod import;
 mod limits;
 mod lower;
-mod onnx;
 mod options;
 mod pack;
 mod passes;
@@ -36,23 +39,36 @@ mod plan;
 mod source;
 #[doc(hidden)]
 pub mod summary;
-mod symbolic;
-mod tflite;
 
 use std::path::Path;
 
 pub use aligned::AlignedBytes;
 pub use embed::{Embedded, embed, embed_with};
 pub use error::Error;
-#[doc(hidden)]
-pub use onnx::operator_table;
 pub use options::{Activations, Extent, Options, Quantize, Target};
+// These serve the `qmote` command and the project's tests, and may change in any release.
 #[doc(hidden)]
-pub use source::Source;
-#[doc(hidden)]
-pub use tflite::operator_table as tflite_operator_table;
+pub use {
+    error::printable,
+    import::{
+        InputName, onnx::operator_table as onnx_operator_table,
+        tflite::operator_table as tflite_operator_table,
+    },
+    source::{ModelFile, Source},
+};
 
-/// Reads a model and packs it. The same model and options give the same bytes.
+/// Reads an ONNX or TFLite file and packs it. The same model and options give the same bytes.
+///
+/// ```
+/// use qmote_compiler::{Options, Quantize};
+///
+/// # std::env::set_current_dir("..")?;
+/// let model = "models/digits_float.onnx";
+/// let float = qmote_compiler::compile(model, &Options::default())?;
+/// let int8 = qmote_compiler::compile(model, &Options::default().quantize(Quantize::Int8))?;
+/// assert!(int8.len() < float.len() / 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 ///
 /// # Errors
 ///
@@ -60,4 +76,31 @@ pub use tflite::operator_table as tflite_operator_table;
 /// or if the options do not fit it. The message names the cause and the remedy.
 pub fn compile(path: impl AsRef<Path>, options: &Options) -> Result<AlignedBytes, Error> {
     Source::open(path.as_ref())?.compile(options)
+}
+
+/// [`compile`] for the contents of an ONNX or TFLite file. It touches no file.
+///
+/// ```
+/// use qmote_compiler::Options;
+///
+/// # std::env::set_current_dir("..")?;
+/// let download = std::fs::read("models/digits.tflite")?;
+/// let packed = qmote_compiler::compile_bytes(&download, &Options::default())?;
+/// assert_eq!(qmote::Model::new(&packed)?.inputs().count(), 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+///
+/// As [`compile`], or if the model keeps weights in other files.
+pub fn compile_bytes(model: &[u8], options: &Options) -> Result<AlignedBytes, Error> {
+    limits::check_length(model.len() as u64, limits::MODEL_BYTES)?;
+    Source::new(None, model.into())?.compile(options)
+}
+
+/// The stages that follow the passes.
+fn pack_graph(graph: &graph::Graph, target: Target) -> Result<AlignedBytes, Error> {
+    let program = lower::lower(graph, target)?;
+    let plan = plan::plan(&program, target);
+    pack::write(&program, plan, target)
 }

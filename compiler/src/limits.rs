@@ -20,20 +20,23 @@ pub const NESTING: usize = 16;
 /// The atoms in the formula of one dimension.
 pub const ATOMS: usize = 64;
 
+/// Refuses a file of more than `limit` bytes.
+pub fn check_length(length: u64, limit: u64) -> Result<()> {
+    ensure!(length <= limit, "it is larger than {} GiB, the limit", limit >> 30);
+    Ok(())
+}
+
 /// The contents of a file of at most `limit` bytes.
 pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    let fits = |length: u64| {
-        ensure!(length <= limit, "it is larger than {} GiB, the limit", limit >> 30);
-        Ok(())
-    };
     let file = File::open(path).map_err(Error::new)?;
     let length = file.metadata().map_err(Error::new)?.len();
-    fits(length)?;
-    // A pipe has no length until it has been read.
+    check_length(length, limit)?;
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(length as usize).map_err(Error::new)?;
+    // A pipe has no length until it has been read.
     file.take(limit + 1).read_to_end(&mut bytes).map_err(Error::new)?;
-    fits(bytes.len() as u64).map(|()| bytes)
+    check_length(bytes.len() as u64, limit)?;
+    Ok(bytes)
 }
 
 /// The bytes of constants that packing may still compute or copy. Clones share one balance.

@@ -7,12 +7,17 @@ use qmote_kernels::Layout;
 
 use crate::error::{Error, error, list};
 
-/// How to pack a model. Each method is one option of `qmote pack`.
+/// How to pack a model. Each method is one option of `qmote pack`, and errors suggest it by its
+/// flag. Where a setting is made twice, the later one counts.
 ///
 /// ```
-/// use qmote_compiler::{Extent, Options, Quantize};
+/// use qmote_compiler::{Options, Quantize, Target};
 ///
-/// let options = Options::default().dim("batch", Extent::UpTo(8)).quantize(Quantize::Int8);
+/// # std::env::set_current_dir("..")?;
+/// let options =
+///     Options::default().quantize(Quantize::Int8).keep_float("output").target(Target::CortexM4);
+/// let packed = qmote_compiler::compile("models/digits_float.onnx", &options)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 #[must_use]
@@ -30,13 +35,13 @@ pub struct Options {
 }
 
 impl Options {
-    /// Fixes or bounds a symbolic dimension, in every input that has it.
+    /// Fixes or bounds a symbolic dimension, in every input that has it. The flag is `--dim`.
     pub fn dim(mut self, name: impl Into<String>, extent: Extent) -> Self {
         self.dims.push((name.into(), extent));
         self
     }
 
-    /// Fixes or bounds the dimensions of one input, by position.
+    /// Fixes or bounds the dimensions of one input, by position. The flag is `--shape`.
     pub fn shape(mut self, input: impl Into<String>, shape: impl Into<Vec<Extent>>) -> Self {
         self.shapes.push((input.into(), shape.into()));
         self
@@ -49,7 +54,8 @@ impl Options {
         self
     }
 
-    /// Turns an input of one element into a constant: a number, `true` or `false`.
+    /// Turns an input of one element into a constant: a number, `true` or `false`. The flag is
+    /// `--const`.
     pub fn constant(mut self, input: impl Into<String>, value: impl fmt::Display) -> Self {
         self.constants.push((input.into(), value.to_string()));
         self
@@ -93,7 +99,15 @@ impl Options {
 }
 
 /// The size of a dimension. As text, `8` or `..8`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+///
+/// ```
+/// use qmote_compiler::{Extent, Options};
+///
+/// let options = Options::default().dim("batch", Extent::Fixed(1)).dim("tokens", "..128".parse()?);
+/// assert_eq!("..128".parse::<Extent>()?, Extent::UpTo(128));
+/// # Ok::<(), qmote_compiler::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Extent {
     /// Always this size.
@@ -125,8 +139,8 @@ impl fmt::Display for Extent {
 
 macro_rules! choices {
     ($($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* })*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         pub enum $name {
             $($(#[$variant_doc])* #[doc = concat!("As text, `", $text, "`.")] $variant,)*
@@ -134,6 +148,7 @@ macro_rules! choices {
 
         impl $name {
             /// The text of every choice.
+            #[doc(hidden)]
             pub const NAMES: &[&str] = &[$($text),*];
         }
 
@@ -175,8 +190,10 @@ choices! {
     }
 
     /// The kind of core to lay the weights out for.
+    #[derive(Default)]
     Target {
         /// Every phone and host; the default.
+        #[default]
         Any = "any",
         /// x86 and x86-64.
         X86 = "x86",

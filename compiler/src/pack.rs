@@ -10,16 +10,13 @@ use qmote::operators::function_code;
 use crate::error::{Result, ensure};
 use crate::graph::to_bytes;
 use crate::lower::{Place, Port, Probe, Program, Step};
-use crate::plan::{Plan, plan};
+use crate::plan::Plan;
 use crate::{AlignedBytes, Target};
 
 /// Blocks of at least this size get the target's alignment, and others 4.
 const LARGE_BLOCK: usize = 256;
 
-pub fn write(program: &Program, target: Target) -> Result<AlignedBytes> {
-    let bookkeeping =
-        format::bookkeeping_bytes(program.formulas.records.len(), program.inputs.len());
-    let plan = plan(program, bookkeeping, target.alignment());
+pub fn write(program: &Program, plan: Plan, target: Target) -> Result<AlignedBytes> {
     // A state of whole cache lines keeps the scratch behind it aligned.
     let state_bytes = program.state_bytes.next_multiple_of(target.alignment());
     let arena = state_bytes + plan.bytes;
@@ -136,10 +133,10 @@ impl Writer {
     }
 
     fn port(&mut self, port: &Port) -> format::Port {
-        let (scale, zero_point) = port.edge.quantization.unwrap_or_default();
+        let (scale, zero_point) = port.annotation.quantization.unwrap_or_default();
         format::Port {
             name: self.text(&port.name),
-            alias: self.text(&port.edge.alias),
+            alias: self.text(&port.annotation.alias),
             scale,
             zero_point,
             element: port.element as u32,

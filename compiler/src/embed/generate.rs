@@ -3,16 +3,14 @@
 
 use std::collections::BTreeSet;
 
-use qmote::format::Feature;
 use qmote::{Dimension, ElementType, Model, TensorInfo};
 
 use crate::error::list;
+use crate::summary::feature_codes;
 
 /// The source for `model`, whose bytes are in `file_name` beside it.
 pub fn module(model: &Model, file_name: &str) -> String {
     let file = model.file();
-    let codes: BTreeSet<u32> =
-        file.table::<Feature>(file.header.features).iter().map(|feature| feature.code).collect();
     format!(
         "runtime::model_items! {{
     file: {file_name:?},
@@ -27,7 +25,7 @@ pub fn module(model: &Model, file_name: &str) -> String {
         model.arena_bytes(),
         model.state_bytes(),
         model.scratch_bytes(),
-        list(codes),
+        list(feature_codes(model)),
         methods("input", model.inputs()),
         methods("output", model.outputs()),
     )

@@ -2,15 +2,14 @@
 
 mod generate;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use qmote::Model;
 use qmote_kernels_cortex_m::Profile;
 
-use crate::error::{Error, Result, ensure, error};
-use crate::{AlignedBytes, Options, Source, Target};
+use crate::error::{Error, Result, Within, bail, ensure, error};
+use crate::{AlignedBytes, ModelFile, Options, Target};
 
 /// Packs a model for the target being built. Call it from `build.rs`, then pass the file's name
 /// without its extension to `qmote::include_model!`. Cargo packs again when the model changes.
@@ -31,7 +30,18 @@ pub fn embed(path: impl AsRef<Path>) -> Result<Embedded, Error> {
 }
 
 /// [`embed`] under a `name` of your choice, with pack options. A [`Target`] among them overrides
-/// that of the build. A file that is already packed is included as it is.
+/// that of the build. A file that is already packed is included as it is. Each model needs a name
+/// of its own: a later one takes the place of an earlier one.
+///
+/// ```no_run
+/// use qmote_compiler::{Options, Quantize, embed_with};
+///
+/// let options = Options::default().quantize(Quantize::Int8);
+/// let model = embed_with("digits", "models/digits_float.onnx", &options)?;
+/// model.fits(256 * 1024, 64 * 1024)?;
+/// println!("{} bytes of flash and {} of RAM", model.model_bytes(), model.arena_bytes());
+/// # Ok::<(), qmote_compiler::Error>(())
+/// ```
 ///
 /// # Errors
 ///
@@ -43,7 +53,7 @@ pub fn embed_with(
 ) -> Result<Embedded, Error> {
     let path = path.as_ref();
     let (Some(folder), Ok(triple)) = (env::var_os("OUT_DIR"), env::var("TARGET")) else {
-        return Err(error!("`embed` works only in a build script; elsewhere, use `compile`"));
+        bail!("`embed` works only in a build script; elsewhere, use `compile`");
     };
     let packed_name = format!("{name}.qmote");
     ensure!(
@@ -61,8 +71,7 @@ pub fn embed_with(
     }
 
     let packed = pack(path, options, profile.map_or(Target::Any, best_target))?;
-    let model = Model::new(&packed).and_then(|model| model.verify().map(|()| model));
-    let model = model.map_err(|cause| error!("{}: {cause}", path.display()))?;
+    let model = Model::new(&packed).map_err(Error::new).within(path.display())?;
     let write = |name: &str, bytes: &[u8]| {
         let path = Path::new(&folder).join(name);
         fs::write(&path, bytes).map_err(|cause| error!("cannot write {}: {cause}", path.display()))
@@ -82,18 +91,16 @@ fn best_target(profile: Profile) -> Target {
 
 fn pack(path: &Path, options: &Options, target: Target) -> Result<AlignedBytes> {
     watch(path)?;
-    let bytes = fs::read(path).map_err(|cause| error!("{}: {cause}", path.display()))?;
-    if bytes.starts_with(&qmote::format::MAGIC) {
-        ensure!(
-            *options == Options::default(),
-            "{}: it is already packed; pack options need its source model",
-            path.display()
-        );
-        return Ok(AlignedBytes::from(&bytes[..]));
+    match ModelFile::open(path)? {
+        ModelFile::Packed(bytes) if *options == Options::default() => Ok(bytes),
+        ModelFile::Packed(_) => {
+            bail!("{}: it is already packed; pack options need its source model", path.display())
+        }
+        ModelFile::Source(source) => {
+            source.data_files().iter().try_for_each(|file| watch(file))?;
+            source.compile(&options.clone().target(options.target.unwrap_or(target)))
+        }
     }
-    let source = Source::new(path, bytes)?;
-    BTreeSet::from_iter(source.data_files()).iter().try_for_each(|file| watch(file))?;
-    source.compile(&options.clone().target(options.target.unwrap_or(target)))
 }
 
 /// Has Cargo run the build script again when `path` changes.
@@ -105,7 +112,7 @@ fn watch(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// What [`embed`] packed.
+/// What [`embed()`] packed.
 #[derive(Clone, Debug)]
 pub struct Embedded {
     path: PathBuf,
@@ -114,6 +121,16 @@ pub struct Embedded {
 }
 
 impl Embedded {
+    /// The size of the packed file, which goes to flash.
+    pub fn model_bytes(&self) -> usize {
+        self.model_bytes
+    }
+
+    /// The size of its arena, which goes to RAM.
+    pub fn arena_bytes(&self) -> usize {
+        self.arena_bytes
+    }
+
     /// Checks the model against the bytes of flash and RAM that the board has for it.
     ///
     /// # Errors

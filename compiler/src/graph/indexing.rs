@@ -1,11 +1,17 @@
 //! Builders that pick elements by an index for each of several axes.
 
-use qmote::ElementType::I64;
+use qmote::ElementType::{self, I64};
 
-use super::{Binary, Dim, Graph, Id, dense_strides, volume};
+use super::{Binary, Dim, Graph, Id, Op, dense_strides, volume};
 use crate::error::{Result, error};
 
 impl Graph {
+    /// 0, 1, 2 and so on.
+    pub fn count_up(&mut self, length: Dim, element: ElementType) -> Result<Id> {
+        let indices = self.add(Op::Iota, &[], I64, vec![length])?;
+        self.cast(indices, element)
+    }
+
     /// The index along `axis` of each element of a tensor of `shape`, to be broadcast to it.
     pub fn positions(&mut self, shape: &[Dim], axis: usize) -> Result<Id> {
         let mut column = vec![Dim::from(1); shape.len() - axis];

@@ -3,7 +3,7 @@
 use qmote::MAX_RANK;
 
 use super::{Dim, Graph, Id, Op, View, dense_strides, volume};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, Within, ensure, error};
 
 /// An axis that may be negative, counted from the front.
 pub fn axis(axis: i64, rank: usize) -> Result<usize> {
@@ -94,8 +94,8 @@ impl View {
 impl Graph {
     pub fn reshape(&mut self, x: Id, shape: Vec<Dim>) -> Result<Id> {
         let old = self[x].shape.clone();
-        let unified = self.unify(&volume(&old), &volume(&shape));
-        unified.map_err(|error| error.within(format_args!("{old:?} cannot become {shape:?}")))?;
+        self.unify(&volume(&old), &volume(&shape))
+            .within(format_args!("{old:?} cannot become {shape:?}"))?;
         let x = self.unshaped(x);
         if self[x].shape == shape {
             return Ok(x);
@@ -147,8 +147,7 @@ impl Graph {
         let mut shape = Vec::new();
         for (axis, dim) in self[x].shape.clone().into_iter().enumerate() {
             if axes.contains(&axis) {
-                let unified = self.unify(&dim, &1.into());
-                unified.map_err(|error| error.within(format_args!("axis {axis} cannot go")))?;
+                self.unify(&dim, &1.into()).within(format_args!("axis {axis} cannot go"))?;
             } else {
                 shape.push(dim);
             }
@@ -216,8 +215,7 @@ impl Graph {
             (one, other) | (other, one) if one.is(1) => Ok(other),
             (a, b) => self.unify(&a, &b),
         });
-        dims.collect::<Result<_>>()
-            .map_err(|error| error.within(format_args!("{a:?} and {b:?} do not broadcast")))
+        dims.collect::<Result<_>>().within(format_args!("{a:?} and {b:?} do not broadcast"))
     }
 
     /// Broadcasts `x` against `shape`.

@@ -6,7 +6,7 @@
 mod dim;
 mod elementwise;
 pub mod fixed;
-mod formulas;
+
 mod indexing;
 mod layout;
 mod op;
@@ -100,7 +100,7 @@ pub struct State {
 
 /// What an input or an output has beside its name, type and shape.
 #[derive(Clone, Debug, Default)]
-pub struct Edge {
+pub struct Annotation {
     pub alias: Arc<str>,
     /// The scale and the zero point, if it holds codes.
     pub quantization: Option<(f32, i32)>,
@@ -112,7 +112,7 @@ pub struct Graph {
     pub inputs: Vec<Id>,
     pub outputs: Vec<(Arc<str>, Id)>,
     /// By the names of inputs and outputs.
-    pub edges: HashMap<Arc<str>, Edge>,
+    pub annotations: HashMap<Arc<str>, Annotation>,
     pub states: Vec<State>,
     pub requirements: Vec<Requirement>,
     /// The name that new nodes get.

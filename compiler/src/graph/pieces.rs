@@ -3,7 +3,7 @@
 use qmote::ElementType::*;
 
 use super::{Dim, Graph, Id, Op, Part, inverse, permuted};
-use crate::error::{Result, ensure};
+use crate::error::{Result, Within, ensure};
 
 /// What lies beyond the edge of a padded tensor.
 #[derive(Clone, Copy)]
@@ -139,7 +139,7 @@ impl Graph {
             start = start + length;
         }
         let unified = self.unify(&start, &self[x].shape[axis].clone());
-        unified.map(|_| parts).map_err(|error| error.within("its parts do not add up"))
+        unified.map(|_| parts).within("its parts do not add up")
     }
 
     /// `x`, `times` times over along `axis`.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use qmote::ElementType::{self, *};
 
 use super::{Dim, Epilogue, Graph, Id, Op, Weights, Window, inverse, volume};
-use crate::error::{Result, ensure};
+use crate::error::{Result, Within, ensure};
 
 /// Codes with what they stand for.
 #[derive(Clone, Copy)]
@@ -30,10 +30,8 @@ impl Graph {
         let (rows, depth) =
             (left.len().checked_sub(2).map(|axis| &left[axis]), &left[left.len() - 1]);
         let columns = right.last().filter(|_| right.len() > 1);
-        let unified = self.unify(depth, &right[right.len().saturating_sub(2)]);
-        unified.map_err(|error| {
-            error.within(format_args!("{left:?} and {right:?} do not multiply"))
-        })?;
+        self.unify(depth, &right[right.len().saturating_sub(2)])
+            .within(format_args!("{left:?} and {right:?} do not multiply"))?;
         let a = if rows.is_some() { a } else { self.reshape(a, vec![1.into(), depth.clone()])? };
         let b = if columns.is_some() { b } else { self.reshape(b, vec![depth.clone(), 1.into()])? };
 
@@ -55,8 +53,8 @@ impl Graph {
         let shape = &self[x].shape;
         let mut shape = window.map_or_else(|| shape.clone(), |window| window.unfolded(shape));
         let depth = shape.pop().unwrap_or_default();
-        let unified = self.unify(&depth, &weights.depth.into());
-        unified.map_err(|error| error.within("the input's rows do not match the weights"))?;
+        self.unify(&depth, &weights.depth.into())
+            .within("the input's rows do not match the weights")?;
         shape.push(weights.columns.into());
         Ok(shape)
     }
@@ -129,8 +127,8 @@ impl Graph {
     fn check_channels(&mut self, [x, scales, zeros]: [Id; 3], axes: Range<usize>) -> Result<()> {
         let channels = volume(&self[x].shape[axes]);
         for (name, id) in [("scales", scales), ("zero points", zeros)] {
-            let unified = self.unify(&volume(&self[id].shape), &channels);
-            unified.map_err(|error| error.within(format_args!("the number of {name} is wrong")))?;
+            self.unify(&volume(&self[id].shape), &channels)
+                .within(format_args!("the number of {name} is wrong"))?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Graph, Id, Node, State};
-use crate::error::Result;
+use crate::error::{Result, Within};
 
 /// Copying a node takes about as long as computing this many bytes.
 const NODE_COST: u64 = 512;
@@ -59,9 +59,13 @@ impl Graph {
             uses[id.0] += 1;
         }
 
-        let (requirements, edges) = (self.requirements.clone(), self.edges.clone());
-        let mut copy =
-            Self { requirements, edges, allowance: self.allowance.clone(), ..Self::default() };
+        let (requirements, annotations) = (self.requirements.clone(), self.annotations.clone());
+        let mut copy = Self {
+            requirements,
+            annotations,
+            allowance: self.allowance.clone(),
+            ..Self::default()
+        };
         let mut copies = BTreeMap::new();
         for old in live {
             let inputs = self[old].inputs.iter().map(|input| copies[input]).collect();
@@ -69,9 +73,7 @@ impl Graph {
             copy.label = node.name.clone();
             let (value, since) = (node.value.clone(), copy.next_id());
             let replacement = rule(&mut copy, &node);
-            let new = match replacement
-                .map_err(|error| error.within(format_args!("node '{}'", node.name)))?
-            {
+            let new = match replacement.within(format_args!("node '{}'", node.name))? {
                 Some(replacement) => replacement,
                 None => copy.insert(node)?,
             };

@@ -22,7 +22,7 @@ use qmote::{ARENA_ALIGNMENT, ElementType};
 use qmote_kernels::functions::FunctionId;
 
 use crate::Target;
-use crate::error::{Result, ensure};
+use crate::error::{Result, Within, ensure};
 use crate::graph::{Dim, Epilogue, Graph, Id, Node, Op, volume};
 
 struct Lowering<'a> {
@@ -88,7 +88,7 @@ pub fn lower(graph: &Graph, target: Target) -> Result<Program> {
     lowering.inputs()?;
     for (id, node) in graph.nodes().filter(|(_, node)| node.op != Op::Input) {
         let place = lowering.node(id, node).and_then(|place| lowering.probe(node, place));
-        let place = place.map_err(|error| error.within(format_args!("node '{}'", node.name)))?;
+        let place = place.within(format_args!("node '{}'", node.name))?;
         lowering.places.insert(id, place);
     }
     lowering.results()?;
@@ -152,8 +152,8 @@ impl Lowering<'_> {
     fn port(&mut self, name: Arc<str>, id: Id, place: Place) -> Result<Port> {
         let node = &self.graph[id];
         let shape = node.shape.iter().map(|dim| self.size(dim)).collect::<Result<_>>()?;
-        let edge = self.graph.edges.get(&name).cloned().unwrap_or_default();
-        Ok(Port { name, edge, element: node.element, shape, place })
+        let annotation = self.graph.annotations.get(&name).cloned().unwrap_or_default();
+        Ok(Port { name, annotation, element: node.element, shape, place })
     }
 
     fn node(&mut self, id: Id, node: &Node) -> Result<Place> {

@@ -10,7 +10,7 @@ use qmote::operators::Operator;
 use qmote_kernels::functions::FunctionId;
 
 use super::formulas::Formulas;
-use crate::graph::Edge;
+use crate::graph::Annotation;
 
 #[derive(Default)]
 pub struct Program {
@@ -42,7 +42,7 @@ pub struct Step {
 pub struct Port {
     pub name: Arc<str>,
     pub element: ElementType,
-    pub edge: Edge,
+    pub annotation: Annotation,
     pub shape: Vec<Size>,
     pub place: Place,
 }

@@ -4,7 +4,7 @@
 //! Transpose(constant)  =>  constant
 //! ```
 
-use crate::error::Result;
+use crate::error::{Result, Within};
 use crate::fold;
 use crate::graph::{Graph, Id, Op};
 
@@ -22,7 +22,7 @@ pub fn fold(mut graph: Graph) -> Result<Graph> {
         let grows = matches!(node.op, Op::View(_))
             && node.bytes() > graph[node.inputs[0]].bytes().max(LARGEST_BROADCAST);
         let (id, name) = (if grows { node.inputs[0] } else { id }, node.name.clone());
-        fold::value(&mut graph, id).map_err(|error| error.within(format_args!("node '{name}'")))?;
+        fold::value(&mut graph, id).within(format_args!("node '{name}'"))?;
     }
     graph.rewrite(|_, _| Ok(None))
 }

@@ -8,7 +8,10 @@ mod occupancy;
 
 use std::cmp::Reverse;
 
+use qmote::format::bookkeeping_bytes;
+
 use self::occupancy::Occupancy;
+use crate::Target;
 use crate::lower::{Place, Program};
 
 pub struct Plan {
@@ -25,8 +28,10 @@ struct Lifetime {
     last: usize,
 }
 
-/// Plans the scratch from offset `start` on.
-pub fn plan(program: &Program, start: usize, alignment: usize) -> Plan {
+pub fn plan(program: &Program, target: Target) -> Plan {
+    // The runtime keeps the start of the scratch for itself.
+    let start = bookkeeping_bytes(program.formulas.records.len(), program.inputs.len());
+    let alignment = target.alignment();
     let mut lifetimes = lifetimes(program);
     let owners = share_in_place(program, &mut lifetimes);
 
@@ -35,14 +40,7 @@ pub fn plan(program: &Program, start: usize, alignment: usize) -> Plan {
     order.sort_by_key(|&buffer| (Reverse(program.buffers[buffer]), buffer));
     let by_size = place(program, &lifetimes, &order, start, alignment);
 
-    let mut changes = vec![0_i64; program.steps.len() + 3];
-    for &buffer in &order {
-        changes[lifetimes[buffer].first] += program.buffers[buffer] as i64;
-        changes[lifetimes[buffer].last + 1] -= program.buffers[buffer] as i64;
-    }
-    let live =
-        changes.iter().scan(0, |live, change| Some(*live + change).inspect(|now| *live = *now));
-    let fullest = live.enumerate().max_by_key(|&(_, bytes)| bytes).map_or(0, |(time, _)| time);
+    let fullest = fullest_time(program, &lifetimes, &order);
     order.sort_by_key(|&buffer| {
         let Lifetime { first, last } = lifetimes[buffer];
         first.saturating_sub(fullest).max(fullest.saturating_sub(last))
@@ -51,6 +49,20 @@ pub fn plan(program: &Program, start: usize, alignment: usize) -> Plan {
 
     let Plan { offsets, bytes } = if outwards.bytes < by_size.bytes { outwards } else { by_size };
     Plan { offsets: owners.iter().map(|&owner| offsets[owner]).collect(), bytes }
+}
+
+/// When the most bytes of `buffers` are in use.
+fn fullest_time(program: &Program, lifetimes: &[Lifetime], buffers: &[usize]) -> usize {
+    let mut changes = vec![0_i64; program.steps.len() + 3];
+    for &buffer in buffers {
+        changes[lifetimes[buffer].first] += program.buffers[buffer] as i64;
+        changes[lifetimes[buffer].last + 1] -= program.buffers[buffer] as i64;
+    }
+    let in_use = changes.iter().scan(0, |bytes, change| {
+        *bytes += change;
+        Some(*bytes)
+    });
+    in_use.enumerate().max_by_key(|&(_, bytes)| bytes).map_or(0, |(time, _)| time)
 }
 
 /// Places the buffers of `order`, one after the other.

@@ -12,7 +12,7 @@ use qmote_onnx_builder::Onnx;
 
 /// Packs the bytes of an ONNX file.
 pub fn try_pack(file: Vec<u8>, options: &Options) -> Result<Packed, qmote_compiler::Error> {
-    Source::new("model.onnx".as_ref(), file)?.compile(options).map(Packed)
+    Source::new(Some("model.onnx".as_ref()), file)?.compile(options).map(Packed)
 }
 
 /// Packs a model that must be accepted.

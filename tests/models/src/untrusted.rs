@@ -50,7 +50,7 @@ pub fn load_and_run(bytes: &[u8]) -> Result<bool, Error> {
 ///
 /// If the runtime takes what the compiler wrote for a damaged file.
 pub fn pack_and_run(name: &str, bytes: &[u8]) -> bool {
-    let Ok(source) = Source::new(name.as_ref(), bytes.into()) else { return false };
+    let Ok(source) = Source::new(Some(name.as_ref()), bytes.into()) else { return false };
     let mut options = match bytes.len() % 4 {
         0 => Options::default().quantize(Quantize::Int8),
         1 => Options::default().target(Target::CortexM4),

@@ -4,9 +4,8 @@ use qmote_kernels::fixed::{Multiplier, rounding_shift};
 
 use super::functions::{hard_swish, inverse_root, radius, sigmoid, tanh};
 use super::{Coded, Wanted, multiplier};
-use crate::error::{Result, error};
-use crate::fold;
-use crate::graph::{Function, Graph, Id, Tensor};
+use crate::error::Result;
+use crate::graph::{Graph, Id};
 
 /// How a table is computed.
 #[derive(Clone, Copy)]
@@ -25,28 +24,26 @@ pub enum Activation {
     Elu,
     /// The result for a value that is not positive is the highest code.
     Rsqrt,
-    /// Any other: the float function of each code's value, rounded to the nearest code.
-    Float(Function),
 }
 
 impl Graph {
     pub fn fixed_unary(&mut self, activation: Activation, x: Coded, output: Wanted) -> Result<Id> {
         let ratio = f64::from(x.scale) / f64::from(output.scale);
-        let table = |graph: &mut Self, function: &dyn Fn(i32) -> i32| {
-            let steps = |code: i8| i32::from(code) - i32::from(x.zero);
-            graph.look_up(x.id, |code| output.coding.apply(function(steps(code))))
-        };
         match activation {
             Activation::Rescale | Activation::Abs => {
                 let (by, is_abs) = (multiplier(ratio)?, matches!(activation, Activation::Abs));
-                table(self, &|steps| saturating(by, if is_abs { steps.abs() } else { steps }))
+                self.map_steps(x, output, |steps| {
+                    saturating(by, if is_abs { steps.abs() } else { steps })
+                })
             }
             Activation::Rectify { slope } => {
                 let above = multiplier((x.scale / output.scale).into())?;
                 let below = multiplier((x.scale * slope.abs() / output.scale).into())?;
                 let below =
                     Multiplier { fraction: below.fraction * slope.signum() as i32, ..below };
-                table(self, &|steps| saturating(if steps < 0 { below } else { above }, steps))
+                self.map_steps(x, output, |steps| {
+                    saturating(if steps < 0 { below } else { above }, steps)
+                })
             }
             Activation::Sigmoid | Activation::Tanh => {
                 // The reference kernels give steps of 2^-8 and of 2^-7, and no others.
@@ -57,7 +54,7 @@ impl Graph {
                 let by = multiplier(1.0 / (f64::from(1 << bits) * f64::from(output.scale)))?;
                 let to_fixed = multiplier(f64::from(x.scale.min(7.5)) * f64::from(1 << 27))?;
                 let radius = radius(4, to_fixed);
-                table(self, &|steps| {
+                self.map_steps(x, output, |steps| {
                     let far = steps.abs() >= radius && steps != 0;
                     let fixed = if far { steps.signum() * i32::MAX } else { to_fixed.apply(steps) };
                     saturating(by, rounding_shift(function(fixed), 31 - bits))
@@ -67,9 +64,9 @@ impl Graph {
                 let fine = x.scale / 128.0;
                 let to_output = multiplier((fine / output.scale).into())?;
                 let to_gate = multiplier((fine / (3.0 / 32768.0)).into())?;
-                table(self, &|steps| hard_swish(steps, [to_output, to_gate]))
+                self.map_steps(x, output, |steps| hard_swish(steps, [to_output, to_gate]))
             }
-            Activation::Elu => table(self, &|steps| {
+            Activation::Elu => self.map_steps(x, output, |steps| {
                 let value = steps as f32 * x.scale;
                 let result = if steps < 0 { libm::exp(value.into()) as f32 - 1.0 } else { value };
                 (result * (1.0 / output.scale)).round() as i32
@@ -77,21 +74,22 @@ impl Graph {
             Activation::Rsqrt => {
                 let factor = 1.0 / (f64::from(x.scale).sqrt() * f64::from(output.scale));
                 let by = multiplier(factor / f64::from(1 << 20))?;
-                table(self, &|steps| {
+                self.map_steps(x, output, |steps| {
                     if steps > 0 { saturating(by, inverse_root(steps)) } else { 255 }
                 })
             }
-            Activation::Float(function) => {
-                let values =
-                    Vec::from_iter((-255..=255_i16).map(|steps| f32::from(steps) * x.scale));
-                let values = self.constant(Tensor::vector(&values))?;
-                let results = self.unary(function, values)?;
-                let results = fold::value(self, results)?.and_then(|it| it.values::<f32>());
-                let results = results.ok_or_else(|| error!("its table cannot be computed"))?;
-                let inverse = 1.0 / output.scale;
-                table(self, &|steps| (results[(steps + 255) as usize] * inverse).round() as i32)
-            }
         }
+    }
+
+    /// Replaces each code by the steps of `output` that `function` makes of its own steps from 0.
+    pub fn map_steps(
+        &mut self,
+        x: Coded,
+        output: Wanted,
+        function: impl Fn(i32) -> i32,
+    ) -> Result<Id> {
+        let steps = |code: i8| i32::from(code) - i32::from(x.zero);
+        self.look_up(x.id, |code| output.coding.apply(function(steps(code))))
     }
 }
 

@@ -19,8 +19,9 @@ fn assert_table(page: &str, heading: &str, table: &str) {
 
 #[test]
 fn the_tables_of_operators_are_current() {
-    use qmote_compiler::{operator_table, tflite_operator_table};
-    for (heading, table) in [("## ONNX", operator_table()), ("## TFLite", tflite_operator_table())]
+    use qmote_compiler::{onnx_operator_table, tflite_operator_table};
+    for (heading, table) in
+        [("## ONNX", onnx_operator_table()), ("## TFLite", tflite_operator_table())]
     {
         let rows: String =
             table.iter().map(|(name, limits)| format!("| `{name}` | {limits} |\n")).collect();

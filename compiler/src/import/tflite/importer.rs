@@ -7,9 +7,10 @@ use bytes::Bytes;
 use super::node::{Node, Scope};
 use super::operators::{self, Import};
 use super::schema::{File, Subgraph};
-use crate::error::{Result, ensure, error, list};
+use crate::error::{Result, Within, ensure, error, list};
+use crate::fold;
 use crate::graph::{Dim, Graph, Id, Op, State};
-use crate::{fold, symbolic};
+use crate::import::symbolic;
 
 /// For each operator and tensor of a subgraph, whether the wanted tensors or a variable need it.
 pub struct Needed {
@@ -102,15 +103,14 @@ impl<'a> Importer<'a> {
             let place = format_args!("operator {at} ({}) for '{label}'", operator.name);
             self.graph.label = label.as_str().into();
             let since = self.graph.next_id();
-            let outputs =
-                self.operator(index, &scope.node(operator)).map_err(|it| it.within(place))?;
+            let outputs = self.operator(index, &scope.node(operator)).within(place)?;
             for (&output, id) in operator.outputs.iter().zip(outputs) {
                 let tensor = &subgraph.tensors[output];
                 let (declared, element) = (tensor.element(), self.graph[id].element);
                 if let Some(declared) = declared.filter(|&declared| declared != element) {
                     return Err(error!("it gives {element}, not {declared}").within(place));
                 }
-                let id = symbolic::simplify(&mut self.graph, id).map_err(|it| it.within(place))?;
+                let id = symbolic::simplify(&mut self.graph, id).within(place)?;
                 self.graph.name_value(id, tensor.name.as_str().into(), since);
                 scope.values[output] = Some(id);
             }
@@ -176,8 +176,7 @@ impl<'a> Importer<'a> {
                 graph.states.push(State { current, next, initial });
                 Ok(())
             };
-            state(&mut graph)
-                .map_err(|it: crate::Error| it.within(format_args!("variable '{name}'")))?;
+            state(&mut graph).within(format_args!("variable '{name}'"))?;
         }
         Ok(graph)
     }

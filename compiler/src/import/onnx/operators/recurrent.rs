@@ -6,7 +6,7 @@ use qmote::ElementType::*;
 
 use super::quantized::{constant_weights, integer_product, scale, signed_zeros};
 use super::{Node, Operator, Outputs, operator};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, Within, ensure, error};
 use crate::fold;
 use crate::graph::{Binary, Cell, Dim, Graph, Id, Matrix, Recurrence, volume};
 
@@ -129,9 +129,7 @@ impl Direction<'_, '_> {
         let shape = if self.is_int8 { [depth, columns] } else { [columns, depth] };
         ensure!(graph.rank(all) == 3, "its weights need three dimensions");
         graph.unify(&graph[all].shape[2].clone(), &shape[1])?;
-        let own = self
-            .part(graph, all, &shape)
-            .map_err(|error| error.within("its weights do not fit"))?;
+        let own = self.part(graph, all, &shape).within("its weights do not fit")?;
         if self.is_int8 {
             Ok(own)
         } else {

@@ -6,11 +6,11 @@ mod einsum;
 mod elementwise;
 mod indexing;
 mod layout;
-mod linear;
 mod machine_learning;
 mod normalization;
 mod pieces;
 mod product;
+mod qlinear;
 mod quantized;
 mod recurrent;
 mod reduction;
@@ -23,6 +23,7 @@ use super::node::{Node, required};
 use super::proto;
 use crate::error::Result;
 use crate::graph::{Graph, Id};
+use crate::import::operator::{self, Outputs, one};
 
 #[derive(Clone, Copy)]
 pub enum Import {
@@ -32,25 +33,10 @@ pub enum Import {
     Branch(for<'a> fn(&mut Graph, &Node<'a>) -> Result<&'a proto::Graph>),
 }
 
-type Outputs = Result<Vec<Id>>;
-
-/// An operator that qmote imports.
-pub struct Operator {
-    /// With its domain, unless that is the default one.
-    pub name: &'static str,
-    import: Import,
-    /// What of its specification is refused or differs, for the manual.
-    pub limits: &'static str,
-}
+pub type Operator = operator::Operator<Import>;
 
 const fn operator(name: &'static str, import: fn(&mut Graph, &Node) -> Outputs) -> Operator {
     Operator { name, import: Import::Plain(import), limits: "" }
-}
-
-impl Operator {
-    const fn limits(self, limits: &'static str) -> Self {
-        Self { limits, ..self }
-    }
 }
 
 pub fn all() -> impl Iterator<Item = &'static Operator> {
@@ -61,7 +47,7 @@ pub fn all() -> impl Iterator<Item = &'static Operator> {
         elementwise::OPERATORS,
         indexing::OPERATORS,
         layout::OPERATORS,
-        linear::OPERATORS,
+        qlinear::OPERATORS,
         machine_learning::OPERATORS,
         normalization::OPERATORS,
         pieces::OPERATORS,
@@ -99,9 +85,4 @@ fn spelled_out(graph: &mut Graph, node: &Node, name: &str, inputs: &[Id]) -> Res
     let found = all().find(|operator| operator.name == name).map(|operator| operator.import);
     let Some(Import::Plain(import)) = found else { unreachable!("{name} is a plain operator") };
     Ok(node.with_inputs(inputs, |node| import(graph, node))?[0])
-}
-
-/// The outputs of an operator that has one.
-fn one(output: Result<Id>) -> Outputs {
-    Ok(vec![output?])
 }

@@ -4,7 +4,7 @@ use qmote::ElementType::F32;
 use qmote_kernels::functions::FunctionId;
 
 use super::{Node, Operator, Outputs, one, operator, reduction, required};
-use crate::error::{Result, bail, ensure};
+use crate::error::{Result, Within, bail, ensure};
 use crate::graph::{Binary, Graph, Id, Tensor, volume};
 
 pub const OPERATORS: &[Operator] = &[
@@ -74,7 +74,7 @@ fn linear(graph: &mut Graph, node: &Node, count: i64) -> Result<Id> {
     let weights = Tensor::vector(required(node.floats("coefficients")?, "coefficients")?);
     let weights = graph.constant(weights)?;
     let weights = graph.reshape(weights, vec![count.into(), graph[x].shape[1].clone()]);
-    let weights = weights.map_err(|error| error.within("its coefficients do not fit"))?;
+    let weights = weights.within("its coefficients do not fit")?;
     let weights = graph.swap_axes(weights, 0, 1)?;
     let scores = graph.matmul(x, weights)?;
     let Some(bias) = node.floats("intercepts")? else { return Ok(scores) };

@@ -6,9 +6,10 @@ use qmote::ElementType::{F32, I8};
 use super::schema::{Operator, Subgraph, Tensor};
 use super::table::Table;
 use crate::error::{Result, bail, ensure, error};
+use crate::fold;
 use crate::graph::fixed::{Coded, Wanted};
 use crate::graph::{Binary, Dim, Function, Graph, Id};
-use crate::{fold, symbolic};
+use crate::import::{depends_on_data, symbolic};
 
 /// The tensors of a subgraph, as far as it has been imported.
 pub struct Scope<'a> {
@@ -116,11 +117,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn depends_on_data(&self, input: usize) -> crate::Error {
-        error!(
-            "its input '{}' must be known at pack time, but depends on the model's inputs; \
-             fix those with --const or --shape, or stop before this operator with --output",
-            self.tensor(input).map_or("", |tensor| &tensor.name)
-        )
+        depends_on_data(self.tensor(input).map_or("", |tensor| &tensor.name))
     }
 
     /// An input of integers that may depend on the sizes of the model's inputs.

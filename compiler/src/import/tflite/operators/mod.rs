@@ -16,8 +16,9 @@ mod window;
 
 use super::node::Node;
 use super::schema;
-use crate::error::Result;
-use crate::graph::{Graph, Id};
+
+use crate::graph::Graph;
+use crate::import::operator::{self, Outputs, one};
 
 const NO_CODES: &str = "Not in int8";
 const THROUGH_FLOATS: &str =
@@ -34,24 +35,10 @@ pub enum Import {
     Assign,
 }
 
-type Outputs = Result<Vec<Id>>;
-
-/// An operator that qmote imports.
-pub struct Operator {
-    pub name: &'static str,
-    import: Import,
-    /// What is refused or differs, for the manual.
-    pub limits: &'static str,
-}
+pub type Operator = operator::Operator<Import>;
 
 const fn operator(name: &'static str, import: fn(&mut Graph, &Node) -> Outputs) -> Operator {
     Operator { name, import: Import::Plain(import), limits: "" }
-}
-
-impl Operator {
-    const fn limits(self, limits: &'static str) -> Self {
-        Self { limits, ..self }
-    }
 }
 
 const VARIABLES: &[Operator] = &[
@@ -82,9 +69,4 @@ pub fn all() -> impl Iterator<Item = &'static Operator> {
 pub fn find(operator: &schema::Operator) -> Option<Import> {
     let found = all().find(|known| known.name == operator.name && !operator.is_custom);
     found.map(|known| known.import)
-}
-
-/// The outputs of an operator that has one.
-fn one(output: Result<Id>) -> Outputs {
-    Ok(vec![output?])
 }

@@ -9,20 +9,21 @@ mod state;
 mod table;
 mod tensor;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use bytes::Bytes;
 
 use self::importer::{Importer, Needed};
 use self::schema::{File, Subgraph, Tensor};
 use crate::Options;
-use crate::error::{Result, error, list};
-use crate::graph::{Edge, Graph};
-use crate::interface::{self, Declared, DeclaredDim};
+use crate::error::{Result, error};
+use crate::graph::{Annotation, Graph};
+use crate::import::interface::{self, Declared, DeclaredDim};
+use crate::import::{InputName, operator};
 
 /// Every operator that is imported and its limits, by name, for the manual.
-pub fn operator_table() -> BTreeMap<&'static str, &'static str> {
-    operators::all().map(|operator| (operator.name, operator.limits)).collect()
+pub fn operator_table() -> operator::Table {
+    operator::table(operators::all())
 }
 
 pub fn is_model(bytes: &[u8]) -> bool {
@@ -38,12 +39,16 @@ impl Model {
         Ok(Self(bytes))
     }
 
-    pub fn input_names(&self, options: &Options) -> Result<Vec<[String; 2]>> {
+    pub fn input_names(&self, options: &Options) -> Result<Vec<InputName>> {
         let file = File::read(&self.0)?;
         let main = &file.subgraphs[0];
         let (options, _, inputs) = main.choose(options)?;
         let kept = inputs.into_iter().filter(|&at| options.keeps_input(&main.tensors[at].name));
-        Ok(kept.map(|at| [main.tensors[at].name.clone(), main.alias(0, at).into()]).collect())
+        let name = |at: usize| InputName {
+            name: main.tensors[at].name.clone(),
+            alias: main.alias(Side::Input, at).map(String::from),
+        };
+        Ok(kept.map(name).collect())
     }
 
     pub fn import(&self, options: &Options) -> Result<Graph> {
@@ -72,18 +77,16 @@ impl Model {
             }
         }
 
-        for (at, tensor) in main.tensors.iter().enumerate() {
-            let is_output = graph.outputs.iter().any(|(name, _)| **name == tensor.name);
-            if is_output || main.inputs.contains(&at) {
-                let (alias, lift) =
-                    (main.alias(is_output.into(), at).into(), tensor.zero_points.first());
-                let scale = tensor.is_quantized().then(|| tensor.quantization()).transpose()?;
-                let quantization = scale.map(|it| (it.scale, lift.map_or(0, |&zero| zero as i32)));
-                graph.edges.insert(tensor.name.as_str().into(), Edge { alias, quantization });
-            }
-        }
+        main.annotate(&mut graph)?;
         Ok(graph)
     }
+}
+
+/// The two ends of a subgraph, in the order of a signature's fields.
+#[derive(Clone, Copy)]
+enum Side {
+    Input,
+    Output,
 }
 
 impl Subgraph<'_> {
@@ -91,37 +94,58 @@ impl Subgraph<'_> {
         self.outputs.iter().map(|&at| self.tensors[at].name.as_str())
     }
 
-    /// The name in the signature of an input (side 0) or an output (side 1), or nothing.
-    fn alias(&self, side: usize, tensor: usize) -> &str {
-        self.aliases[side].iter().find(|&&(_, at)| at == tensor).map_or("", |&(alias, _)| alias)
+    /// The name of an input or an output in the signature.
+    fn alias(&self, side: Side, tensor: usize) -> Option<&str> {
+        let entry = self.aliases[side as usize].iter().find(|&&(_, at)| at == tensor);
+        entry.map(|&(alias, _)| alias).filter(|alias| !alias.is_empty())
     }
 
     /// The name of the tensor that a user means by its name, its alias or its position.
-    fn resolve(&self, side: usize, name: &str) -> String {
+    fn resolve(&self, side: Side, name: &str) -> String {
+        let (ends, aliases) =
+            ([&self.inputs, &self.outputs][side as usize], &self.aliases[side as usize]);
         let by_name = self.tensors.iter().position(|tensor| tensor.name == name);
-        let by_alias = self.aliases[side].iter().find(|&&(alias, _)| alias == name).map(|it| it.1);
-        let by_position =
-            name.parse().ok().and_then(|at: usize| [&self.inputs, &self.outputs][side].get(at));
-        let is_edge = |at: &usize| [&self.inputs, &self.outputs][side].contains(at);
-        let found = by_name.filter(is_edge).or(by_alias).or(by_name).or(by_position.copied());
+        let by_alias = aliases.iter().find(|&&(alias, _)| alias == name).map(|&(_, at)| at);
+        let by_position = name.parse().ok().and_then(|at: usize| ends.get(at).copied());
+        let found = by_name.filter(|at| ends.contains(at)).or(by_alias).or(by_name).or(by_position);
         found.and_then(|at| self.tensors.get(at)).map_or(name, |tensor| &tensor.name).into()
     }
 
+    /// Notes the alias and the quantization of each input and output of `graph`.
+    fn annotate(&self, graph: &mut Graph) -> Result<()> {
+        for (at, tensor) in self.tensors.iter().enumerate() {
+            let side = if graph.outputs.iter().any(|(name, _)| **name == tensor.name) {
+                Side::Output
+            } else if self.inputs.contains(&at) {
+                Side::Input
+            } else {
+                continue;
+            };
+            let checked = tensor.is_quantized().then(|| tensor.quantization()).transpose()?;
+            // Callers see the codes of the file, which may be unsigned.
+            let zero_point = tensor.zero_points.first().map_or(0, |&zero| zero as i32);
+            let annotation = Annotation {
+                alias: self.alias(side, at).unwrap_or_default().into(),
+                quantization: checked.map(|it| (it.scale, zero_point)),
+            };
+            graph.annotations.insert(tensor.name.as_str().into(), annotation);
+        }
+        Ok(())
+    }
+
     /// The options with the tensors' own names, what they need of this graph, and its inputs.
-    /// Choosing outputs drops the inputs that they do not need.
     fn choose(&self, options: &Options) -> Result<(Options, Needed, Vec<usize>)> {
-        let options = options.renamed(|name| self.resolve(0, name), |name| self.resolve(1, name));
+        let options = options.renamed(
+            |name| self.resolve(Side::Input, name),
+            |name| self.resolve(Side::Output, name),
+        );
         let find = |name: &str| {
-            self.tensors.iter().position(|tensor| tensor.name == name).ok_or_else(|| {
-                error!("there is no value '{name}'; the outputs are {}", list(self.output_names()))
-            })
+            let found = self.tensors.iter().position(|tensor| tensor.name == name);
+            found.ok_or_else(|| interface::no_such_value(name, self.output_names()))
         };
         let wanted = options.wanted(self.output_names()).into_iter().map(find);
         let needed = Needed::new(self, &wanted.collect::<Result<Vec<_>>>()?);
-        let is_used = |&at: &usize| {
-            let is_kept = options.keeps_input(&self.tensors[at].name);
-            options.outputs.is_empty() || needed.tensors[at] || !is_kept
-        };
+        let is_used = |&at: &usize| options.uses_input(&self.tensors[at].name, needed.tensors[at]);
         let inputs = self.inputs.iter().copied().filter(is_used).collect();
         Ok((options, needed, inputs))
     }

@@ -7,7 +7,7 @@ mod order;
 mod proto;
 mod tensor;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -16,14 +16,15 @@ use prost::Message;
 use self::external::DataFiles;
 use self::node::Node;
 use self::operators::Import;
-use crate::error::{Result, bail, ensure, error, list};
+use crate::error::{Result, Within, ensure, error, list};
 use crate::graph::{Graph, Id};
-use crate::interface::{self, Declared, DeclaredDim};
-use crate::{Options, limits, symbolic};
+use crate::import::interface::{self, Declared, DeclaredDim};
+use crate::import::{InputName, operator, symbolic};
+use crate::{Options, limits};
 
 /// Every operator that is imported and its limits, by name, for the manual.
-pub fn operator_table() -> BTreeMap<&'static str, &'static str> {
-    operators::all().map(|operator| (operator.name, operator.limits)).collect()
+pub fn operator_table() -> operator::Table {
+    operator::table(operators::all())
 }
 
 /// A parsed ONNX file.
@@ -37,7 +38,7 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn parse(bytes: Bytes, path: &Path) -> Result<Self> {
+    pub fn parse(bytes: Bytes, path: Option<&Path>) -> Result<Self> {
         let unreadable = |cause: &dyn std::fmt::Display| {
             error!(
                 "this is not a whole ONNX model ({cause}); if it was cut short, download it again"
@@ -55,7 +56,7 @@ impl Model {
     }
 
     pub fn data_files(&self) -> Vec<PathBuf> {
-        self.graph.initializers.iter().filter_map(|tensor| self.files.path(tensor)).collect()
+        self.files.paths(&self.graph)
     }
 
     fn outputs(&self) -> impl Iterator<Item = &str> {
@@ -64,23 +65,18 @@ impl Model {
 
     /// Old exporters list the weights among the inputs too.
     fn inputs(&self) -> impl Iterator<Item = &proto::ValueInfo> {
-        let weights: std::collections::HashSet<_> =
+        let weights: HashSet<_> =
             self.graph.initializers.iter().map(|tensor| &tensor.name).collect();
         self.graph.inputs.iter().filter(move |input| !weights.contains(&input.name))
     }
 
-    /// Choosing outputs drops the inputs that they do not need.
-    fn is_used(name: &str, needed: &order::Needed, options: &Options) -> bool {
-        options.outputs.is_empty() || needed.names.contains(name) || !options.keeps_input(name)
-    }
-
-    pub fn input_names(&self, options: &Options) -> Result<Vec<[String; 2]>> {
+    pub fn input_names(&self, options: &Options) -> Result<Vec<InputName>> {
         let needed = order::needed(&self.graph, &options.wanted(self.outputs()))?;
-        let names = self.inputs().map(|input| input.name.clone());
-        Ok(names
-            .filter(|name| Self::is_used(name, &needed, options) && options.keeps_input(name))
-            .map(|name| [name, String::new()])
-            .collect())
+        let is_kept = |name: &&str| {
+            options.uses_input(name, needed.names.contains(name)) && options.keeps_input(name)
+        };
+        let names = self.inputs().map(|input| input.name.as_str()).filter(is_kept);
+        Ok(names.map(|name| InputName { name: name.into(), alias: None }).collect())
     }
 
     pub fn import(&self, options: &Options) -> Result<Graph> {
@@ -89,7 +85,7 @@ impl Model {
         refuse_unsupported(&needed.nodes)?;
         let mut inputs = self.inputs().map(declare).collect::<Result<Vec<_>>>()?;
         interface::check_names(&inputs, options)?;
-        inputs.retain(|input| Self::is_used(input.name, &needed, options));
+        inputs.retain(|input| options.uses_input(input.name, needed.names.contains(input.name)));
 
         let mut importer = Importer {
             model: self,
@@ -97,12 +93,12 @@ impl Model {
             values: HashMap::new(),
             outer: Vec::new(),
         };
-        importer.graph.allowance.earn(self.bytes + self.files.bytes(&self.graph.initializers));
+        importer.graph.allowance.earn(self.bytes + self.files.bytes(&self.graph));
         let ids = interface::add_inputs(&mut importer.graph, &inputs, options)?;
         importer.values.extend(inputs.iter().map(|input| input.name).zip(ids));
         importer.body(&self.graph, &needed)?;
         if let Some(missing) = wanted.iter().find(|name| !importer.values.contains_key(*name)) {
-            bail!("there is no value '{missing}'; the outputs are {}", list(self.outputs()));
+            return Err(interface::no_such_value(missing, self.outputs()));
         }
         interface::set_results(&mut importer.graph, self.outputs(), options, &importer.values)?;
         Ok(importer.graph)
@@ -114,7 +110,7 @@ fn declare(input: &proto::ValueInfo) -> Result<Declared<'_>> {
     let tensor = input.kind.as_ref().and_then(|kind| kind.tensor.as_ref());
     let tensor = tensor.ok_or_else(|| error!("input '{name}' is not a tensor"))?;
     let element = tensor::element_type(tensor.data_type.into());
-    let element = element.map_err(|error| error.within(format_args!("input '{name}'")))?;
+    let element = element.within(format_args!("input '{name}'"))?;
     // Exporters write an unknown size as nothing, as -1, or with the name "?".
     let shape = tensor.shape.as_ref().map(|shape| {
         let dims = shape.dims.iter().map(|dim| match dim.value.map(usize::try_from) {
@@ -158,30 +154,22 @@ impl<'a> Importer<'a> {
             graph.sparse_initializers.is_empty(),
             "sparse weights are not supported; export them dense"
         );
-        for tensor in
-            graph.initializers.iter().filter(|tensor| needed.names.contains(tensor.name.as_str()))
-        {
+        let is_needed = |name: &String| needed.names.contains(name.as_str());
+        for tensor in graph.initializers.iter().filter(|tensor| is_needed(&tensor.name)) {
             self.graph.label = tensor.name.as_str().into();
             let id = self.graph.constant(tensor::read(tensor, &self.model.files)?)?;
             self.values.insert(&tensor.name, id);
         }
         for &node in &needed.nodes {
-            let within = |error: crate::Error| {
-                error.within(format_args!("node '{}' ({})", node::label(node), node.op_type))
-            };
+            let place = format_args!("node '{}' ({})", node::label(node), node.op_type);
             let since = self.graph.next_id();
-            let outputs = self.node(node).map_err(within)?;
-            if let Some(name) = node
-                .outputs
-                .iter()
-                .skip(outputs.len())
-                .find(|name| needed.names.contains(name.as_str()))
-            {
-                return Err(within(error!("its output '{name}' is not supported")));
+            let outputs = self.node(node).within(place)?;
+            if let Some(name) = node.outputs.iter().skip(outputs.len()).find(|it| is_needed(it)) {
+                return Err(error!("its output '{name}' is not supported").within(place));
             }
-            for (name, id) in node.outputs.iter().zip(outputs).filter(|(name, _)| !name.is_empty())
-            {
-                let id = symbolic::simplify(&mut self.graph, id).map_err(within)?;
+            let named = node.outputs.iter().zip(outputs).filter(|(name, _)| !name.is_empty());
+            for (name, id) in named {
+                let id = symbolic::simplify(&mut self.graph, id).within(place)?;
                 self.graph.name_value(id, name.as_str().into(), since);
                 self.values.insert(name, id);
             }

@@ -4,7 +4,7 @@ use qmote::ElementType::{self, *};
 
 use super::external::DataFiles;
 use super::proto;
-use crate::error::{Result, bail, ensure, error};
+use crate::error::{Result, Within, bail, ensure, error};
 use crate::graph::{Tensor, to_bytes};
 
 /// The element type with this `TensorProto.DataType` number.
@@ -32,7 +32,7 @@ pub fn element_type(data_type: i64) -> Result<ElementType> {
 }
 
 pub fn read(tensor: &proto::Tensor, files: &DataFiles) -> Result<Tensor> {
-    decode(tensor, files).map_err(|error| error.within(format_args!("tensor '{}'", tensor.name)))
+    decode(tensor, files).within(format_args!("tensor '{}'", tensor.name))
 }
 
 fn decode(tensor: &proto::Tensor, files: &DataFiles) -> Result<Tensor> {

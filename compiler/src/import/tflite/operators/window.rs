@@ -4,10 +4,10 @@ use super::pieces::{amounts, block};
 use super::product::{Form, Product};
 use super::resize::{image, spread};
 use super::{Node, Operator, Outputs, operator};
-use crate::error::{Result, bail, ensure, error};
+use crate::error::{Result, Within, bail, ensure, error};
 use crate::graph::fixed::Merge;
 use crate::graph::{Border, Dim, Graph, Id, Pooling, Slide, Window};
-use crate::tflite::node::{Bounds, Options, bounded};
+use crate::import::tflite::node::{Bounds, Options, bounded};
 
 const CONSTANT: &str = "With int8 weights, those are constant";
 
@@ -90,9 +90,9 @@ impl<'a> Convolution<'a> {
             (graph.flatten(weights, 3)?, 3, Form::Depthwise(window))
         } else {
             let groups = (channels.largest() / self.shape[3]).clamp(1, self.shape[0]);
-            let unified = graph.unify(&channels, &(groups * self.shape[3]).into());
-            unified
-                .map_err(|error| error.within("its input's channels do not match the weights"))?;
+            graph
+                .unify(&channels, &(groups * self.shape[3]).into())
+                .within("its input's channels do not match the weights")?;
             let filters = graph.flatten(weights, 1)?;
             (graph.swap_axes(filters, 0, 1)?, 0, Form::Windows(window, groups))
         };
@@ -202,8 +202,9 @@ fn transposed(graph: &mut Graph, node: &Node) -> Outputs {
         bail!("weights of {:?} are not possible", graph[weights].shape);
     };
     ensure!(wanted.len() == 4, "its output needs four axes, not {wanted:?}");
-    let unified = graph.unify(&input[3], &depth.into());
-    unified.map_err(|error| error.within("its input's channels do not match the weights"))?;
+    graph
+        .unify(&input[3], &depth.into())
+        .within("its input's channels do not match the weights")?;
     let movement = Movement::new(&options, [down as i64, across as i64], [1, 1])?;
     let block = movement.steps.map(|[_, stride, _]| stride);
     let zero = node.tensor(1)?.zero(graph)?;

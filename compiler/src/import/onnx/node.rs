@@ -8,8 +8,9 @@ use qmote::ElementType;
 
 use super::{Model, proto, tensor};
 use crate::error::{Result, bail, ensure, error, list};
+use crate::fold;
 use crate::graph::{Dim, Graph, Id, Tensor, axis};
-use crate::{fold, symbolic};
+use crate::import::{depends_on_data, symbolic};
 
 /// What messages call a node. Many have no name of their own.
 pub fn label(node: &proto::Node) -> &str {
@@ -135,11 +136,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn depends_on_data(&self, index: usize) -> crate::Error {
-        error!(
-            "its input '{}' must be known at pack time, but depends on the model's inputs; \
-             fix those with --const or --shape, or stop before this node with --output",
-            self.proto.inputs[index]
-        )
+        depends_on_data(&self.proto.inputs[index])
     }
 
     /// `kind` is the number of an `AttributeProto.AttributeType`, which early files leave 0.

@@ -1,19 +1,15 @@
-//! Builders for what the runtime has no operator for, as formulas of those that it has.
+//! Builders that both importers use for what the runtime has no operator for. Unlike those of the
+//! graph, they may look at the values of constants.
 
-use qmote::ElementType::{self, *};
+use qmote::ElementType::*;
 use qmote_kernels::functions::FunctionId;
 
-use super::{Binary, Border, Dim, Function, Graph, Id, Op, volume};
 use crate::error::Result;
-use crate::{fold, symbolic};
+use crate::fold;
+use crate::graph::{Binary, Border, Dim, Function, Graph, Id, volume};
+use crate::import::symbolic;
 
 impl Graph {
-    /// 0, 1, 2 and so on.
-    pub fn count_up(&mut self, length: Dim, element: ElementType) -> Result<Id> {
-        let indices = self.add(Op::Iota, &[], I64, vec![length])?;
-        self.cast(indices, element)
-    }
-
     /// The value of `id`, if it is a constant number that adds no axes to `x`.
     pub fn as_number(&mut self, id: Id, x: Id) -> Result<Option<f32>> {
         if !volume(&self[id].shape).is(1) || self.rank(id) > self.rank(x) {

@@ -7,7 +7,7 @@ use super::{NO_CODES, Node, Operator, Outputs, THROUGH_FLOATS, one, operator};
 use crate::error::{Result, ensure};
 use crate::graph::fixed::{Activation, Coded, Merge};
 use crate::graph::{Binary, Graph, Id, axis};
-use crate::tflite::node::UNBOUNDED;
+use crate::import::tflite::node::UNBOUNDED;
 
 const FIXED_AXES: &str = "In int8, along axes of fixed size";
 

@@ -5,7 +5,7 @@ use qmote::ElementType::*;
 
 use super::quantized::{constant_weights, signed_zeros};
 use super::{Node, Operator, Outputs, one, operator, required};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, Within, ensure, error};
 use crate::graph::{Binary, Border, Dim, Graph, Id, Pooling, Slide, Window, volume};
 
 const DIMENSIONS: &str = "One or two spatial dimensions";
@@ -147,8 +147,9 @@ impl Convolution {
             "its {} filters do not make {groups} groups",
             shape[0]
         );
-        let unified = graph.unify(&graph[x].shape[1].clone(), &(Dim::from(shape[1]) * groups));
-        unified.map_err(|error| error.within("its input's channels do not match the weights"))?;
+        graph
+            .unify(&graph[x].shape[1].clone(), &(Dim::from(shape[1]) * groups))
+            .within("its input's channels do not match the weights")?;
         Ok(Self {
             window: window(graph, node, &taps, false)?,
             groups,

@@ -5,9 +5,10 @@ use qmote_kernels::functions::FunctionId::{self, *};
 
 use super::{NO_CODES, Node, Operator, Outputs, one, operator};
 use crate::error::{Result, error};
+use crate::fold;
 use crate::graph::fixed::Activation;
 use crate::graph::{Binary, Function, Graph, Id, Tensor};
-use crate::tflite::node::{Bounds, UNBOUNDED, bounded};
+use crate::import::tflite::node::{Bounds, UNBOUNDED, bounded};
 
 pub const OPERATORS: &[Operator] = &[
     operator("LOGISTIC", |graph, node| unary(graph, node, Sigmoid.into(), Activation::Sigmoid)),
@@ -69,8 +70,21 @@ fn of_codes(graph: &mut Graph, node: &Node, table: Activation, bounds: Bounds) -
     node.give(graph, codes)
 }
 
+/// On codes, it is the float function of each one's value, rounded to the nearest code.
 fn plain(graph: &mut Graph, node: &Node, function: FunctionId) -> Outputs {
-    unary(graph, node, function.into(), Activation::Float(function.into()))
+    if !node.is_quantized()? {
+        return one(graph.unary_of_numbers(function, node.input(0)?));
+    }
+    let (x, output) = (node.coded(graph, 0)?, node.wanted(UNBOUNDED)?);
+    let values = Vec::from_iter((-255..=255_i16).map(|steps| f32::from(steps) * x.scale));
+    let values = graph.constant(Tensor::vector(&values))?;
+    let results = graph.unary(function, values)?;
+    let results = fold::values::<f32>(graph, results)?;
+    let results = results.ok_or_else(|| error!("its table cannot be computed"))?;
+    let inverse = 1.0 / output.scale;
+    let nearest = |steps: i32| (results[(steps + 255) as usize] * inverse).round() as i32;
+    let codes = graph.map_steps(x, output, nearest)?;
+    node.give(graph, codes)
 }
 
 fn rectify(graph: &mut Graph, node: &Node, bounds: Bounds) -> Outputs {

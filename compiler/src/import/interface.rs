@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use qmote::{ElementType, f16};
 
-use crate::error::{Result, bail, ensure, error, list};
+use crate::error::{Error, Result, Within, bail, ensure, error, list};
 use crate::graph::{Dim, Graph, Id, Op, State, Tensor};
 use crate::{Extent, Options};
 
@@ -27,6 +27,12 @@ impl Options {
     /// Whether callers of the packed model supply this input.
     pub(crate) fn keeps_input(&self, name: &str) -> bool {
         last(&self.constants, name).is_none() && !self.states.iter().any(|(_, input)| input == name)
+    }
+
+    /// Whether the graph gets this input in any form. Choosing outputs drops the inputs that they
+    /// do not need.
+    pub(crate) fn uses_input(&self, name: &str, is_needed: bool) -> bool {
+        self.outputs.is_empty() || is_needed || !self.keeps_input(name)
     }
 
     /// The values that the packed model must compute, given the source model's outputs.
@@ -118,7 +124,7 @@ pub fn add_inputs(graph: &mut Graph, inputs: &[Declared], options: &Options) -> 
             Some(value) => constant(graph, input.element, value, shape),
             None => graph.add(Op::Input, &[], input.element, shape),
         };
-        let id = id.map_err(|error| error.within(format_args!("input '{}'", input.name)))?;
+        let id = id.within(format_args!("input '{}'", input.name))?;
         graph.inputs.extend(options.keeps_input(input.name).then_some(id));
         Ok(id)
     };
@@ -228,10 +234,18 @@ fn constant(graph: &mut Graph, element: ElementType, text: &str, shape: Vec<Dim>
         ElementType::U8 => parse::<u8>(text),
         ElementType::I32 => parse::<i32>(text),
         ElementType::I64 => parse::<i64>(text),
-        _ => parse::<bool>(&text.to_lowercase().replace('0', "false").replace('1', "true")),
+        _ => match text.trim().to_lowercase().as_str() {
+            "0" | "false" => Some(Tensor::scalar(false)),
+            "1" | "true" => Some(Tensor::scalar(true)),
+            _ => None,
+        },
     };
     let tensor = tensor.ok_or_else(|| error!("'{text}' is not a value of type {element}"))?;
     graph.constant(Tensor { shape: vec![1; shape.len()], ..tensor })
+}
+
+pub fn no_such_value<'a>(name: &str, outputs: impl Iterator<Item = &'a str>) -> Error {
+    error!("there is no value '{name}'; the outputs are {}", list(outputs))
 }
 
 /// Sets the outputs and the states, from the values of the source model by name.
@@ -260,7 +274,8 @@ pub fn set_results<'a>(
             describe(current)
         );
         ensure!(
-            describe(current) == describe(next),
+            graph[current].element == graph[next].element
+                && graph[current].shape == graph[next].shape,
             "output '{output}' is {}, so it cannot feed input '{input}', which is {}",
             describe(next),
             describe(current)

@@ -1,14 +1,20 @@
 //! What a packed model does and what that costs, read back from the file.
 
+mod product;
+
 use std::collections::{BTreeSet, HashMap};
 
 use qmote::Model;
-use qmote::format::fixed::{FixedDense, FixedDepthwise, FixedLstm};
-use qmote::format::parameters::{
-    Activation, Attention, Axis, Dense, Depthwise, MatMul, Recurrent, Window,
-};
-use qmote::format::{Feature, File, Formula, Operand, Size, Space, Step, Term};
+use qmote::format::{Feature, File, Operand, Space, Step};
 use qmote::operators::Operator;
+
+use self::product::Product;
+
+/// The code of each operator, function and layout that a model uses.
+pub fn feature_codes(model: &Model) -> BTreeSet<u32> {
+    let file = model.file();
+    file.table::<Feature>(file.header.features).iter().map(|feature| feature.code).collect()
+}
 
 /// A packed model's steps, with sizes at their bounds.
 #[derive(Debug)]
@@ -72,8 +78,8 @@ fn between_quantizers(file: File, steps: &[Step]) -> impl Iterator<Item = usize>
         let is = |operator: Operator| step.operator == operator as u16;
         let places = inputs.iter().filter(|input| input.space() == Space::Scratch);
         let sources: Vec<_> = places.filter_map(|input| trails.get(&input.offset)).collect();
-        let (is_fed, mut trail) =
-            (!sources.is_empty(), BTreeSet::from_iter(sources.into_iter().flatten().copied()));
+        let is_fed = !sources.is_empty();
+        let mut trail: BTreeSet<usize> = sources.into_iter().flatten().copied().collect();
         let is_quantizer = is(Operator::Quantize) || is(Operator::Encode);
         if is_quantizer && inputs.iter().skip(1).all(|input| input.space() == Space::File) {
             found.append(&mut trail);
@@ -122,103 +128,4 @@ fn describe(file: File, step: &Step) -> StepSummary {
         summary.float_macs = if is_float { summary.macs } else { 0 };
     }
     summary
-}
-
-/// A step that multiplies matrices.
-struct Product {
-    /// They multiply to the number of multiply-adds.
-    sizes: Vec<u64>,
-    is_float: bool,
-    activation: Option<Activation>,
-}
-
-impl Product {
-    fn read(file: File, step: &Step) -> Option<Self> {
-        let formulas = file.table::<Formula>(file.header.formulas);
-        let largest = |size: Size| {
-            let bound = match size.term() {
-                Term::Literal(size) => size,
-                Term::Formula(index) => formulas.get(index).map_or(0, |formula| formula.bound),
-            };
-            bound.max(0) as u64
-        };
-        let operator = *Operator::ALL.iter().find(|&&operator| operator as u16 == step.operator)?;
-        let parameters = file.table::<u8>(step.parameters);
-        let dense = |bytes| {
-            let (dense, rest) = split::<Dense>(bytes)?;
-            let sizes = vec![largest(dense.rows), dense.depth.into(), dense.columns.into()];
-            Some((Self { sizes, is_float: false, activation: Some(dense.activation) }, rest))
-        };
-        let matmul = |bytes| {
-            let (matmul, rest) = split::<MatMul>(bytes)?;
-            let sizes = [matmul.rows, matmul.depth, matmul.columns].map(largest).into();
-            let is_float = operator != Operator::MatMulI32;
-            Some((Self { sizes, is_float, activation: Some(matmul.activation) }, rest))
-        };
-        let fixed = |bytes| {
-            let (dense, _) = split::<FixedDense>(bytes)?;
-            let sizes = vec![largest(dense.rows), dense.depth.into(), dense.columns.into()];
-            Some(Self { sizes, is_float: false, activation: None })
-        };
-        let depthwise = |window: Window| {
-            let [down, across] = window.slides;
-            let pixels = [window.batch, down.output, across.output].map(largest);
-            let taps = u64::from(down.taps) * u64::from(across.taps);
-            vec![pixels.into_iter().fold(1, u64::saturating_mul), taps, largest(window.channels)]
-        };
-        match operator {
-            Operator::FixedLstm => {
-                let (FixedLstm { steps, batch, depth, hidden, .. }, _) = split(parameters)?;
-                let [depth, hidden] = [depth, hidden].map(u64::from);
-                let sizes = vec![largest(steps), largest(batch), depth + hidden, 4 * hidden];
-                Some(Self { sizes, is_float: false, activation: None })
-            }
-            Operator::FixedDense => fixed(parameters),
-            Operator::FixedConv => fixed(split::<Window>(parameters)?.1),
-            Operator::FixedDepthwise => {
-                let sizes = depthwise(split::<FixedDepthwise>(parameters)?.0.window);
-                Some(Self { sizes, is_float: false, activation: None })
-            }
-            Operator::Dense => Some(dense(parameters)?.0),
-            Operator::ConvInt8 => Some(dense(split::<Window>(parameters)?.1)?.0),
-            Operator::Conv => Some(matmul(split::<Window>(parameters)?.1)?.0),
-            Operator::MatMul | Operator::MatMulI32 => {
-                let (mut product, rest) = matmul(parameters)?;
-                let batch = bytemuck::try_cast_slice::<u8, Axis>(rest).ok()?;
-                product.sizes.splice(..0, batch.iter().map(|axis| largest(axis.length)));
-                Some(product)
-            }
-            Operator::Depthwise => {
-                let (Depthwise { window, activation }, _) = split(parameters)?;
-                Some(Self {
-                    sizes: depthwise(window),
-                    is_float: true,
-                    activation: Some(activation),
-                })
-            }
-            Operator::Attention => {
-                let (Attention { batch, heads, queries, keys, depth, width, .. }, _) =
-                    split(parameters)?;
-                let mut sizes = Vec::from([batch, heads, queries, keys].map(largest));
-                sizes.push(largest(depth) + largest(width));
-                Some(Self { sizes, is_float: true, activation: None })
-            }
-            Operator::Lstm | Operator::LstmInt8 | Operator::Gru | Operator::GruInt8 => {
-                let (Recurrent { steps, batch, hidden, .. }, _) = split(parameters)?;
-                let gates =
-                    if matches!(operator, Operator::Lstm | Operator::LstmInt8) { 4 } else { 3 };
-                let sizes =
-                    vec![largest(steps), largest(batch), hidden.into(), u64::from(hidden) * gates];
-                let is_float = matches!(operator, Operator::Lstm | Operator::Gru);
-                Some(Self { sizes, is_float, activation: None })
-            }
-            _ => None,
-        }
-    }
-}
-
-/// The first record in `bytes`, and what follows it.
-fn split<P: bytemuck::Pod>(bytes: &[u8]) -> Option<(P, &[u8])> {
-    let (record, rest) = bytes.split_at_checked(size_of::<P>())?;
-    Some((bytemuck::pod_read_unaligned(record), rest))
 }

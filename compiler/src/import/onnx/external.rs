@@ -1,37 +1,38 @@
 //! The files beside a model that hold its weights.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
 
 use super::proto;
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, bail, ensure, error};
+use crate::import::LFS_POINTER;
 use crate::limits;
-use crate::source::LFS_POINTER;
 
 /// Each file is read once, however many tensors lie in it.
 pub struct DataFiles {
-    /// The path of the model file.
-    model: PathBuf,
+    /// The path of the model file; none for a model in memory.
+    model: Option<PathBuf>,
     contents: Mutex<HashMap<PathBuf, Bytes>>,
 }
 
 impl DataFiles {
-    pub fn beside(model: &Path) -> Self {
-        Self { model: model.into(), contents: Mutex::default() }
+    pub fn beside(model: Option<&Path>) -> Self {
+        Self { model: model.map(Path::to_owned), contents: Mutex::default() }
     }
 
-    /// Where the data of `tensor` is said to be, if it is external.
-    pub fn path(&self, tensor: &proto::Tensor) -> Option<PathBuf> {
-        Some(self.model.with_file_name(relative(entry(tensor, "location")?)))
+    /// Where the external data of `graph` is said to be.
+    pub fn paths(&self, graph: &proto::Graph) -> Vec<PathBuf> {
+        let path = |location| Some(self.model.as_ref()?.with_file_name(relative(location)));
+        locations(graph).into_iter().filter_map(path).collect()
     }
 
-    /// The size of all files that hold data of these tensors. Those that are missing count as empty.
-    pub fn bytes(&self, tensors: &[proto::Tensor]) -> usize {
-        let paths = tensors.iter().filter_map(|it| self.locate(entry(it, "location")?).ok());
-        let paths = std::collections::HashSet::<_>::from_iter(paths);
+    /// The size of all files that hold data of `graph`. Those that are missing count as empty.
+    pub fn bytes(&self, graph: &proto::Graph) -> usize {
+        let paths = locations(graph).into_iter().filter_map(|location| self.locate(location).ok());
+        let paths: HashSet<_> = paths.collect();
         paths.iter().filter_map(|path| path.metadata().ok()).map(|it| it.len() as usize).sum()
     }
 
@@ -73,34 +74,43 @@ impl DataFiles {
     /// Model caches hold folders of links into one store, so a link may also lead to the folder
     /// that the model file itself really lies in.
     fn locate(&self, location: &str) -> Result<PathBuf> {
-        let leaves = || {
+        let Some(model) = &self.model else {
+            bail!("its data is in the file '{location}'; compile the model from its path");
+        };
+        let outside = || {
             error!(
-                "its external data '{location}' is outside the model's folder; save the model with its data beside it"
+                "its external data '{location}' is outside the model's folder; save the model with \
+                 its data beside it"
             )
         };
         let relative = relative(location);
-        if !relative
-            .components()
-            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-        {
-            return Err(leaves());
+        let goes_down = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+        if !relative.components().all(goes_down) {
+            return Err(outside());
         }
-        let folder = self.model.parent().filter(|folder| folder != &"").unwrap_or(".".as_ref());
+        let folder = model.parent().filter(|folder| folder != &"").unwrap_or(".".as_ref());
         let path = folder.join(relative).canonicalize().map_err(|cause| {
-            error!("cannot find its external data '{location}': {cause}; copy that file to the model's folder")
+            error!(
+                "cannot find its external data '{location}': {cause}; copy that file to the \
+                 model's folder"
+            )
         })?;
-        let store =
-            self.model.canonicalize().ok().and_then(|model| model.parent().map(Path::to_owned));
-        if ![folder.canonicalize().ok(), store]
-            .iter()
-            .flatten()
-            .any(|folder| path.starts_with(folder))
-        {
-            return Err(leaves());
+        let store = model.canonicalize().ok().and_then(|model| model.parent().map(Path::to_owned));
+        let allowed = [folder.canonicalize().ok(), store];
+        if !allowed.iter().flatten().any(|folder| path.starts_with(folder)) {
+            return Err(outside());
         }
         ensure!(path.is_file(), "its external data '{location}' is not a file");
         Ok(path)
     }
+}
+
+/// The files that the tensors of `graph` name: its weights, its attributes, and its subgraphs'.
+fn locations(graph: &proto::Graph) -> BTreeSet<&str> {
+    let attributes = || graph.nodes.iter().flat_map(|node| &node.attributes);
+    let tensors = graph.initializers.iter().chain(attributes().filter_map(|it| it.tensor.as_ref()));
+    let nested = attributes().filter_map(|it| it.graph.as_ref()).flat_map(locations);
+    tensors.filter_map(|tensor| entry(tensor, "location")).chain(nested).collect()
 }
 
 fn entry<'a>(tensor: &'a proto::Tensor, key: &str) -> Option<&'a str> {

@@ -1,0 +1,110 @@
+//! The options that several commands take.
+
+use std::num::NonZero;
+use std::str::FromStr;
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use qmote::{KernelSet, Model, Threads};
+use qmote_compiler::{Activations, Extent, Options, Quantize, Target};
+
+#[derive(clap::Args, Clone, Default, PartialEq)]
+#[command(next_help_heading = "Pack options")]
+pub struct PackOptions {
+    /// Fixes a symbolic dimension (batch=1) or bounds it (batch=..8)
+    #[arg(long, value_name = "NAME=SIZE", value_parser = pair::<Extent>)]
+    dim: Vec<(String, Extent)>,
+    /// Fixes or bounds an input's dimensions by position (x=..8,64)
+    #[arg(long, value_name = "INPUT=SIZE,...", value_parser = shape)]
+    shape: Vec<(String, Vec<Extent>)>,
+    /// Turns a scalar input into a constant
+    #[arg(long = "const", value_name = "INPUT=VALUE", value_parser = pair::<String>)]
+    constant: Vec<(String, String)>,
+    /// Keeps only this output or inner value, and what it needs; may be repeated
+    #[arg(long, value_name = "NAME")]
+    output: Vec<String>,
+    /// Feeds an output back to an input as streaming state, zero at first
+    #[arg(long, value_name = "OUT=IN", value_parser = pair::<String>)]
+    state: Vec<(String, String)>,
+    /// Quantizes float weights, per channel
+    #[arg(long, value_name = "TYPE", value_parser = one_of::<Quantize>(Quantize::NAMES))]
+    quantize: Option<Quantize>,
+    /// Leaves this layer out of --quantize; may be repeated
+    #[arg(long, value_name = "NODE")]
+    keep_float: Vec<String>,
+    /// Overrides what the range of a dynamic quantizer covers
+    #[arg(long, value_name = "MODE", value_parser = one_of::<Activations>(Activations::NAMES))]
+    activations: Option<Activations>,
+    /// Lays the weights out for one kind of core; the file still runs everywhere
+    #[arg(long, value_parser = one_of::<Target>(Target::NAMES))]
+    target: Option<Target>,
+}
+
+fn pair<T: FromStr<Err: ToString>>(text: &str) -> Result<(String, T), String> {
+    let (name, value) = text.rsplit_once('=').ok_or("there is no '='")?;
+    Ok((name.into(), value.parse().map_err(|error: T::Err| error.to_string())?))
+}
+
+fn shape(text: &str) -> Result<(String, Vec<Extent>), String> {
+    let (name, sizes) = pair::<String>(text)?;
+    let sizes =
+        sizes.split_terminator(',').map(str::parse).collect::<Result<_, qmote_compiler::Error>>();
+    Ok((name, sizes.map_err(|error| error.to_string())?))
+}
+
+fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: FromStr<Err = qmote_compiler::Error> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names).try_map(|name| name.parse())
+}
+
+impl PackOptions {
+    /// Those that say which model is meant, without those that quantize it.
+    pub fn unquantized(&self) -> Self {
+        Self { quantize: None, keep_float: Vec::new(), activations: None, ..self.clone() }
+    }
+
+    /// The same for the compiler. `default_target` counts if these name none.
+    pub fn build(&self, default_target: Target) -> Options {
+        let mut options = Options::default().target(self.target.unwrap_or(default_target));
+        for (name, extent) in &self.dim {
+            options = options.dim(name, *extent);
+        }
+        for (input, shape) in &self.shape {
+            options = options.shape(input, shape.as_slice());
+        }
+        for (input, value) in &self.constant {
+            options = options.constant(input, value);
+        }
+        for (output, input) in &self.state {
+            options = options.state(output, input);
+        }
+        options = self.output.iter().fold(options, Options::output);
+        options = self.keep_float.iter().fold(options, Options::keep_float);
+        options = self.quantize.into_iter().fold(options, Options::quantize);
+        self.activations.into_iter().fold(options, Options::activations)
+    }
+}
+
+/// How to execute a model.
+#[derive(clap::Args)]
+pub struct Execution {
+    /// Uses this kernel set, not the best one; `qmote kernels` lists them
+    #[arg(long, value_name = "NAME")]
+    kernels: Option<String>,
+    /// Shares large operators among this many threads; the results are the same
+    #[arg(long, value_name = "N", default_value = "1")]
+    threads: NonZero<u8>,
+}
+
+impl Execution {
+    pub fn threads(&self) -> Result<Threads> {
+        Ok(Threads::new(self.threads.into())?)
+    }
+
+    pub fn apply<'a>(&self, model: Model<'a>) -> Result<Model<'a>> {
+        let kernels = self.kernels.as_deref().map(str::parse::<KernelSet>).transpose()?;
+        Ok(kernels.into_iter().fold(model, Model::with_kernels))
+    }
+}

@@ -1,0 +1,95 @@
+//! Builds a graph from a model file: an importer for each format, and what they share.
+
+mod composite;
+mod interface;
+pub mod onnx;
+mod operator;
+mod symbolic;
+pub mod tflite;
+
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+use crate::Options;
+use crate::error::{Error, Result, bail, error};
+use crate::graph::Graph;
+
+/// How a file starts that Git LFS has not fetched.
+const LFS_POINTER: &[u8] = b"version https://git-lfs";
+
+/// What a user may call an input.
+pub struct InputName {
+    /// That of its tensor.
+    pub name: String,
+    /// That in a TFLite signature.
+    pub alias: Option<String>,
+}
+
+/// A model in the terms of its own format.
+pub enum Parsed {
+    Onnx(onnx::Model),
+    TfLite(tflite::Model),
+}
+
+impl Parsed {
+    /// `path` is the file that `bytes` come from, if any.
+    pub fn new(bytes: Bytes, path: Option<&Path>) -> Result<Self> {
+        refuse_lookalikes(&bytes)?;
+        if tflite::is_model(&bytes) {
+            tflite::Model::parse(bytes).map(Self::TfLite)
+        } else if path.and_then(Path::extension).is_some_and(|extension| extension == "tflite") {
+            bail!("this is not a TFLite model; if it was cut short, download it again")
+        } else {
+            onnx::Model::parse(bytes, path).map(Self::Onnx)
+        }
+    }
+
+    pub fn input_names(&self, options: &Options) -> Result<Vec<InputName>> {
+        match self {
+            Self::Onnx(model) => model.input_names(options),
+            Self::TfLite(model) => model.input_names(options),
+        }
+    }
+
+    pub fn data_files(&self) -> Vec<PathBuf> {
+        match self {
+            Self::Onnx(model) => model.data_files(),
+            Self::TfLite(_) => Vec::new(),
+        }
+    }
+
+    pub fn import(&self, options: &Options) -> Result<Graph> {
+        match self {
+            Self::Onnx(model) => model.import(options),
+            Self::TfLite(model) => model.import(options),
+        }
+    }
+}
+
+/// Names the files that often stand where a model was expected.
+fn refuse_lookalikes(bytes: &[u8]) -> Result<()> {
+    let starts = |prefix: &[u8]| bytes.trim_ascii_start().starts_with(prefix);
+    if bytes.is_empty() {
+        bail!("the file is empty; download or export the model again");
+    } else if starts(LFS_POINTER) {
+        bail!("this is a Git LFS pointer, not the model; fetch the model with `git lfs pull`");
+    } else if starts(&qmote::format::MAGIC) {
+        bail!("this model is already packed; pack its source model instead");
+    } else if starts(b"<") {
+        bail!("this is a web page, not the model; download the raw file");
+    } else if starts(b"PK\x03\x04") || starts(b"\x1f\x8b") {
+        bail!(
+            "this is an archive, or a PyTorch or Keras checkpoint; unpack it or export to ONNX or TFLite"
+        );
+    }
+    Ok(())
+}
+
+/// The refusal of an operator whose `input` is known only in a run.
+fn depends_on_data(input: &str) -> Error {
+    error!(
+        "its input '{input}' must be known at pack time, but depends on the model's inputs; \
+         fix those with --const or --shape, or stop before this operator with --output"
+    )
+}

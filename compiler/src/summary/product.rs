@@ -1,0 +1,119 @@
+//! Reads the sizes of a product back from its step.
+
+use bytemuck::Pod;
+use qmote::format::fixed::{FixedDense, FixedDepthwise, FixedLstm};
+use qmote::format::parameters::{
+    Activation, Attention, Axis, Dense, Depthwise, MatMul, Recurrent, Window,
+};
+use qmote::format::{File, Formula, Size, Step, Term};
+use qmote::operators::Operator;
+
+/// A step that multiplies matrices.
+pub struct Product {
+    /// They multiply to the number of multiply-adds.
+    pub sizes: Vec<u64>,
+    pub is_float: bool,
+    pub activation: Option<Activation>,
+}
+
+impl Product {
+    /// `None` for any other step, and for a damaged one.
+    pub fn read(file: File, step: &Step) -> Option<Self> {
+        use Operator::*;
+        let operator = *Operator::ALL.iter().find(|&&operator| operator as u16 == step.operator)?;
+        let (formulas, records) = (file.table(file.header.formulas), file.table(step.parameters));
+        let mut reader = Reader { formulas, records };
+        if matches!(operator, Conv | ConvInt8 | FixedConv) {
+            reader.take::<Window>()?;
+        }
+        let (sizes, activation) = match operator {
+            Dense | ConvInt8 => reader.dense()?,
+            MatMul | MatMulI32 | Conv => reader.matmul()?,
+            Depthwise => reader.float_depthwise()?,
+            FixedDense | FixedConv => (reader.fixed_dense()?, None),
+            FixedDepthwise => (reader.fixed_depthwise()?, None),
+            Attention => (reader.attention()?, None),
+            Lstm | LstmInt8 => (reader.recurrent(4)?, None),
+            Gru | GruInt8 => (reader.recurrent(3)?, None),
+            FixedLstm => (reader.fixed_lstm()?, None),
+            _ => return None,
+        };
+        let is_float = matches!(operator, MatMul | Conv | Depthwise | Attention | Lstm | Gru);
+        Some(Self { sizes, is_float, activation })
+    }
+}
+
+type Sizes = Vec<u64>;
+
+/// Takes the parameters of a step, one record after the other.
+struct Reader<'a> {
+    formulas: &'a [Formula],
+    records: &'a [u8],
+}
+
+impl Reader<'_> {
+    fn take<P: Pod>(&mut self) -> Option<P> {
+        self.records.split_off(..size_of::<P>()).map(bytemuck::pod_read_unaligned)
+    }
+
+    fn largest(&self, size: Size) -> u64 {
+        let bound = match size.term() {
+            Term::Literal(size) => size,
+            Term::Formula(index) => self.formulas.get(index).map_or(0, |formula| formula.bound),
+        };
+        bound.max(0) as u64
+    }
+
+    fn dense(&mut self) -> Option<(Sizes, Option<Activation>)> {
+        let Dense { rows, depth, columns, activation, .. } = self.take()?;
+        Some((vec![self.largest(rows), depth.into(), columns.into()], Some(activation)))
+    }
+
+    fn fixed_dense(&mut self) -> Option<Sizes> {
+        let FixedDense { rows, depth, columns, .. } = self.take()?;
+        Some(vec![self.largest(rows), depth.into(), columns.into()])
+    }
+
+    fn matmul(&mut self) -> Option<(Sizes, Option<Activation>)> {
+        let MatMul { rows, depth, columns, activation, .. } = self.take()?;
+        let batch = bytemuck::try_cast_slice::<u8, Axis>(self.records).ok()?;
+        let sizes = batch.iter().map(|axis| axis.length).chain([rows, depth, columns]);
+        Some((sizes.map(|size| self.largest(size)).collect(), Some(activation)))
+    }
+
+    fn depthwise(&self, window: Window) -> Sizes {
+        let [down, across] = window.slides;
+        let pixels = [window.batch, down.output, across.output].map(|size| self.largest(size));
+        let taps = u64::from(down.taps) * u64::from(across.taps);
+        vec![pixels.into_iter().fold(1, u64::saturating_mul), taps, self.largest(window.channels)]
+    }
+
+    fn float_depthwise(&mut self) -> Option<(Sizes, Option<Activation>)> {
+        let Depthwise { window, activation } = self.take()?;
+        Some((self.depthwise(window), Some(activation)))
+    }
+
+    fn fixed_depthwise(&mut self) -> Option<Sizes> {
+        let FixedDepthwise { window, .. } = self.take()?;
+        Some(self.depthwise(window))
+    }
+
+    fn attention(&mut self) -> Option<Sizes> {
+        let Attention { batch, heads, queries, keys, depth, width, .. } = self.take()?;
+        let mut sizes = Vec::from([batch, heads, queries, keys].map(|size| self.largest(size)));
+        sizes.push(self.largest(depth) + self.largest(width));
+        Some(sizes)
+    }
+
+    fn recurrent(&mut self, gates: u64) -> Option<Sizes> {
+        let Recurrent { steps, batch, hidden, .. } = self.take()?;
+        let hidden = u64::from(hidden);
+        Some(vec![self.largest(steps), self.largest(batch), hidden, gates * hidden])
+    }
+
+    fn fixed_lstm(&mut self) -> Option<Sizes> {
+        let FixedLstm { steps, batch, depth, hidden, .. } = self.take()?;
+        let [depth, hidden] = [depth, hidden].map(u64::from);
+        Some(vec![self.largest(steps), self.largest(batch), depth + hidden, 4 * hidden])
+    }
+}

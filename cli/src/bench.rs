@@ -141,7 +141,9 @@ fn profile_table(profile: &[(StepSummary, Duration)]) -> String {
 /// What an app spends from the path of a packed file to an instance; `None` for a source model.
 fn time_to_ready(path: &Path) -> Option<Duration> {
     // Opening a pipe again would wait for a writer.
-    path.is_file().then_some(())?;
+    if !path.is_file() {
+        return None;
+    }
     let start = Instant::now();
     let file = FileBuffer::open(path).ok()?;
     let model = Model::new(&file).ok()?;

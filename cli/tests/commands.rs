@@ -1,5 +1,6 @@
 //! The `qmote` command, as a user runs it. `INSTA_UPDATE=always` rewrites the snapshots.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -223,6 +224,39 @@ fn json_has_the_keys_that_scripts_rely_on() {
     assert_eq!((&bench["iterations"], &bench["kernels"]), (&7.into(), &"portable".into()));
     assert!(bench["min_ns"].as_u64().unwrap() <= bench["median_ns"].as_u64().unwrap());
     assert_eq!(bench["profile"][2]["operator"], "Dense+Clip");
+}
+
+/// The path of each value in `json` that is no list and no object.
+fn keys(json: &Value, path: &str) -> BTreeSet<String> {
+    match json {
+        Value::Object(fields) => {
+            fields.iter().flat_map(|(key, it)| keys(it, &format!("{path}.{key}"))).collect()
+        }
+        Value::Array(items) => items.iter().flat_map(|it| keys(it, &format!("{path}[]"))).collect(),
+        _ => [path.into()].into(),
+    }
+}
+
+#[test]
+fn every_key_of_the_json() {
+    let folder = Folder::new();
+    folder.qmote("pack digits_float.onnx -o mixed.qmote --quantize int8 --keep-float hidden");
+    let lines = [
+        "inspect mixed.qmote",
+        "inspect adder.onnx --dim n=..2",
+        "bench mixed.qmote --iterations 1 --profile",
+        "compare digits_float.onnx mixed.qmote digit_3.npy",
+    ];
+    let of_line = |line: &str| keys(&folder.json(line), line.split(' ').next().unwrap());
+    let all: BTreeSet<_> = lines.into_iter().flat_map(of_line).collect();
+    assert_snapshot!(Vec::from_iter(all).join("\n"));
+}
+
+#[test]
+fn a_model_past_the_limit_is_refused_unread() {
+    let folder = Folder::new();
+    fs::File::create(folder.path("huge.onnx")).unwrap().set_len((2 << 30) + 1).unwrap();
+    assert!(folder.expect(1, "inspect huge.onnx").contains("2 GiB, the limit"));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use qmote::{Element, Model};
 
 use crate::error::{Error, Result};
 use crate::graph::fixed::Fixed;
-use crate::graph::{Graph, Id, Node, Op, Tensor, extent};
+use crate::graph::{Graph, Id, Node, Op, Tensor, span_bytes};
 use crate::summary::Summary;
 use crate::{AlignedBytes, Target, pack_graph};
 
@@ -20,7 +20,7 @@ pub fn value(graph: &mut Graph, id: Id) -> Result<Option<Tensor>> {
     let node = &graph[id];
     let Some(shape) = node.fixed_shape().filter(|_| node.is_constant) else { return Ok(None) };
     // Whoever asks will copy it.
-    graph.allowance.spend(extent(node.element, &node.shape) as u64)?;
+    graph.allowance.spend(span_bytes(node.element, &node.shape) as u64)?;
     let bytes = match &node.op {
         Op::Constant(bytes) => bytes.clone(),
         _ => run(&graph.extract(id)?)?,
@@ -54,7 +54,7 @@ fn run(graph: &Graph) -> Result<Bytes> {
 
 /// The bytes that a node reads and writes.
 fn cost(graph: &Graph, node: &Node) -> u64 {
-    let bytes = |node: &Node| extent(node.element, &node.shape) as u64;
+    let bytes = |node: &Node| span_bytes(node.element, &node.shape) as u64;
     let taps = match &node.op {
         Op::Constant(_) | Op::Reshape => return 0,
         Op::Pool { window, .. } | Op::Fixed(Fixed::Pool { window, .. }) => window.taps() as u64,

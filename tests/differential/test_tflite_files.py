@@ -140,3 +140,11 @@ def test_a_state_of_codes_starts_at_0_and_keeps_its_value(t, dtype, lift):
     feed = {f"t{x}": dtype(np.array([[2], [4], [-10]]) + lift - 100)}
     (sums,) = t.run(model, feed, 1, "--steps", f"--state=t{total}=t{old}")
     assert sums.ravel().tolist() == [1, 3, -2]
+
+
+def test_any_byte_but_0_of_a_constant_is_true(t):
+    flags = t.tensor([3], np.bool, data=[0, 1, 1])
+    t.buffers[-1].data = np.uint8([0, 2, 255])
+    numbers = t.operator("CAST", [flags], t.tensor([3], np.float32))
+    y = t.operator("ADD", [t.input([3], np.float32), numbers], t.tensor([3], np.float32), "Add")
+    t.check(y, reference=lambda x: x + np.float32([0, 1, 1]))

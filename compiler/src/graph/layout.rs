@@ -13,6 +13,11 @@ pub fn axis(axis: i64, rank: usize) -> Result<usize> {
         .ok_or_else(|| error!("a tensor of {rank} dimensions has no axis {axis}"))
 }
 
+/// [`axis`] of each.
+pub fn axes(numbers: &[i64], rank: usize) -> Result<Vec<usize>> {
+    numbers.iter().map(|&number| axis(number, rank)).collect()
+}
+
 /// The strides with which a dense tensor of `shape` is read as one of the broadcast shape `to`.
 pub fn broadcast_strides(shape: &[Dim], to: &[Dim]) -> Vec<Dim> {
     View::dense(shape).stretched(shape, to.len()).strides
@@ -153,6 +158,11 @@ impl Graph {
             }
         }
         self.reshape(x, shape)
+    }
+
+    /// Those whose length is always 1.
+    pub fn unit_axes(&self, x: Id) -> Vec<usize> {
+        (0..self.rank(x)).filter(|&axis| self[x].shape[axis].is(1)).collect()
     }
 
     /// With leading axes of length 1, up to `rank`.

@@ -14,6 +14,7 @@ mod pieces;
 mod product;
 mod recurrent;
 mod reduce;
+mod requirements;
 mod rewrite;
 mod tensor;
 mod weights;
@@ -25,17 +26,18 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 pub use dim::{Atom, Dim, dense_strides, volume};
-pub use layout::{axis, broadcast_strides, inverse, permuted};
+pub use layout::{axes, axis, broadcast_strides, inverse, permuted};
 pub use op::{Attention, Binary, Epilogue, Function, Normalize, Op, Part, View, is_comparison};
 pub use pieces::Border;
 use qmote::format::Size;
 use qmote::{ElementType, MAX_RANK};
 pub use recurrent::{Cell, Matrix, Recurrence};
+pub use requirements::Requirement;
 pub use tensor::{Tensor, to_bytes};
 pub use weights::Weights;
-pub use window::{Pooling, Slide, Window};
+pub use window::{Pooling, Slide, Sweep, Window};
 
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, list};
 use crate::limits::{self, Allowance};
 
 /// A search for a node or a requirement that is only nice to find gives up after this many.
@@ -69,6 +71,10 @@ impl Node {
             .fold(self.element.bytes(), |bytes, dim| bytes.saturating_mul(dim.largest()))
     }
 
+    pub fn is_float(&self) -> bool {
+        matches!(self.element, ElementType::F32 | ElementType::F16)
+    }
+
     /// Its shape, if that is known now.
     pub fn fixed_shape(&self) -> Option<Vec<usize>> {
         self.shape.iter().map(Dim::fixed).collect()
@@ -79,14 +85,6 @@ impl Node {
         let Op::Constant(bytes) = &self.op else { return None };
         Some(Tensor { element: self.element, shape: self.fixed_shape()?, bytes: bytes.clone() })
     }
-}
-
-/// Something that must hold of the inputs' sizes, and can be checked only when they are known.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Requirement {
-    pub lesser: Dim,
-    pub greater: Dim,
-    pub text: String,
 }
 
 /// A value that carries over to the next run.
@@ -123,7 +121,7 @@ pub struct Graph {
 }
 
 /// The bytes of a tensor at its bounds, with empty axes counted as 1: its strides are below that.
-pub fn extent(element: ElementType, shape: &[Dim]) -> usize {
+pub fn span_bytes(element: ElementType, shape: &[Dim]) -> usize {
     shape.iter().fold(element.bytes(), |bytes, dim| bytes.saturating_mul(dim.largest().max(1)))
 }
 
@@ -168,11 +166,11 @@ impl Graph {
             limits::ATOMS
         );
         ensure!(
-            extent(element, &shape) < Size::LIMIT as usize,
+            span_bytes(element, &shape) < Size::LIMIT as usize,
             "a tensor of {element}{shape:?} can take 1 GiB or more, the limit; use smaller bounds"
         );
 
-        let is_constant = op.is_fixed()
+        let is_constant = op.is_known()
             && shape.iter().all(|dim| dim.fixed().is_some())
             && inputs.iter().all(|&input| self[input].is_constant);
         let (id, name) = (Id(self.nodes.len()), self.label.clone());
@@ -216,6 +214,12 @@ impl Graph {
         self.add(op, &[], ElementType::I64, shape)
     }
 
+    /// [`sizes`](Self::sizes) as a vector.
+    pub fn size_vector(&mut self, sizes: Vec<Dim>) -> Result<Id> {
+        let length = sizes.len().into();
+        self.sizes(sizes, vec![length])
+    }
+
     /// The id that the next node will get.
     pub fn next_id(&self) -> Id {
         Id(self.nodes.len())
@@ -245,52 +249,10 @@ impl Graph {
         self[id].shape.len()
     }
 
-    /// Whether `a <= b` in every run that meets the requirements, as far as can be seen.
-    pub fn never_exceeds(&self, a: &Dim, b: &Dim) -> bool {
-        let follows =
-            |known: &Requirement| (a + &known.greater).never_exceeds(&(b + &known.lesser));
-        a.never_exceeds(b) || self.requirements.iter().take(MOST_CANDIDATES).any(follows)
-    }
-
-    pub fn least(&self, a: &Dim, b: &Dim) -> Dim {
-        let sure = [(a, b), (b, a)].into_iter().find(|(a, b)| self.never_exceeds(a, b));
-        sure.map_or_else(|| a.minimum(b), |(least, _)| least.clone())
-    }
-
-    pub fn most(&self, a: &Dim, b: &Dim) -> Dim {
-        -&self.least(&-a, &-b)
-    }
-
-    /// Fails now if `lesser <= greater` never holds, and in each run where it does not.
-    pub fn require_at_most(
-        &mut self,
-        lesser: &Dim,
-        greater: &Dim,
-        text: impl Fn() -> String,
-    ) -> Result<()> {
-        ensure!((greater - lesser).bounds()[1] >= 0, "it needs {}", text());
-        if !self.never_exceeds(lesser, greater) {
-            let (lesser, greater) = (lesser.clone(), greater.clone());
-            self.requirements.push(Requirement { lesser, greater, text: text() });
-        }
-        Ok(())
-    }
-
-    /// Requires two dimensions to be equal, and returns the better known one.
-    pub fn unify(&mut self, a: &Dim, b: &Dim) -> Result<Dim> {
-        self.require_at_most(a, b, || format!("{a} = {b}"))?;
-        self.require_at_most(b, a, || format!("{a} = {b}"))?;
-        Ok(if b.known().is_some() || b.complexity() < a.complexity() { b } else { a }.clone())
-    }
-
     /// Fails unless the node holds one of these types.
     pub fn expect(&self, id: Id, elements: &[ElementType]) -> Result<ElementType> {
         let element = self[id].element;
-        ensure!(
-            elements.contains(&element),
-            "it takes {}, not {element}",
-            crate::error::list(elements)
-        );
+        ensure!(elements.contains(&element), "it takes {}, not {element}", list(elements));
         Ok(element)
     }
 

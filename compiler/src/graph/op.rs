@@ -114,7 +114,7 @@ impl Op {
     }
 
     /// Whether the operation itself, apart from shapes, is known at pack time.
-    pub fn is_fixed(&self) -> bool {
+    pub fn is_known(&self) -> bool {
         match self {
             Self::Input | Self::Sizes(_) | Self::Attention(_) => false,
             Self::View(view) => view.is_known(),

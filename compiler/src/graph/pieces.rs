@@ -155,6 +155,16 @@ impl Graph {
         self.reshape(repeated, shape)
     }
 
+    /// Each index of `axis`, `times` times in a row.
+    pub fn repeat(&mut self, x: Id, axis: usize, times: usize) -> Result<Id> {
+        let (mut shape, singles) = (self[x].shape.clone(), self.unsqueeze(x, axis + 1)?);
+        let mut copies = vec![Dim::from(1); shape.len() - axis];
+        copies[0] = times.into();
+        let repeated = self.expand(singles, &copies)?;
+        shape[axis] = &shape[axis] * times;
+        self.reshape(repeated, shape)
+    }
+
     /// Adds elements before and after `axis`. A negative amount removes some.
     pub fn pad(&mut self, x: Id, axis: usize, amounts: [Dim; 2], border: Border) -> Result<Id> {
         let zero = Dim::from(0);

@@ -1,16 +1,21 @@
 //! Builders that work along whole axes.
 
-use qmote::ElementType::*;
+use qmote::ElementType::{self, *};
 
 use super::layout::inverse;
 use super::{Binary, Dim, Graph, Id, Op, volume};
 use crate::error::{Result, ensure};
 
 impl Graph {
+    /// The runtime reduces only these two types.
+    fn reduced_in(&self, x: Id) -> ElementType {
+        if self[x].is_float() { F32 } else { I64 }
+    }
+
     /// Merges the elements along `axes`, which keep a length of 1.
     pub fn reduce(&mut self, operation: Binary, x: Id, axes: &[usize]) -> Result<Id> {
         let (element, order) = (self[x].element, self.memory_order(x));
-        let x = self.cast(x, if matches!(element, F32 | F16) { F32 } else { I64 })?;
+        let x = self.cast(x, self.reduced_in(x))?;
         let mut x = self.transpose(x, &order)?;
         // Neighbouring axes go in one step, the innermost first.
         let mut end = order.len();
@@ -31,7 +36,7 @@ impl Graph {
 
     pub fn mean(&mut self, x: Id, axes: &[usize]) -> Result<Id> {
         let element = self[x].element;
-        let computed = if matches!(element, F32 | F16) { F32 } else { I64 };
+        let computed = self.reduced_in(x);
         let lengths: Vec<Dim> = axes.iter().map(|&axis| self[x].shape[axis].clone()).collect();
         let (x, count) = (self.cast(x, computed)?, self.sizes(vec![volume(&lengths)], Vec::new())?);
         let (sum, count) = (self.reduce(Binary::Add, x, axes)?, self.cast(count, computed)?);
@@ -41,10 +46,10 @@ impl Graph {
 
     /// The index of the extreme along `axis`, which keeps a length of 1.
     pub fn locate(&mut self, x: Id, axis: usize, [largest, last]: [bool; 2]) -> Result<Id> {
-        let (mut shape, is_float) = (self[x].shape.clone(), matches!(self[x].element, F32 | F16));
+        let mut shape = self[x].shape.clone();
         ensure!(!shape[axis].is(0), "its axis is empty");
         shape[axis] = 1.into();
-        let x = self.cast(x, if is_float { F32 } else { I64 })?;
+        let x = self.cast(x, self.reduced_in(x))?;
         self.add(Op::Locate { axis, largest, last }, &[x], I64, shape)
     }
 

@@ -54,10 +54,8 @@ impl Graph {
         let currents = self.states.iter().map(|state| state.current);
         let live = self.ancestry(self.results().chain(self.inputs.iter().copied()).chain(currents));
         let mut uses = vec![0; self.nodes.len()];
-        for id in live.iter().flat_map(|&id| self[id].inputs.iter().copied()).chain(self.results())
-        {
-            uses[id.0] += 1;
-        }
+        let inputs = live.iter().flat_map(|&id| self[id].inputs.iter().copied());
+        inputs.chain(self.results()).for_each(|id| uses[id.0] += 1);
 
         let (requirements, annotations) = (self.requirements.clone(), self.annotations.clone());
         let mut copy = Self {
@@ -72,13 +70,16 @@ impl Graph {
             let node = Node { inputs, uses: uses[old.0], ..self[old].clone() };
             copy.label = node.name.clone();
             let (value, since) = (node.value.clone(), copy.next_id());
-            let replacement = rule(&mut copy, &node);
-            let new = match replacement.within(format_args!("node '{}'", node.name))? {
+            let replacement =
+                rule(&mut copy, &node).within(format_args!("node '{}'", node.name))?;
+            let new = match replacement {
                 Some(replacement) => replacement,
                 None => copy.insert(node)?,
             };
             copy.nodes[new.0].uses += uses[old.0];
-            value.into_iter().for_each(|value| copy.name_value(new, value, since));
+            if let Some(value) = value {
+                copy.name_value(new, value, since);
+            }
             copies.insert(old, new);
         }
 

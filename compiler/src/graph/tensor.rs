@@ -4,6 +4,8 @@ use bytemuck::Pod;
 use bytes::Bytes;
 use qmote::{Element, ElementType};
 
+use crate::error::{Result, ensure};
+
 /// A constant. `bytes` holds exactly the elements of `shape`, at any alignment.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tensor {
@@ -15,6 +17,20 @@ pub struct Tensor {
 impl Tensor {
     pub fn new<T: Element>(shape: impl Into<Vec<usize>>, values: &[T]) -> Self {
         Self { element: T::TYPE, shape: shape.into(), bytes: to_bytes(values) }
+    }
+
+    /// One whose bytes come from a file, where any but 0 may stand for true.
+    pub fn from_file(element: ElementType, shape: Vec<usize>, mut bytes: Bytes) -> Result<Self> {
+        let needed = shape.iter().try_fold(element.bytes(), |size, &dim| size.checked_mul(dim));
+        ensure!(
+            needed == Some(bytes.len()),
+            "it is {element}{shape:?}, but has {} bytes",
+            bytes.len()
+        );
+        if element == ElementType::Bool {
+            bytes = bytes.iter().map(|&byte| byte.min(1)).collect();
+        }
+        Ok(Self { element, shape, bytes })
     }
 
     pub fn scalar<T: Element>(value: T) -> Self {

@@ -6,7 +6,22 @@ use super::fixed::Merge;
 use super::{Dim, Epilogue, Graph, Id, Op};
 use crate::error::Result;
 
-/// How a window moves along one axis.
+/// The size and the pace of a window along one axis, apart from any image.
+#[derive(Clone, Copy)]
+pub struct Sweep {
+    pub taps: usize,
+    pub stride: usize,
+    pub dilation: usize,
+}
+
+impl Sweep {
+    /// The distance from the first tap to just past the last.
+    fn span(self) -> Dim {
+        Dim::from(self.taps - 1) * self.dilation + 1
+    }
+}
+
+/// How a window moves along one axis of an image.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Slide {
     pub taps: usize,
@@ -69,9 +84,9 @@ pub enum Pooling {
 impl Graph {
     /// As many windows as strides fit `length`, with the padding that this takes. An odd element of
     /// that goes after the image, or before it.
-    pub fn covering_slide(&self, length: &Dim, steps: [usize; 3], odd_after: bool) -> Slide {
-        let [taps, stride, dilation] = steps;
-        let (span, output) = (Dim::from(taps - 1) * dilation + 1, length.quotient_up(stride));
+    pub fn covering_slide(&self, length: &Dim, sweep: Sweep, odd_after: bool) -> Slide {
+        let Sweep { taps, stride, dilation } = sweep;
+        let (span, output) = (sweep.span(), length.quotient_up(stride));
         let total = self.most(&((&output - 1) * stride + &span - length), &0.into());
         let before = if odd_after { total.quotient(&2.into()) } else { total.quotient_up(2) };
         Slide { taps, stride, dilation, padding: [before.clone(), total - before], output }
@@ -81,11 +96,11 @@ impl Graph {
     pub fn padded_slide(
         &mut self,
         length: &Dim,
-        [taps, stride, dilation]: [usize; 3],
+        sweep: Sweep,
         padding: [Dim; 2],
         rounds_up: bool,
     ) -> Result<Slide> {
-        let span = Dim::from(taps - 1) * dilation + 1;
+        let (Sweep { taps, stride, dilation }, span) = (sweep, sweep.span());
         let slack = length + &padding[0] + &padding[1] - &span;
         let output = match rounds_up {
             // No window may start in the padding after the image.
@@ -100,15 +115,6 @@ impl Graph {
             self.require_at_most(&1.into(), &output, text)?;
         }
         Ok(Slide { taps, stride, dilation, padding, output })
-    }
-
-    /// Images with `times` copies of each channel, for a depthwise convolution that has as many
-    /// filters for each.
-    pub fn repeat_channels(&mut self, x: Id, times: usize) -> Result<Id> {
-        let (mut shape, copies) = (self[x].shape.clone(), self.unsqueeze(x, 4)?);
-        let copies = self.expand(copies, &[times.into()])?;
-        shape[3] = &shape[3] * times;
-        self.reshape(copies, shape)
     }
 
     /// The product of the windows of `x` with a matrix of `[taps × channels, columns]`.

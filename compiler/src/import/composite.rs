@@ -4,26 +4,55 @@
 use qmote::ElementType::*;
 use qmote_kernels::functions::FunctionId;
 
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::fold;
 use crate::graph::{Binary, Border, Dim, Function, Graph, Id, volume};
 use crate::import::symbolic;
 
 impl Graph {
+    /// `x * factor`, with no step if that is `x`.
+    pub fn scaled(&mut self, x: Id, factor: f32) -> Result<Id> {
+        if factor == 1.0 { Ok(x) } else { self.with_float(Binary::Mul, x, factor) }
+    }
+
+    pub fn not(&mut self, x: Id) -> Result<Id> {
+        self.expect(x, &[Bool])?;
+        self.with_number(Binary::Equal, x, 0)
+    }
+
+    /// Of booleans, `Min` is "and", `Max` is "or", and `Sub` is "exclusive or".
+    pub fn logical(&mut self, operation: Binary, a: Id, b: Id) -> Result<Id> {
+        self.expect(a, &[Bool])?;
+        self.binary(operation, a, b)
+    }
+
+    /// `x`, as many times over along each axis as `repeats` says.
+    pub fn tile_all(&mut self, x: Id, repeats: &[Dim]) -> Result<Id> {
+        ensure!(repeats.len() == self.rank(x), "it needs a number of repeats for each axis");
+        repeats.iter().enumerate().rev().try_fold(x, |x, (axis, times)| self.tile(x, axis, times))
+    }
+
+    /// The length of a range of integers whose end is `distance` past its start.
+    pub fn range_length(&self, distance: Dim, step: i64) -> Result<Dim> {
+        ensure!(step != 0, "its step is 0");
+        let distance = self.most(&(distance * step.signum()), &0.into());
+        Ok(distance.quotient_up(step.unsigned_abs().try_into().unwrap_or(usize::MAX)))
+    }
+
     /// The value of `id`, if it is a constant number that adds no axes to `x`.
     pub fn as_number(&mut self, id: Id, x: Id) -> Result<Option<f32>> {
         if !volume(&self[id].shape).is(1) || self.rank(id) > self.rank(x) {
             return Ok(None);
         }
         let id = self.cast(id, F32)?;
-        Ok(fold::value(self, id)?.and_then(|tensor| tensor.values()?.pop()))
+        Ok(fold::values(self, id)?.and_then(|mut values| values.pop()))
     }
 
     /// [`unary`](Self::unary), which here also takes the sign, size and negative of integers.
     pub fn unary_of_numbers(&mut self, function: impl Into<Function>, x: Id) -> Result<Id> {
         let (function, element) = (function.into(), self[x].element);
         match function.id {
-            _ if matches!(element, F32 | F16) => self.unary(function, x),
+            _ if self[x].is_float() => self.unary(function, x),
             FunctionId::Neg => self.with_number(Binary::Mul, x, -1),
             FunctionId::Abs => {
                 let sign = self.unary_of_numbers(FunctionId::Sign, x)?;
@@ -42,7 +71,7 @@ impl Graph {
     /// The result has the type of `base`.
     pub fn pow(&mut self, base: Id, exponent: Id) -> Result<Id> {
         let element = self[base].element;
-        let has_floats = [base, exponent].iter().any(|&id| matches!(self[id].element, F32 | F16));
+        let has_floats = [base, exponent].iter().any(|&id| self[id].is_float());
         let computed = if has_floats { F32 } else { element };
         let (x, exponent) = (self.cast(base, computed)?, self.cast(exponent, computed)?);
         let power = match self.as_number(exponent, x)? {
@@ -57,7 +86,7 @@ impl Graph {
 
     /// `a / b`, rounded down.
     pub fn floor_quotient(&mut self, a: Id, b: Id) -> Result<Id> {
-        if matches!(self[a].element, F32 | F16) {
+        if self[a].is_float() {
             let quotient = self.binary(Binary::Div, a, b)?;
             return self.unary(FunctionId::Floor, quotient);
         }

@@ -12,7 +12,7 @@ use super::product::{pack_int8, per_column};
 use super::{Call, Lowering, Place};
 use crate::error::Result;
 use crate::graph::fixed::{Fixed, Merge, Sums};
-use crate::graph::{Id, Node, Window};
+use crate::graph::{Id, Node, Window, volume};
 
 /// A host keeps about this many sums at a time, in its level 1 cache.
 const HOST_SUMS: usize = 3 * 1024;
@@ -82,7 +82,7 @@ impl Lowering<'_> {
 
     fn fixed_product(&mut self, node: &Node, sums: &Sums, window: Option<&Window>) -> Result<Call> {
         let (&Sums { zero, ref weights, requantization: ref by }, layout) = (sums, self.layout());
-        let rows = crate::graph::volume(&node.shape[..node.shape.len() - 1]);
+        let rows = volume(&node.shape[..node.shape.len() - 1]);
         let [packed, mut column_sums, _] = pack_int8(weights, layout);
 
         // The kernels of phones and hosts need the sums and the true zero point. For a board the

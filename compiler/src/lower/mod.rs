@@ -1,9 +1,11 @@
 //! Turns each node of a graph into steps of the runtime, or into none.
 
+mod call;
 mod elementwise;
 mod fixed;
 mod formulas;
 mod layout;
+mod ports;
 mod product;
 mod program;
 mod reduce;
@@ -11,19 +13,18 @@ mod sequence;
 mod window;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::ops::Range;
 
-use bytemuck::NoUninit;
 pub use program::{Place, Port, Probe, Program, Step};
+use qmote::ElementType;
 use qmote::format::Size;
-use qmote::format::parameters::{Around, Axis, Rows, Store};
-use qmote::operators::{Operator, function_code};
-use qmote::{ARENA_ALIGNMENT, ElementType};
-use qmote_kernels::functions::FunctionId;
+use qmote::format::parameters::{Around, Axis, Rows};
+use qmote::operators::function_code;
 
+use self::call::Call;
 use crate::Target;
 use crate::error::{Result, Within, ensure};
-use crate::graph::{Dim, Epilogue, Graph, Id, Node, Op, volume};
+use crate::graph::{Dim, Graph, Id, Node, Op, volume};
 
 struct Lowering<'a> {
     graph: &'a Graph,
@@ -34,45 +35,6 @@ struct Lowering<'a> {
     seconds: HashMap<Id, Place>,
     /// The last node that reads each node; none for results, which are read after the run.
     last_readers: HashMap<Id, Id>,
-}
-
-/// A step in the making.
-struct Call {
-    operator: Operator,
-    parameters: Vec<u8>,
-    inputs: Vec<Place>,
-    second: Place,
-    function: Option<FunctionId>,
-    in_place: bool,
-}
-
-impl Call {
-    fn new(operator: Operator, record: impl NoUninit, inputs: Vec<Place>) -> Self {
-        let parameters = bytemuck::bytes_of(&record).to_vec();
-        Self {
-            operator,
-            parameters,
-            inputs,
-            second: Place::ABSENT,
-            function: None,
-            in_place: false,
-        }
-    }
-
-    /// Appends records to the parameters.
-    fn then(mut self, records: &[impl NoUninit]) -> Self {
-        self.parameters.extend(bytemuck::cast_slice(records));
-        self
-    }
-
-    /// With the function of this epilogue.
-    fn finished_by(self, epilogue: &Epilogue) -> Self {
-        Self { function: epilogue.function.map(|function| function.id), ..self }
-    }
-
-    fn in_place(self) -> Self {
-        Self { in_place: true, ..self }
-    }
 }
 
 pub fn lower(graph: &Graph, target: Target) -> Result<Program> {
@@ -87,8 +49,9 @@ pub fn lower(graph: &Graph, target: Target) -> Result<Program> {
 
     lowering.inputs()?;
     for (id, node) in graph.nodes().filter(|(_, node)| node.op != Op::Input) {
-        let place = lowering.node(id, node).and_then(|place| lowering.probe(node, place));
-        let place = place.within(format_args!("node '{}'", node.name))?;
+        let source = format_args!("node '{}'", node.name);
+        let place = lowering.node(id, node).within(source)?;
+        lowering.probe(node).within(source)?;
         lowering.places.insert(id, place);
     }
     lowering.results()?;
@@ -96,66 +59,6 @@ pub fn lower(graph: &Graph, target: Target) -> Result<Program> {
 }
 
 impl Lowering<'_> {
-    fn inputs(&mut self) -> Result<()> {
-        let graph = self.graph;
-        for &id in &graph.inputs {
-            let place = self.buffer(graph[id].bytes());
-            let port = self.port(graph[id].name.clone(), id, place.clone())?;
-            self.program.inputs.push(port);
-            self.places.insert(id, place);
-        }
-        graph
-            .requirements
-            .iter()
-            .try_for_each(|requirement| self.program.formulas.require(requirement))?;
-
-        let mut offset = 0;
-        for state in &graph.states {
-            let bytes = graph[state.current].bytes();
-            self.places.insert(state.current, Place::State { offset, bytes });
-            if state.initial.iter().any(|&byte| byte != 0) {
-                self.program.initial_state.resize(offset, 0);
-                self.program.initial_state.extend(&state.initial);
-            }
-            offset = (offset + bytes).next_multiple_of(size_of::<i64>());
-            ensure!(offset < Size::LIMIT as usize, "the state takes 1 GiB or more, the limit");
-            // The runtime keeps a byte of its own at the end.
-            self.program.state_bytes = (offset + 1).next_multiple_of(ARENA_ALIGNMENT);
-        }
-        Ok(())
-    }
-
-    /// Outputs and next states must lie in the scratch. The state changes last, all at once.
-    fn results(&mut self) -> Result<()> {
-        let graph = self.graph;
-        for id in graph.results() {
-            if self.places[&id].buffer().is_none() {
-                let copy = self.copy_whole(&graph[id], self.places[&id].clone())?;
-                self.places.insert(id, copy);
-            }
-        }
-        for (name, id) in &graph.outputs {
-            let port = self.port(name.clone(), *id, self.places[id].clone())?;
-            self.program.outputs.push(port);
-        }
-        for state in &graph.states {
-            if let Place::State { offset, bytes } = self.places[&state.current] {
-                let record = Store { offset: offset as u32, bytes: bytes as u32 };
-                let call =
-                    Call::new(Operator::Store, record, vec![self.places[&state.next].clone()]);
-                self.emit_into(&graph[state.current], call, Place::ABSENT);
-            }
-        }
-        Ok(())
-    }
-
-    fn port(&mut self, name: Arc<str>, id: Id, place: Place) -> Result<Port> {
-        let node = &self.graph[id];
-        let shape = node.shape.iter().map(|dim| self.size(dim)).collect::<Result<_>>()?;
-        let annotation = self.graph.annotations.get(&name).cloned().unwrap_or_default();
-        Ok(Port { name, annotation, element: node.element, shape, place })
-    }
-
     fn node(&mut self, id: Id, node: &Node) -> Result<Place> {
         let call = match &node.op {
             Op::Input => return Ok(self.places[&id].clone()),
@@ -209,9 +112,9 @@ impl Lowering<'_> {
         Ok(self.buffer(bytes))
     }
 
-    /// Notes the name of a layer's result, which the last step has put in `place`. A board has no
-    /// room for names that only tools read.
-    fn probe(&mut self, node: &Node, place: Place) -> Result<Place> {
+    /// Notes the name of a layer's result, which the last step has computed. A board has no room
+    /// for names that only tools read.
+    fn probe(&mut self, node: &Node) -> Result<()> {
         let is_layer = matches!(
             node.op,
             Op::Dense { .. }
@@ -228,7 +131,7 @@ impl Lowering<'_> {
             let (step, length) = (self.program.steps.len() - 1, self.count(&node.shape)?);
             self.program.probes.push(Probe { step, name, length });
         }
-        Ok(place)
+        Ok(())
     }
 
     /// Adds a step that computes `node` into a new buffer.
@@ -270,7 +173,7 @@ impl Lowering<'_> {
         Ok(Rows { rows: self.count(&shape[..axis])?, columns: self.count(&shape[axis..])? })
     }
 
-    fn around(&mut self, shape: &[Dim], axes: std::ops::Range<usize>) -> Result<Around> {
+    fn around(&mut self, shape: &[Dim], axes: Range<usize>) -> Result<Around> {
         let (outer, inner) = (self.count(&shape[..axes.start])?, self.count(&shape[axes.end..])?);
         Ok(Around { outer, length: self.count(&shape[axes])?, inner })
     }

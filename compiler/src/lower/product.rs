@@ -11,6 +11,13 @@ use super::{Call, Lowering, Place};
 use crate::error::Result;
 use crate::graph::{Dim, Epilogue, Node, Op, Weights, broadcast_strides, volume};
 
+/// The right side of a float product.
+pub(super) enum Right<'a> {
+    /// One constant matrix, which can be put in kernel order.
+    Constant(&'a [f32]),
+    At(Place),
+}
+
 impl Lowering<'_> {
     pub(super) fn calibrate(&mut self, node: &Node) -> Result<Call> {
         let record = self.rows(&self.graph[node.inputs[0]].shape, node.shape.len())?;
@@ -82,24 +89,28 @@ impl Lowering<'_> {
         Ok(call)
     }
 
-    /// The record of a float product, with its right side and its bias as inputs. The right side
-    /// is one constant matrix, or else lies in a place.
+    /// The record of a float product, with its right side and its bias as inputs.
     pub(super) fn float_layer(
         &mut self,
         [rows, depth, columns]: [&Dim; 3],
-        right: Result<&[f32], Place>,
+        right: Right,
         epilogue: &Epilogue,
     ) -> Result<Call> {
-        let constant = right.as_ref().ok().zip(columns.fixed());
-        let panels = constant.and_then(|(floats, columns)| pack_floats(floats, columns));
+        let (right, is_packed) = match right {
+            Right::At(place) => (place, false),
+            Right::Constant(floats) => match columns.fixed().and_then(|it| pack_floats(floats, it))
+            {
+                Some(panels) => (panels, true),
+                None => (Place::constant(floats), false),
+            },
+        };
         let record = MatMul {
             rows: self.size(rows)?,
             depth: self.size(depth)?,
             columns: self.size(columns)?,
-            packed: panels.is_some().into(),
+            packed: is_packed.into(),
             activation: activation(epilogue),
         };
-        let right = panels.unwrap_or_else(|| right.map_or_else(|place| place, Place::constant));
         let bias = Place::constant(epilogue.bias.as_deref().unwrap_or_default());
         Ok(Call::new(Operator::MatMul, record, vec![right, bias]).finished_by(epilogue))
     }
@@ -121,7 +132,8 @@ impl Lowering<'_> {
 
         let floats = right.tensor().and_then(|tensor| tensor.values::<f32>()).filter(|_| shared);
         let rows = volume(&node.shape[batch.len()..node.shape.len() - 1]);
-        let right = floats.as_deref().ok_or_else(|| self.place(node, 1));
+        let right =
+            floats.as_deref().map_or_else(|| Right::At(self.place(node, 1)), Right::Constant);
         let mut call = self.float_layer([&rows, depth, columns], right, epilogue)?.then(&axes);
         call.inputs.insert(0, self.place(node, 0));
         call.inputs.extend(epilogue.has_residual.then(|| self.place(node, 2)));

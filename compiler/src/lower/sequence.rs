@@ -5,7 +5,7 @@ use qmote::format::parameters::{Attention, Heads, Recurrent};
 use qmote::operators::{Operator, QUERY_BLOCK};
 use qmote_kernels::COLUMN_BLOCK;
 
-use super::product::pack_int8;
+use super::product::{Right, pack_int8};
 use super::{Call, Lowering, Place};
 use crate::error::Result;
 use crate::graph::fixed::Lstm;
@@ -64,7 +64,7 @@ impl Lowering<'_> {
             let product = match matrix {
                 Matrix::Float(values) => {
                     let sizes = [batch, &hidden.into(), &Dim::from(values.len() / hidden)];
-                    self.float_layer(sizes, Ok(values), &epilogue)?
+                    self.float_layer(sizes, Right::Constant(values), &epilogue)?
                 }
                 Matrix::Int8(weights, scales) => {
                     let groups = if per_row { batch.clone() } else { 1.into() };

@@ -21,7 +21,9 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
             op => &mut op.epilogue().filter(|epilogue| epilogue.ends_with_bias())?.bias,
         };
         if let Some(old) = bias {
-            is_float_product.then_some(())?;
+            if !is_float_product {
+                return None;
+            }
             addend.iter_mut().zip(old.iter()).for_each(|(sum, old)| *sum += old);
         }
         // Kernels rely on the bias never being -0.

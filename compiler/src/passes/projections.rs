@@ -115,6 +115,8 @@ fn side_by_side(graph: &mut Graph, parts: &[Node]) -> Result<Id> {
     };
     let (value, since) = (joined.value.clone(), graph.next_id());
     let id = graph.insert(joined)?;
-    value.into_iter().for_each(|value| graph.name_value(id, value, since));
+    if let Some(value) = value {
+        graph.name_value(id, value, since);
+    }
     Ok(id)
 }

@@ -32,15 +32,18 @@ pub fn run(graph: Graph, options: &Options) -> Result<Graph> {
     let mut unmet = kept.clone();
     let graph = graph.rewrite(|graph, node| {
         let quantized = match &node.op {
-            Op::MatMul { .. } => product(graph, node)?,
-            Op::Recurrent(recurrence) => recurrent(graph, node, recurrence)?,
-            Op::Gather { axis: 0 } => table(graph, node)?,
-            _ => None,
+            Op::MatMul { .. } => product(graph, node),
+            Op::Recurrent(recurrence) => recurrent(graph, node, recurrence),
+            Op::Gather { axis: 0 } => table(graph, node),
+            _ => Ok(None),
         };
-        Ok(quantized.filter(|_| {
+        // A layer that is kept may be one that cannot be quantized.
+        let is_kept = kept.contains(&*node.name) && !matches!(quantized, Ok(None));
+        if is_kept {
             unmet.remove(&*node.name);
-            !kept.contains(&*node.name)
-        }))
+            return Ok(None);
+        }
+        quantized
     })?;
     ensure!(
         unmet.is_empty(),

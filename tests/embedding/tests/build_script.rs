@@ -5,6 +5,7 @@ use std::process::Command;
 
 use qmote_compiler::{AlignedBytes, Options, Target, compile};
 use qmote_onnx_builder::Onnx;
+use qmote_onnx_builder::proto::Entry;
 
 const DIGITS: &str = "../../models/digits.onnx";
 const M4: &str = "thumbv7em-none-eabihf";
@@ -140,4 +141,21 @@ fn outside_a_build_script_the_error_points_to_compile() {
         .output()
         .unwrap();
     assert!(String::from_utf8_lossy(&output.stderr).contains("use `compile`"), "{output:?}");
+}
+
+#[test]
+fn the_external_data_of_a_branch_is_watched() {
+    let mut branch = Onnx::new();
+    branch.vector("w", &[0_f32; 2]).node("z = Add(x, w)").output::<f32>("z");
+    let weights = &mut branch.graph.initializer[0];
+    let data = file_of(&std::mem::take(&mut weights.raw_data));
+    let name = data.file_name().unwrap().to_str().unwrap();
+    weights.external_data = vec![Entry { key: "location".into(), value: name.into() }];
+    weights.data_location = 1;
+
+    let mut model = Onnx::new();
+    model.input::<f32>("x", "2").scalar("flag", true).node("y = If(flag)");
+    model.branch("then_branch", &branch).branch("else_branch", &branch).output::<f32>("y");
+    let built = build_model(M4, "", file_of(&model.bytes()).to_str().unwrap()).unwrap();
+    assert!(built.told_cargo.contains(name), "{built:?}");
 }

@@ -24,6 +24,24 @@ impl Graph {
         self.dequantize([x.id, scale, zero], 0..0)
     }
 
+    /// The floats that signed or unsigned codes stand for, with a quantization for each index of
+    /// `axis`.
+    pub fn decode_channels(
+        &mut self,
+        codes: Id,
+        channels: &[Quantization],
+        axis: usize,
+    ) -> Result<Id> {
+        let (scales, zeros): (Vec<_>, Vec<_>) =
+            channels.iter().map(|it| (it.scale, it.zero)).unzip();
+        let inputs = [
+            self.with_sign(codes, I8)?,
+            self.constant(Tensor::vector(&scales))?,
+            self.constant(Tensor::vector(&zeros))?,
+        ];
+        self.dequantize(inputs, axis..axis + 1)
+    }
+
     /// Replaces each code by `function` of it.
     pub fn look_up(&mut self, x: Id, function: impl Fn(i8) -> i8) -> Result<Id> {
         let table: [u8; 256] = std::array::from_fn(|byte| function(byte as i8) as u8);

@@ -69,7 +69,7 @@ impl Fixed {
 pub struct Sums {
     /// The zero point of the input.
     pub zero: i8,
-    /// They have no zero points.
+    /// In a node, they have no zero points.
     pub weights: Weights,
     pub requantization: Requantization,
 }
@@ -99,6 +99,17 @@ pub struct Coded {
     pub id: Id,
     pub scale: f32,
     pub zero: i8,
+}
+
+impl Coded {
+    pub fn new(id: Id, Quantization { scale, zero }: Quantization) -> Self {
+        Self { id, scale, zero }
+    }
+
+    /// What takes the zero points out of a sum of `count` codes.
+    pub fn centring_bias(self, count: usize) -> i32 {
+        (count as i32).wrapping_mul(-i32::from(self.zero))
+    }
 }
 
 /// The codes that an operation must give.

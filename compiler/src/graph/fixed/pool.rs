@@ -5,7 +5,7 @@ use qmote_kernels::fixed::{Coding, Multiplier};
 
 use super::{Coded, Fixed, Merge, Wanted, multiplier};
 use crate::error::{Result, ensure, error};
-use crate::graph::{Dim, Graph, Id, Op, Slide, Window, volume};
+use crate::graph::{Dim, Graph, Id, Op, Slide, Window, inverse, permuted, volume};
 
 /// The sum of more codes than this can leave 32 bits.
 const MOST_TAPS: usize = i32::MAX as usize / 255;
@@ -59,8 +59,8 @@ impl Graph {
             coding,
         )?;
         axes.iter().for_each(|&axis| shape[axis] = Dim::from(1));
-        let merged = self.reshape(merged, crate::graph::permuted(&shape, &order))?;
-        self.transpose(merged, &crate::graph::inverse(&order))
+        let merged = self.reshape(merged, permuted(&shape, &order))?;
+        self.transpose(merged, &inverse(&order))
     }
 
     /// The sum along `axes`, or their mean.
@@ -73,7 +73,7 @@ impl Graph {
     ) -> Result<Id> {
         let ratio = multiplier(f64::from(x.scale) / f64::from(output.scale))?;
         let merge = |count: usize| {
-            let bias = (count as i32).wrapping_mul(-i32::from(x.zero));
+            let bias = x.centring_bias(count);
             // The division by the count goes into the fraction, as far as the shift has room.
             let shift = i32::from(ratio.left) - i32::from(ratio.right);
             let moved = (count.ilog2() as i32).min(31 + shift);

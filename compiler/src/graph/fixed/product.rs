@@ -75,7 +75,7 @@ impl Graph {
         if channels == 1 {
             return self.fixed_product(x, layer, Some(window), output);
         }
-        let mut images = self.repeat_channels(x.id, columns / channels.max(1))?;
+        let mut images = self.repeat(x.id, 3, columns / channels.max(1))?;
         if layer.weights.zeros.is_some() {
             images = self.split_weights(images, &mut layer.weights, &mut window)?;
         }
@@ -114,10 +114,7 @@ impl Graph {
         (across.taps, across.dilation, across.stride) = (span, 1, across.stride * copies);
         across.padding.iter_mut().for_each(|amount| *amount = &*amount * copies);
 
-        let (mut shape, pixels) = (self[images].shape.clone(), self.unsqueeze(images, 3)?);
-        let pixels = self.expand(pixels, &[copies.into(), 1.into()])?;
-        shape[2] = &shape[2] * copies;
-        self.reshape(pixels, shape)
+        self.repeat(images, 2, copies)
     }
 
     /// NumPy's `matmul` of two tensors that need not be constant. `bias` is empty, or has a value

@@ -4,7 +4,7 @@ use qmote::ElementType::{self, *};
 
 use super::external::DataFiles;
 use super::proto;
-use crate::error::{Result, Within, bail, ensure, error};
+use crate::error::{Result, Within, bail, error};
 use crate::graph::{Tensor, to_bytes};
 
 /// The element type with this `TensorProto.DataType` number.
@@ -53,12 +53,5 @@ fn decode(tensor: &proto::Tensor, files: &DataFiles) -> Result<Tensor> {
         F16 => narrow.flat_map(|&bits| (bits as u16).to_le_bytes()).collect(),
         _ => narrow.map(|&value| value as u8).collect(),
     };
-    ensure!(
-        bytes.len() == size,
-        "it has {} bytes, but {element}{shape:?} takes {size}",
-        bytes.len()
-    );
-    let bytes =
-        if element == Bool { bytes.iter().map(|&byte| byte.min(1)).collect() } else { bytes };
-    Ok(Tensor { element, shape, bytes })
+    Tensor::from_file(element, shape, bytes)
 }

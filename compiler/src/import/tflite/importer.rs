@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::node::{Node, Scope};
 use super::operators::{self, Import};
-use super::schema::{File, Subgraph};
+use super::schema::{File, OptionsOf, Subgraph};
 use crate::error::{Result, Within, ensure, error, list};
 use crate::fold;
 use crate::graph::{Dim, Graph, Id, Op, State};
@@ -65,6 +65,27 @@ struct Variable {
     /// Its value at the start of a run, if that is read.
     current: Option<Id>,
     latest: Option<Id>,
+}
+
+impl Variable {
+    /// `None` if no run reads what the one before has left.
+    fn into_state(self, graph: &mut Graph) -> Result<Option<State>> {
+        let Some(current) = self.current else { return Ok(None) };
+        let mut alike = |value: Id| {
+            graph.common_element(current, &[value])?;
+            graph.reshape(value, graph[current].shape.clone())
+        };
+        let next = alike(self.latest.unwrap_or(current))?;
+        let initial = match self.initial.map(alike).transpose()? {
+            Some(id) => {
+                fold::value(graph, id)?
+                    .ok_or_else(|| error!("its first value is not constant"))?
+                    .bytes
+            }
+            None => Bytes::new(),
+        };
+        Ok(Some(State { current, next, initial }))
+    }
 }
 
 pub struct Importer<'a> {
@@ -126,12 +147,14 @@ impl<'a> Importer<'a> {
             Import::Read => self.read(node).map(|value| vec![value]),
             Import::Assign => {
                 let variable = self.variables.entry(variable_name(node)?).or_default();
-                *if subgraph == 0 { &mut variable.latest } else { &mut variable.initial } =
-                    Some(node.input(1)?);
+                let value =
+                    if subgraph == 0 { &mut variable.latest } else { &mut variable.initial };
+                *value = Some(node.input(1)?);
                 Ok(Vec::new())
             }
             Import::CallOnce => {
-                let index = usize::try_from(node.options(103)?.get::<i32>(0)?).unwrap_or(0);
+                let index =
+                    usize::try_from(node.options(OptionsOf::CallOnce)?.get::<i32>(0)?).unwrap_or(0);
                 let called = self.file.subgraphs.get(index).filter(|_| subgraph == 0 && index != 0);
                 let called = called.ok_or_else(|| error!("it cannot call subgraph {index}"))?;
                 let needed = Needed::new(called, &[]);
@@ -160,23 +183,10 @@ impl<'a> Importer<'a> {
     /// The graph, with a state for each variable that carries over from run to run.
     pub fn finish(self) -> Result<Graph> {
         let mut graph = self.graph;
-        for (name, Variable { initial, current, latest }) in self.variables {
-            let Some(current) = current else { continue };
-            let state = |graph: &mut Graph| {
-                let mut alike = |value: Id| {
-                    graph.common_element(current, &[value])?;
-                    graph.reshape(value, graph[current].shape.clone())
-                };
-                let (next, initial) =
-                    (alike(latest.unwrap_or(current))?, initial.map(alike).transpose()?);
-                let initial = initial.map(|id| fold::value(graph, id)).transpose()?;
-                let initial =
-                    initial.map(|it| it.ok_or_else(|| error!("its first value is not constant")));
-                let initial = initial.transpose()?.map_or_else(Bytes::new, |tensor| tensor.bytes);
-                graph.states.push(State { current, next, initial });
-                Ok(())
-            };
-            state(&mut graph).within(format_args!("variable '{name}'"))?;
+        for (name, variable) in self.variables {
+            let state =
+                variable.into_state(&mut graph).within(format_args!("variable '{name}'"))?;
+            graph.states.extend(state);
         }
         Ok(graph)
     }
@@ -185,7 +195,7 @@ impl<'a> Importer<'a> {
 /// That of the variable whose handle is the first input.
 fn variable_name(node: &Node) -> Result<String> {
     let handle = node.maker(0, "VAR_HANDLE").ok_or_else(|| error!("it is given no variable"))?;
-    let options = handle.options(111)?;
+    let options = handle.options(OptionsOf::VarHandle)?;
     let (container, name): (&str, &str) = (options.get(0)?, options.get(1)?);
     Ok(if container.is_empty() { name.into() } else { format!("{container}/{name}") })
 }

@@ -3,7 +3,7 @@
 use planus::TableRead;
 use qmote::ElementType::{F32, I8};
 
-use super::schema::{Operator, Subgraph, Tensor};
+use super::schema::{Operator, OptionsOf, Subgraph, Tensor};
 use super::table::Table;
 use crate::error::{Result, bail, ensure, error};
 use crate::fold;
@@ -72,9 +72,9 @@ impl<'a> Options<'a> {
 }
 
 impl<'a> Node<'a> {
-    /// Its options, which must be of this kind in the schema's `BuiltinOptions`.
-    pub fn options(&self, kind: u8) -> Result<Options<'a>> {
-        let is_right = self.operator.options.is_none_or(|(given, _)| given == kind);
+    /// Its options, which must be  of this kind.
+    pub fn options(&self, kind: OptionsOf) -> Result<Options<'a>> {
+        let is_right = self.operator.options.is_none_or(|(given, _)| given == kind as u8);
         ensure!(is_right, "it has the options of another operator");
         Ok(Options(self.operator.options.map(|(_, table)| table)))
     }
@@ -162,7 +162,7 @@ impl<'a> Node<'a> {
     /// An input as signed codes.
     pub fn coded(&self, graph: &mut Graph, input: usize) -> Result<Coded> {
         let by = self.tensor(input)?.quantization()?;
-        Ok(Coded { id: graph.with_sign(self.input(input)?, I8)?, scale: by.scale, zero: by.zero })
+        Ok(Coded::new(graph.with_sign(self.input(input)?, I8)?, by))
     }
 
     /// The codes that the output must hold.

@@ -15,7 +15,7 @@ pub fn carry_codes(graph: &mut Graph, at: usize, output: &Tensor, input: &Tensor
     }
     let (from, to, next) = (output.quantization()?, input.quantization()?, graph.states[at].next);
     let (element, bytes) = (graph[next].element, graph[next].bytes());
-    let codes = Coded { id: graph.with_sign(next, I8)?, scale: from.scale, zero: from.zero };
+    let codes = Coded::new(graph.with_sign(next, I8)?, from);
     let codes = graph.fixed_unary(Activation::Rescale, codes, Wanted::new(to, UNBOUNDED))?;
     let zero = to.zero as u8 ^ if element == U8 { 0x80 } else { 0 };
     graph.states[at].next = graph.with_sign(codes, element)?;

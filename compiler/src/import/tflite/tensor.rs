@@ -4,7 +4,7 @@ use qmote::ElementType::{I8, U8};
 use qmote_kernels::Quantization;
 
 use super::schema::Tensor;
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, Within, ensure, error};
 use crate::graph;
 
 impl Tensor {
@@ -14,14 +14,8 @@ impl Tensor {
         let Some(element) = self.element().filter(|_| is_empty || !self.data.is_empty()) else {
             return Ok(None);
         };
-        let needed = self.shape.iter().try_fold(element.bytes(), |n, &size| n.checked_mul(size));
-        let (name, shape) = (&self.name, self.shape.clone());
-        ensure!(
-            needed == Some(self.data.len()),
-            "'{name}' is {element}{shape:?}, but has {} bytes",
-            self.data.len()
-        );
-        Ok(Some(graph::Tensor { element, shape, bytes: self.data.clone() }))
+        let tensor = graph::Tensor::from_file(element, self.shape.clone(), self.data.clone());
+        tensor.map(Some).within(format_args!("tensor '{}'", self.name))
     }
 
     /// Whether it holds 8-bit codes.

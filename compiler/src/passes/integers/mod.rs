@@ -36,7 +36,7 @@ pub fn run(graph: Graph) -> Result<Graph> {
 }
 
 fn quantized(graph: &mut Graph, node: &Node) -> Option<Id> {
-    matches!(node.op, Op::Quantize { .. }).then_some(())?;
+    let Op::Quantize { .. } = node.op else { return None };
     let by = quantization(graph, node)?;
     let goal = Goal { by, bounds: [f32::NEG_INFINITY, f32::INFINITY], bias: None, depth: DEEPEST };
     goal.reach(graph, node.inputs[0]).filter(|_| !graph[node.inputs[0]].is_constant)
@@ -93,10 +93,11 @@ impl Goal {
             Op::Softmax => {
                 // Its own steps of 1/256 must be no coarser than those that are wanted.
                 let (x, own) = (coded(graph, first?)?, Graph::SOFTMAX);
-                (self.by.scale >= own.scale && node.shape.last()?.largest() <= LONGEST_SOFTMAX)
-                    .then_some(())?;
+                if self.by.scale < own.scale || node.shape.last()?.largest() > LONGEST_SOFTMAX {
+                    return None;
+                }
                 let id = graph.fixed_softmax(x, 1.0).ok()?;
-                self.rescale(graph, Coded { id, scale: own.scale, zero: own.zero })
+                self.rescale(graph, Coded::new(id, own))
             }
             _ => None,
         }
@@ -166,7 +167,7 @@ impl Goal {
         match operation {
             Binary::Add => {
                 let factor = rounding_once(f64::from(x.scale) / f64::from(self.by.scale))?;
-                let merge = |count: usize| Ok(Merge::Sum(offset(x, count), factor));
+                let merge = |count: usize| Ok(Merge::Sum(x.centring_bias(count), factor));
                 graph.fixed_reduce(x.id, &axes, merge, self.wanted().coding).ok()
             }
             Binary::Max => {
@@ -203,14 +204,9 @@ impl Goal {
             x.id = graph.pad(x.id, axis, std::mem::take(&mut slide.padding), border).ok()?;
         }
         let taps = window.taps();
-        let merge = Merge::Sum(offset(x, taps), rounding_once(ratio / taps as f64)?);
+        let merge = Merge::Sum(x.centring_bias(taps), rounding_once(ratio / taps as f64)?);
         graph.fixed_pool(x.id, merge, window, coding).ok()
     }
-}
-
-/// What takes the zero points out of a sum of `count` codes.
-fn offset(x: Coded, count: usize) -> i32 {
-    (count as i32).wrapping_mul(-i32::from(x.zero))
 }
 
 /// A second rounding after a short shift would push up to a quarter of all results away from 0, so

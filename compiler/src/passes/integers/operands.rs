@@ -53,6 +53,6 @@ pub fn through(graph: &mut Graph, x: Id, layouts: &[Node]) -> Option<Id> {
 /// The codes of `value`, if it is dequantized with one scale.
 pub fn coded(graph: &mut Graph, value: Id) -> Option<Coded> {
     let (dequantizer, layouts) = source(graph, value)?;
-    let Quantization { scale, zero } = quantization(graph, &dequantizer)?;
-    Some(Coded { id: through(graph, dequantizer.inputs[0], &layouts)?, scale, zero })
+    let by = quantization(graph, &dequantizer)?;
+    Some(Coded::new(through(graph, dequantizer.inputs[0], &layouts)?, by))
 }

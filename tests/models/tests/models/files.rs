@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use qmote::f16;
-use qmote_compiler::{Error, Options, compile};
+use qmote_compiler::{Error, Options, compile, compile_bytes};
 use qmote_model_tests::{Packed, assert_mentions, pack, samples, try_pack, up_to};
 use qmote_onnx_builder::Onnx;
 use qmote_onnx_builder::proto::Entry;
@@ -21,15 +21,20 @@ fn assert_adds(packed: Packed) {
     assert_eq!(packed.run(&[2], &[1.0, 2.0]), [11.0, 22.0]);
 }
 
-/// Packs an adder in `folder` whose weights are 3 bytes into the file at `location`.
-fn with_external_data(folder: &Path, location: &str) -> Result<Packed, Error> {
+/// An adder whose weights are 3 bytes into the file at `location`.
+fn external_adder(location: &str) -> Onnx {
     let mut model = adder();
     let weights = &mut model.graph.initializer[0];
     let entries = [("location", location), ("offset", "3"), ("length", "8")];
     weights.external_data =
         entries.map(|(key, value)| Entry { key: key.into(), value: value.into() }).into();
     (weights.raw_data, weights.data_location) = (Vec::new(), 1);
-    fs::write(folder.join("model.onnx"), model.bytes()).unwrap();
+    model
+}
+
+/// Packs that adder in `folder`.
+fn with_external_data(folder: &Path, location: &str) -> Result<Packed, Error> {
+    fs::write(folder.join("model.onnx"), external_adder(location).bytes()).unwrap();
     compile(folder.join("model.onnx"), &Options::default()).map(Packed)
 }
 
@@ -62,6 +67,20 @@ fn external_data_outside_the_folder_is_refused() {
     for location in ["../weights.bin", outside.to_str().unwrap()] {
         assert_mentions(with_external_data(&folder, location).err().unwrap(), &["folder"]);
     }
+}
+
+#[test]
+fn a_model_in_memory_packs_as_its_file_does_but_has_no_external_data() {
+    let options = Options::default();
+    for path in ["../../models/digits.onnx", "../../models/digits.tflite"] {
+        assert_eq!(
+            compile_bytes(&fs::read(path).unwrap(), &options).unwrap(),
+            compile(path, &options).unwrap()
+        );
+    }
+    // This file does lie in the current folder.
+    let model = external_adder("Cargo.toml").bytes();
+    assert_mentions(compile_bytes(&model, &options).unwrap_err(), &["Cargo.toml", "from its path"]);
 }
 
 #[test]

@@ -74,3 +74,15 @@ fn control_characters_from_a_model_do_not_reach_the_message() {
     let message = refusal(&model("y = Bad\u{1b}[2J(x)"), &Options::default());
     assert!(message.contains("Bad") && !message.contains('\u{1b}'), "{message:?}");
 }
+
+#[test]
+fn a_layer_whose_sums_would_overflow_can_be_kept_in_float() {
+    const DEPTH: usize = 70_000;
+    let mut model = Onnx::new();
+    model.input::<f32>("x", &format!("1,{DEPTH}")).constant("w", &[DEPTH, 1], &vec![1_f32; DEPTH]);
+    model.node("y = MatMul(x, w)").output::<f32>("y");
+    let options = Options::default().quantize(qmote_compiler::Quantize::Int8);
+    assert_mentions(refusal(&model, &options), &["'y'", "keep it in float"]);
+    let packed = pack(&model, &options.keep_float("y"));
+    assert_eq!(packed.run(&[1, DEPTH], &vec![1.0; DEPTH]), [DEPTH as f32]);
+}

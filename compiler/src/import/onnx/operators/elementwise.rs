@@ -1,6 +1,6 @@
 //! Operators on several tensors that broadcast.
 
-use qmote::ElementType::*;
+use qmote::ElementType::{self, F32};
 use qmote_kernels::functions::FunctionId;
 
 use super::{Node, Operator, Outputs, one, operator, required};
@@ -45,7 +45,7 @@ pub const OPERATORS: &[Operator] = &[
         }
         Ok(vec![found])
     }),
-    operator("Not", |graph, node| one(not(graph, node.input(0)?))),
+    operator("Not", |graph, node| one(graph.not(node.input(0)?))),
     operator("And", |graph, node| logical(graph, node, Binary::Min)),
     operator("Or", |graph, node| logical(graph, node, Binary::Max)),
     operator("Xor", |graph, node| logical(graph, node, Binary::Sub)),
@@ -71,16 +71,10 @@ fn variadic(graph: &mut Graph, node: &Node, operation: Binary) -> Result<Id> {
 }
 
 fn logical(graph: &mut Graph, node: &Node, operation: Binary) -> Outputs {
-    graph.expect(node.input(0)?, &[Bool])?;
-    binary(graph, node, operation)
+    one(graph.logical(operation, node.input(0)?, node.input(1)?))
 }
 
-fn not(graph: &mut Graph, x: Id) -> Result<Id> {
-    graph.expect(x, &[Bool])?;
-    graph.with_number(Binary::Equal, x, 0)
-}
-
-fn cast(graph: &mut Graph, node: &Node, to: qmote::ElementType) -> Outputs {
+fn cast(graph: &mut Graph, node: &Node, to: ElementType) -> Outputs {
     // These two concern only 8-bit floats, which are refused as a type.
     node.int("saturate")?;
     node.choice("round_mode", &[("up", ()), ("down", ()), ("nearest", ())])?;

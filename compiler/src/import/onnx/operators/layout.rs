@@ -1,8 +1,8 @@
 //! Operators that rearrange elements.
 
 use super::{Node, Operator, Outputs, one, operator, required};
-use crate::error::{Result, ensure, error};
-use crate::graph::{Dim, Graph, axis};
+use crate::error::{ensure, error};
+use crate::graph::{Dim, Graph, axes};
 
 pub const OPERATORS: &[Operator] = &[
     operator("Identity", |_, node| one(node.input(0))),
@@ -43,8 +43,7 @@ fn squeeze(graph: &mut Graph, node: &Node) -> Outputs {
     let x = node.input(0)?;
     let rank = graph.rank(x);
     let axes = node.axes(graph, 1, |_| rank)?.filter(|axes| !axes.is_empty());
-    let ones = || (0..rank).filter(|&axis| graph[x].shape[axis].is(1)).collect();
-    let axes = axes.unwrap_or_else(ones);
+    let axes = axes.unwrap_or_else(|| graph.unit_axes(x));
     one(graph.squeeze(x, &axes))
 }
 
@@ -61,7 +60,7 @@ fn transpose(graph: &mut Graph, node: &Node) -> Outputs {
     let x = node.input(0)?;
     let rank = graph.rank(x);
     let order: Vec<usize> = match node.ints("perm")? {
-        Some(order) => order.iter().map(|&number| axis(number, rank)).collect::<Result<_>>()?,
+        Some(order) => axes(order, rank)?,
         None => (0..rank).rev().collect(),
     };
     one(graph.transpose(x, &order))

@@ -58,7 +58,7 @@ fn normalize(graph: &mut Graph, node: &Node) -> Outputs {
     ensure!(matches!(graph.rank(x), 1 | 2), "it takes rows, not {:?}", graph[x].shape);
     let last = [graph.rank(x) - 1];
     let norm = match node.text("norm")?.as_deref().unwrap_or("MAX") {
-        "L1" => reduction::sum_of_sizes(graph, x, &last)?,
+        "L1" => reduction::sum_of_magnitudes(graph, x, &last)?,
         "L2" => reduction::length(graph, x, &last)?,
         other => bail!("norm={other} is not supported"),
     };

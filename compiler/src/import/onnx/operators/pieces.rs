@@ -50,8 +50,7 @@ fn split(graph: &mut Graph, node: &Node) -> Outputs {
 
 fn tile(graph: &mut Graph, node: &Node) -> Outputs {
     let (x, repeats) = (node.input(0)?, required(node.dims(graph, 1)?, "repeats")?);
-    ensure!(repeats.len() == graph.rank(x), "it needs a number of repeats for each axis");
-    one(repeats.iter().enumerate().rev().try_fold(x, |x, (axis, times)| graph.tile(x, axis, times)))
+    one(graph.tile_all(x, &repeats))
 }
 
 fn pad(graph: &mut Graph, node: &Node) -> Outputs {

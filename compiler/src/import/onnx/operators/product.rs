@@ -1,19 +1,14 @@
 //! Float matrix products.
 
 use super::{Node, Operator, Outputs, one, operator};
-use crate::error::{Result, ensure};
-use crate::graph::{Binary, Graph, Id};
+use crate::error::ensure;
+use crate::graph::{Binary, Graph};
 
 pub const OPERATORS: &[Operator] = &[
     operator("MatMul", |graph, node| one(graph.matmul(node.input(0)?, node.input(1)?)))
         .limits("f32, f16 and i32"),
     operator("Gemm", gemm).limits("f32 and f16"),
 ];
-
-/// `x * factor`, with no step if that is `x`.
-pub fn scaled(graph: &mut Graph, x: Id, factor: f32) -> Result<Id> {
-    if factor == 1.0 { Ok(x) } else { graph.with_float(Binary::Mul, x, factor) }
-}
 
 fn gemm(graph: &mut Graph, node: &Node) -> Outputs {
     let mut sides = [node.input(0)?, node.input(1)?];
@@ -27,11 +22,11 @@ fn gemm(graph: &mut Graph, node: &Node) -> Outputs {
     let addend = node.optional(2).filter(|_| beta != 0.0);
     one(graph.in_f32([sides[0], sides[1], addend.unwrap_or(sides[0])], |graph, [a, b, c]| {
         let product = graph.matmul(a, b)?;
-        let product = scaled(graph, product, alpha)?;
+        let product = graph.scaled(product, alpha)?;
         if addend.is_none() {
             return Ok(product);
         }
-        let c = scaled(graph, c, beta)?;
+        let c = graph.scaled(c, beta)?;
         graph.binary(Binary::Add, product, c)
     }))
 }

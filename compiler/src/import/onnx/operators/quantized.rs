@@ -136,12 +136,14 @@ pub fn integer_product(
         depth <= i32::MAX as usize / (255 * 255),
         "a sum of {depth} products can overflow 32 bits"
     );
-    let mut centred = |codes: Id, zeros: Id| {
-        let (codes, zeros) = (graph.cast(codes, I32)?, graph.cast(zeros, I32)?);
-        graph.binary(Binary::Sub, codes, zeros)
-    };
-    let (a, b) = (centred(a, a_zeros)?, centred(b, b_zeros)?);
+    let (a, b) = (centred(graph, a, a_zeros, I32)?, centred(graph, b, b_zeros, I32)?);
     graph.matmul(a, b)
+}
+
+/// Codes less their zero points, in a type that holds the difference.
+pub fn centred(graph: &mut Graph, codes: Id, zeros: Id, element: ElementType) -> Result<Id> {
+    let (codes, zeros) = (graph.cast(codes, element)?, graph.cast(zeros, element)?);
+    graph.binary(Binary::Sub, codes, zeros)
 }
 
 /// The weights, if they are one constant matrix with a zero point for all or for each column.

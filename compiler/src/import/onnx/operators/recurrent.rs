@@ -202,7 +202,7 @@ impl Direction<'_, '_> {
     /// The values of a constant that comes from this input.
     fn floats(&self, graph: &mut Graph, id: Id, input: usize) -> Result<Vec<f32>> {
         graph.expect(id, &[F32])?;
-        let values = fold::value(graph, id)?.and_then(|tensor| tensor.values());
+        let values = fold::values(graph, id)?;
         values.ok_or_else(|| self.node.depends_on_data(input))
     }
 

@@ -18,7 +18,8 @@ pub const OPERATORS: &[Operator] = &[
         reduce(graph, node, |graph, x, axes| graph.reduce(Binary::Mul, x, axes))
     }),
     operator("ReduceL2", |graph, node| reduce(graph, node, length)),
-    operator("ReduceL1", |graph, node| reduce(graph, node, sum_of_sizes)).limits("f32 and f16"),
+    operator("ReduceL1", |graph, node| reduce(graph, node, sum_of_magnitudes))
+        .limits("f32 and f16"),
     operator("ReduceLogSumExp", |graph, node| reduce(graph, node, log_sum_exp))
         .limits("f32 and f16"),
     operator("ReduceSumSquare", |graph, node| reduce(graph, node, sum_of_squares)),
@@ -40,9 +41,9 @@ fn maximum(graph: &mut Graph, x: Id, axes: &[usize]) -> Result<Id> {
     graph.reduce(Binary::Max, x, axes)
 }
 
-pub fn sum_of_sizes(graph: &mut Graph, x: Id, axes: &[usize]) -> Result<Id> {
-    let sizes = graph.unary(FunctionId::Abs, x)?;
-    sum(graph, sizes, axes)
+pub fn sum_of_magnitudes(graph: &mut Graph, x: Id, axes: &[usize]) -> Result<Id> {
+    let magnitudes = graph.unary(FunctionId::Abs, x)?;
+    sum(graph, magnitudes, axes)
 }
 
 fn log_sum_exp(graph: &mut Graph, x: Id, axes: &[usize]) -> Result<Id> {

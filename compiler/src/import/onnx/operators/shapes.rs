@@ -1,10 +1,10 @@
 //! Operators that make a tensor from nothing, or from sizes.
 
-use qmote::ElementType::{F16, F32, I64};
+use qmote::ElementType::{F16, F32};
 
 use super::{Node, Operator, Outputs, one, operator, required};
 use crate::error::{Result, bail, ensure, error};
-use crate::graph::{Binary, Dim, Graph, Op, Tensor, volume};
+use crate::graph::{Binary, Dim, Graph, Tensor, volume};
 
 pub const OPERATORS: &[Operator] = &[
     operator("Constant", constant).limits("No strings or sparse values"),
@@ -41,8 +41,7 @@ fn shape(graph: &mut Graph, node: &Node) -> Outputs {
     let clamped = |at: i64| (if at < 0 { at + rank } else { at }).clamp(0, rank) as usize;
     let (start, end) = (node.int("start")?.unwrap_or(0), node.int("end")?.unwrap_or(rank));
     let sizes = shape.get(clamped(start)..clamped(end)).unwrap_or_default().to_vec();
-    let length = sizes.len().into();
-    one(graph.sizes(sizes, vec![length]))
+    one(graph.size_vector(sizes))
 }
 
 fn range(graph: &mut Graph, node: &Node) -> Outputs {
@@ -53,8 +52,7 @@ fn range(graph: &mut Graph, node: &Node) -> Outputs {
         F16 => bail!("it takes f32 or integers, not f16"),
         _ => integer_length(graph, node)?,
     };
-    let indices = graph.add(Op::Iota, &[], I64, vec![length])?;
-    let (indices, step) = (graph.cast(indices, element)?, graph.reshape(step, Vec::new())?);
+    let (indices, step) = (graph.count_up(length, element)?, graph.reshape(step, Vec::new())?);
     let (offsets, start) =
         (graph.binary(Binary::Mul, indices, step)?, graph.reshape(start, Vec::new())?);
     one(graph.binary(Binary::Add, offsets, start))
@@ -77,7 +75,5 @@ fn integer_length(graph: &mut Graph, node: &Node) -> Result<Dim> {
     };
     let (distance, step) = (number(1)? - number(0)?, number(2)?);
     let step = step.known().ok_or_else(|| node.depends_on_data(2))?;
-    ensure!(step != 0, "its step is 0");
-    let distance = graph.most(&(distance * step.signum()), &0.into());
-    Ok(distance.quotient_up(step.unsigned_abs().try_into().unwrap_or(usize::MAX)))
+    graph.range_length(distance, step)
 }

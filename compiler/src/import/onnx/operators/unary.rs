@@ -4,7 +4,6 @@ use qmote::ElementType::{F16, F32};
 use qmote::f16;
 use qmote_kernels::functions::FunctionId::{self, *};
 
-use super::product::scaled;
 use super::{Node, Operator, Outputs, one, operator};
 use crate::error::{Result, ensure};
 use crate::fold;
@@ -87,9 +86,9 @@ fn biased(graph: &mut Graph, node: &Node, id: FunctionId) -> Outputs {
 /// `factor · Elu(x / divisor)`.
 fn scaled_elu(graph: &mut Graph, node: &Node, [divisor, alpha, factor]: [f32; 3]) -> Outputs {
     one(graph.in_f32([node.input(0)?], |graph, [x]| {
-        let x = scaled(graph, x, 1.0 / divisor)?;
+        let x = graph.scaled(x, 1.0 / divisor)?;
         let y = graph.unary(Function { id: Elu, parameters: [alpha, 0.0] }, x)?;
-        scaled(graph, y, factor)
+        graph.scaled(y, factor)
     }))
 }
 
@@ -108,18 +107,14 @@ fn gated(
 fn swish(graph: &mut Graph, node: &Node, default: f32) -> Outputs {
     let alpha = node.float("alpha")?.unwrap_or(default);
     gated(graph, node, Binary::Mul, |graph, x| {
-        scaled(graph, x, alpha).and_then(|x| graph.unary(Sigmoid, x))
+        graph.scaled(x, alpha).and_then(|x| graph.unary(Sigmoid, x))
     })
 }
 
-/// Integers have no unary kernels, so for them these operators become binary ones.
-fn is_float(graph: &Graph, x: Id) -> bool {
-    matches!(graph[x].element, F32 | F16)
-}
-
+/// Integers have no unary kernels, so for them this and `Clip` become binary operations.
 fn relu(graph: &mut Graph, node: &Node) -> Outputs {
     let x = node.input(0)?;
-    match is_float(graph, x) {
+    match graph[x].is_float() {
         true => one(graph.unary(Function::clip(0.0, f32::INFINITY), x)),
         false => one(graph.with_number(Binary::Max, x, 0)),
     }
@@ -131,16 +126,15 @@ fn clip(graph: &mut Graph, node: &Node) -> Outputs {
     for bound in inputs.into_iter().flatten() {
         ensure!(volume(&graph[bound].shape).is(1), "its bounds must be scalars");
     }
-    if is_float(graph, x) && inputs.iter().flatten().all(|&bound| graph[bound].is_constant) {
+    if graph[x].is_float() && inputs.iter().flatten().all(|&bound| graph[bound].is_constant) {
         let largest = if graph[x].element == F16 { f16::MAX.into() } else { f32::MAX };
         let mut bounds =
             [node.float("min")?.unwrap_or(-largest), node.float("max")?.unwrap_or(largest)];
         for (bound, input) in bounds.iter_mut().zip(inputs) {
             let Some(input) = input else { continue };
             let input = graph.cast(input, F32)?;
-            *bound = fold::value(graph, input)?
-                .and_then(|tensor| tensor.values()?.pop())
-                .unwrap_or(*bound);
+            *bound =
+                fold::values(graph, input)?.and_then(|mut values| values.pop()).unwrap_or(*bound);
         }
         return one(graph.unary(Function::clip(bounds[0], bounds[1]), x));
     }

@@ -3,10 +3,10 @@
 
 use qmote::ElementType::*;
 
-use super::quantized::{constant_weights, signed_zeros};
+use super::quantized::{centred, constant_weights, signed_zeros};
 use super::{Node, Operator, Outputs, one, operator, required};
 use crate::error::{Result, Within, ensure, error};
-use crate::graph::{Binary, Border, Dim, Graph, Id, Pooling, Slide, Window, volume};
+use crate::graph::{Binary, Border, Dim, Graph, Id, Pooling, Slide, Sweep, Window, volume};
 
 const DIMENSIONS: &str = "One or two spatial dimensions";
 
@@ -89,12 +89,12 @@ fn window(graph: &mut Graph, node: &Node, taps: &[i64], rounds_up: bool) -> Resu
 
     let mut slides = [Slide::none(1.into()), Slide::none(1.into())];
     for (axis, (slide, length)) in slides[2 - count..].iter_mut().zip(&lengths).enumerate() {
-        let steps = [taps[axis], strides[axis], dilations[axis]];
+        let sweep = Sweep { taps: taps[axis], stride: strides[axis], dilation: dilations[axis] };
         *slide = match mode {
-            Padding::Same { odd_after } => graph.covering_slide(length, steps, odd_after),
+            Padding::Same { odd_after } => graph.covering_slide(length, sweep, odd_after),
             _ => {
                 let padding = [pads[axis], pads[axis + count]].map(Dim::from);
-                graph.padded_slide(length, steps, padding, rounds_up)?
+                graph.padded_slide(length, sweep, padding, rounds_up)?
             }
         };
     }
@@ -193,7 +193,7 @@ impl Convolution {
                 graph.convolve(x, matrix, self.window.clone())
             });
         }
-        let copies = graph.repeat_channels(x, self.channels[1])?;
+        let copies = graph.repeat(x, 3, self.channels[1])?;
         graph.depthwise(copies, matrix, self.window.clone())
     }
 }
@@ -244,7 +244,8 @@ fn conv_transpose(graph: &mut Graph, node: &Node) -> Outputs {
         let after = &reach + extra[index] - pads[index + count] - (stride - 1);
         x = graph.pad(x, axis, [reach - pads[index], after], zero)?;
         let (length, none) = (graph[x].shape[axis].clone(), Default::default());
-        slides[axis - 1] = graph.padded_slide(&length, [taps, 1, dilation], none, false)?;
+        let sweep = Sweep { taps, stride: 1, dilation };
+        slides[axis - 1] = graph.padded_slide(&length, sweep, none, false)?;
     }
     let convolution =
         Convolution { window: Window(slides), groups: 1, channels: [shape[0], shape[1]] };
@@ -264,11 +265,7 @@ fn conv_integer(graph: &mut Graph, node: &Node) -> Outputs {
     let zeros = graph.expand(zeros, &[graph[matrix].shape[1].clone()])?;
 
     let sums = if convolution.is_depthwise() && convolution.window.taps() <= EXACT_TAPS {
-        let mut centred = |codes: Id, zeros: Id| {
-            let (codes, zeros) = (graph.cast(codes, F32)?, graph.cast(zeros, F32)?);
-            graph.binary(Binary::Sub, codes, zeros)
-        };
-        let inputs = [centred(x, zero)?, centred(matrix, zeros)?];
+        let inputs = [centred(graph, x, zero, F32)?, centred(graph, matrix, zeros, F32)?];
         let sums = convolution.in_floats(graph, inputs)?;
         graph.cast(sums, I32)?
     } else {

@@ -2,16 +2,24 @@
 
 use qmote::operators::FixedOperation;
 
-use super::{NO_CODES, Node, Operator, Outputs, one, operator};
+use super::{NO_CODES, Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::graph::{Binary, Graph};
 use crate::import::tflite::node::{Bounds, UNBOUNDED, bounded};
 
 pub const OPERATORS: &[Operator] = &[
-    operator("ADD", |graph, node| fused(graph, node, 11, Binary::Add, None)),
-    operator("SUB", |graph, node| fused(graph, node, 28, Binary::Sub, Some(FixedOperation::Sub))),
-    operator("MUL", |graph, node| fused(graph, node, 21, Binary::Mul, Some(FixedOperation::Mul))),
-    operator("DIV", |graph, node| fused(graph, node, 29, Binary::Div, Some(FixedOperation::Div)))
-        .limits("In int8, a divisor of 0 saturates, and a quotient too small for TFLite Micro's shift is 0"),
+    operator("ADD", |graph, node| fused(graph, node, OptionsOf::Add, Binary::Add, None)),
+    operator("SUB", |graph, node| {
+        fused(graph, node, OptionsOf::Sub, Binary::Sub, Some(FixedOperation::Sub))
+    }),
+    operator("MUL", |graph, node| {
+        fused(graph, node, OptionsOf::Mul, Binary::Mul, Some(FixedOperation::Mul))
+    }),
+    operator("DIV", |graph, node| {
+        fused(graph, node, OptionsOf::Div, Binary::Div, Some(FixedOperation::Div))
+    })
+    .limits(
+        "In int8, a divisor of 0 saturates, and a quotient too small for TFLite Micro's shift is 0",
+    ),
     operator("MINIMUM", |graph, node| extreme(graph, node, Binary::Min, FixedOperation::Min)),
     operator("MAXIMUM", |graph, node| extreme(graph, node, Binary::Max, FixedOperation::Max)),
     operator("SQUARED_DIFFERENCE", |graph, node| {
@@ -28,10 +36,8 @@ pub const OPERATORS: &[Operator] = &[
     operator("POW", |graph, node| one(graph.pow(node.plain(0)?, node.input(1)?))).limits(NO_CODES),
     operator("FLOOR_DIV", |graph, node| one(graph.floor_quotient(node.plain(0)?, node.input(1)?)))
         .limits(NO_CODES),
-    operator("FLOOR_MOD", |graph, node| {
-        one(graph.remainder(node.plain(0)?, node.input(1)?, true))
-    })
-    .limits("Integers"),
+    operator("FLOOR_MOD", |graph, node| one(graph.remainder(node.plain(0)?, node.input(1)?, true)))
+        .limits("Integers"),
     operator("ADD_N", |graph, node| {
         let (first, inputs) = (node.plain(0)?, node.inputs()?);
         one(inputs[1..].iter().try_fold(first, |sum, &x| graph.binary(Binary::Add, sum, x)))
@@ -54,7 +60,7 @@ fn of_codes(
 fn fused(
     graph: &mut Graph,
     node: &Node,
-    kind: u8,
+    kind: OptionsOf,
     plain: Binary,
     fixed: Option<FixedOperation>,
 ) -> Outputs {

@@ -2,9 +2,9 @@
 
 use qmote::ElementType::{I32, I64};
 
-use super::{Node, Operator, Outputs, one, operator};
-use crate::error::{Result, ensure};
-use crate::graph::{Binary, Dim, Graph, axis};
+use super::{Node, Operator, OptionsOf, Outputs, one, operator};
+
+use crate::graph::{Binary, Dim, Graph, axes, axis};
 
 pub const OPERATORS: &[Operator] = &[
     operator("RESHAPE", reshape),
@@ -16,12 +16,11 @@ pub const OPERATORS: &[Operator] = &[
     }),
     operator("TRANSPOSE", |graph, node| {
         let (x, numbers) = (node.input(0)?, node.integers(graph, 1)?);
-        let order = numbers.into_iter().map(|number| axis(number, graph.rank(x)));
-        one(graph.transpose(x, &order.collect::<Result<Vec<_>>>()?))
+        one(graph.transpose(x, &axes(&numbers, graph.rank(x))?))
     }),
     operator("SHAPE", |graph, node| {
         let shape = graph[node.input(0)?].shape.clone();
-        let sizes = graph.sizes(shape.clone(), vec![shape.len().into()])?;
+        let sizes = graph.size_vector(shape)?;
         one(graph.cast(sizes, node.result()?.element().unwrap_or(I32)))
     }),
     operator("FILL", |graph, node| {
@@ -43,7 +42,7 @@ pub const OPERATORS: &[Operator] = &[
     operator("BROADCAST_ARGS", |graph, node| {
         let (a, b) = (node.dims(graph, 0)?, node.dims(graph, 1)?);
         let shape = graph.broadcast(&a, &b)?;
-        let sizes = graph.sizes(shape.clone(), vec![shape.len().into()])?;
+        let sizes = graph.size_vector(shape)?;
         one(graph.cast(sizes, graph[node.input(0)?].element))
     }),
     operator("BROADCAST_TO", |graph, node| {
@@ -54,7 +53,7 @@ pub const OPERATORS: &[Operator] = &[
 
 /// The new shape is an input that is a vector, or else an option, or else that of the output.
 fn reshape(graph: &mut Graph, node: &Node) -> Outputs {
-    let shape = match (node.optional(1)?, node.options(17)?.list(0)?) {
+    let shape = match (node.optional(1)?, node.options(OptionsOf::Reshape)?.list(0)?) {
         (Some(shape), _) if graph.rank(shape) == 1 => node.dims(graph, 1)?,
         // Old converters write a scalar's shape as [0].
         (_, sizes) if sizes.is_empty() || sizes == [0] => {
@@ -66,22 +65,16 @@ fn reshape(graph: &mut Graph, node: &Node) -> Outputs {
 }
 
 fn squeeze(graph: &mut Graph, node: &Node) -> Outputs {
-    let (x, numbers) = (node.input(0)?, node.options(30)?.list(0)?);
-    let rank = graph.rank(x);
-    let axes: Vec<usize> = match numbers.is_empty() {
-        true => (0..rank).filter(|&axis| graph[x].shape[axis].is(1)).collect(),
-        false => numbers.into_iter().map(|number| axis(number, rank)).collect::<Result<_>>()?,
-    };
+    let (x, numbers) = (node.input(0)?, node.options(OptionsOf::Squeeze)?.list(0)?);
+    let axes = if numbers.is_empty() { graph.unit_axes(x) } else { axes(&numbers, graph.rank(x))? };
     one(graph.squeeze(x, &axes))
 }
 
 fn range(graph: &mut Graph, node: &Node) -> Outputs {
     let element = graph.expect(node.input(0)?, &[I32, I64])?;
     let step = node.dim(graph, 2)?.known().ok_or_else(|| node.depends_on_data(2))?;
-    ensure!(step != 0, "its step is 0");
-    let distance = (node.dim(graph, 1)? - node.dim(graph, 0)?) * step.signum();
-    let stride = step.unsigned_abs().try_into().unwrap_or(usize::MAX);
-    let indices = graph.count_up(graph.most(&distance, &0.into()).quotient_up(stride), element)?;
+    let distance = node.dim(graph, 1)? - node.dim(graph, 0)?;
+    let indices = graph.count_up(graph.range_length(distance, step)?, element)?;
     let offsets = graph.with_number(Binary::Mul, indices, step)?;
     one(graph.binary(Binary::Add, offsets, node.input(0)?))
 }

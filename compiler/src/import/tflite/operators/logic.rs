@@ -1,8 +1,8 @@
 //! Comparisons, and what takes their results.
 
-use qmote::ElementType::{Bool, I32, I64};
+use qmote::ElementType::{I32, I64};
 
-use super::{Node, Operator, Outputs, one, operator};
+use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::Result;
 use crate::graph::{Binary, Graph, Id};
 
@@ -10,13 +10,13 @@ pub const OPERATORS: &[Operator] = &[
     operator("EQUAL", |graph, node| one(compare(graph, node, Binary::Equal, [0, 1]))),
     operator("NOT_EQUAL", |graph, node| {
         let are_equal = compare(graph, node, Binary::Equal, [0, 1])?;
-        not(graph, are_equal)
+        one(graph.not(are_equal))
     }),
     operator("LESS", |graph, node| one(compare(graph, node, Binary::Less, [0, 1]))),
     operator("LESS_EQUAL", |graph, node| one(compare(graph, node, Binary::LessOrEqual, [0, 1]))),
     operator("GREATER", |graph, node| one(compare(graph, node, Binary::Less, [1, 0]))),
     operator("GREATER_EQUAL", |graph, node| one(compare(graph, node, Binary::LessOrEqual, [1, 0]))),
-    operator("LOGICAL_NOT", |graph, node| not(graph, node.input(0)?)),
+    operator("LOGICAL_NOT", |graph, node| one(graph.not(node.input(0)?))),
     operator("LOGICAL_AND", |graph, node| logical(graph, node, Binary::Min)),
     operator("LOGICAL_OR", |graph, node| logical(graph, node, Binary::Max)),
     operator("SELECT", |graph, node| {
@@ -41,20 +41,14 @@ fn compare(graph: &mut Graph, node: &Node, operation: Binary, inputs: [usize; 2]
     graph.binary(operation, a?, b?)
 }
 
-fn not(graph: &mut Graph, x: Id) -> Outputs {
-    graph.expect(x, &[Bool])?;
-    one(graph.with_number(Binary::Equal, x, 0))
-}
-
 fn logical(graph: &mut Graph, node: &Node, operation: Binary) -> Outputs {
-    graph.expect(node.input(0)?, &[Bool])?;
-    one(graph.binary(operation, node.input(0)?, node.input(1)?))
+    one(graph.logical(operation, node.input(0)?, node.input(1)?))
 }
 
 fn one_hot(graph: &mut Graph, node: &Node) -> Outputs {
     let (indices, depth) = (node.input(0)?, node.dim(graph, 1)?);
     let rank = graph.rank(indices) + 1;
-    let axis = crate::graph::axis(node.options(61)?.get::<i32>(0)?.into(), rank)?;
+    let axis = crate::graph::axis(node.options(OptionsOf::OneHot)?.get::<i32>(0)?.into(), rank)?;
     let classes = graph.count_up(depth, graph.expect(indices, &[I32, I64])?)?;
     let classes = (1..rank - axis).try_fold(classes, |x, at| graph.unsqueeze(x, at))?;
     let indices = graph.unsqueeze(indices, axis)?;

@@ -1,9 +1,9 @@
 //! The importer of each TFLite operator, by family.
 //!
-//! The number in `node.options(..)` is the kind of options in the schema's `BuiltinOptions`, and
-//! those in `get(..)` are its fields.
+//! The numbers in `options.get(..)` are those of the fields in the schema's table of options.
 
 mod binary;
+mod blocks;
 mod layout;
 mod logic;
 mod pieces;
@@ -15,7 +15,7 @@ mod unary;
 mod window;
 
 use super::node::Node;
-use super::schema;
+use super::schema::{self, OptionsOf};
 
 use crate::graph::Graph;
 use crate::import::operator::{self, Outputs, one};
@@ -51,6 +51,7 @@ const VARIABLES: &[Operator] = &[
 pub fn all() -> impl Iterator<Item = &'static Operator> {
     [
         binary::OPERATORS,
+        blocks::OPERATORS,
         layout::OPERATORS,
         logic::OPERATORS,
         pieces::OPERATORS,

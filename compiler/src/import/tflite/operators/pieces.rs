@@ -1,6 +1,6 @@
 //! Operators that take tensors apart and put them together. Codes keep their values.
 
-use super::{Node, Operator, Outputs, one, operator};
+use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure, error};
 use crate::graph::fixed::Activation;
 use crate::graph::{Border, Dim, Graph, Id, axis};
@@ -10,7 +10,8 @@ pub const OPERATORS: &[Operator] = &[
     operator("CONCATENATION", concatenation),
     operator("PACK", |graph, node| {
         let inputs = node.inputs()?;
-        let axis = axis(node.options(59)?.get::<i32>(1)?.into(), graph.rank(inputs[0]) + 1)?;
+        let axis =
+            axis(node.options(OptionsOf::Pack)?.get::<i32>(1)?.into(), graph.rank(inputs[0]) + 1)?;
         let ranks_agree = inputs.iter().all(|&x| graph.rank(x) == graph.rank(inputs[0]));
         ensure!(ranks_agree, "its inputs differ in their number of dimensions");
         let layers = inputs.into_iter().map(|x| graph.unsqueeze(x, axis));
@@ -19,7 +20,7 @@ pub const OPERATORS: &[Operator] = &[
     }),
     operator("UNPACK", |graph, node| {
         let x = node.input(0)?;
-        let axis = axis(node.options(64)?.get::<i32>(1)?.into(), graph.rank(x))?;
+        let axis = axis(node.options(OptionsOf::Unpack)?.get::<i32>(1)?.into(), graph.rank(x))?;
         let layers = graph.split(x, axis, &vec![1.into(); node.operator.outputs.len()])?;
         layers.into_iter().map(|layer| graph.squeeze(layer, &[axis])).collect()
     }),
@@ -36,8 +37,7 @@ pub const OPERATORS: &[Operator] = &[
     operator("MIRROR_PAD", mirror),
     operator("TILE", |graph, node| {
         let (x, repeats) = (node.input(0)?, node.dims(graph, 1)?);
-        ensure!(repeats.len() == graph.rank(x), "it needs a number of repeats for each axis");
-        one(repeats.iter().enumerate().rev().try_fold(x, |x, (at, times)| graph.tile(x, at, times)))
+        one(graph.tile_all(x, &repeats))
     }),
     operator("GATHER", gather)
         .limits("A negative index counts from the end. With `batch_dims`, those axes are fixed"),
@@ -49,17 +49,10 @@ pub const OPERATORS: &[Operator] = &[
         let table = if is_hybrid { super::unary::floats(graph, node, 1)? } else { node.input(1)? };
         one(graph.gather(table, node.input(0)?, axis(0, graph.rank(table))?))
     }),
-    operator("SPACE_TO_BATCH_ND", space_to_batch)
-        .limits("It pads with the zero point, as LiteRT does; TFLite Micro leaves that unset"),
-    operator("BATCH_TO_SPACE_ND", |graph, node| {
-        super::window::dilated(graph, node)
-            .transpose()
-            .unwrap_or_else(|| batch_to_space(graph, node))
-    }),
 ];
 
 fn concatenation(graph: &mut Graph, node: &Node) -> Outputs {
-    let (mut inputs, options) = (node.inputs()?, node.options(10)?);
+    let (mut inputs, options) = (node.inputs()?, node.options(OptionsOf::Concatenation)?);
     // Old models of `uint8` have a scale for each input.
     for (at, input) in inputs.iter_mut().enumerate() {
         let (from, to) = (node.tensor(at)?, node.result()?);
@@ -99,7 +92,7 @@ fn slice(graph: &mut Graph, node: &Node) -> Outputs {
 }
 
 fn strided_slice(graph: &mut Graph, node: &Node) -> Outputs {
-    let (mut x, options) = (node.input(0)?, node.options(32)?);
+    let (mut x, options) = (node.input(0)?, node.options(OptionsOf::StridedSlice)?);
     let (starts, ends, steps) =
         (node.dims(graph, 1)?, node.dims(graph, 2)?, node.integers(graph, 3)?);
     let count = steps.len();
@@ -110,6 +103,8 @@ fn strided_slice(graph: &mut Graph, node: &Node) -> Outputs {
     let masks = (0..5).map(|field| options.get::<i32>(field)).collect::<Result<Vec<_>>>()?;
     let flags =
         |entry: usize| [0, 1, 2, 3, 4].map(|mask| entry < 32 && masks[mask] >> entry & 1 == 1);
+
+    let ends_are_offsets = options.get(5)?;
 
     let mut axis = 0;
     for (entry, ((start, end), step)) in starts.into_iter().zip(ends).zip(steps).enumerate() {
@@ -124,27 +119,16 @@ fn strided_slice(graph: &mut Graph, node: &Node) -> Outputs {
         }
         ensure!(axis < graph.rank(x), "it slices more axes than its input has");
         ensure!(step != 0, "its stride is 0");
-        let end = if options.get(5)? { &start + end } else { end };
-        let [before, past] = [-i64::from(i32::MAX), i32::MAX.into()].map(Dim::from);
-        let start = if !from_first {
-            start
-        } else if step > 0 {
-            0.into()
-        } else {
-            past.clone()
-        };
+        let end = if ends_are_offsets { &start + end } else { end };
+        let far = Dim::from(i32::MAX);
+        let (first, past_last) = if step > 0 { (0.into(), far) } else { (far.clone(), -&far) };
+        let start = if from_first { first } else { start };
         if shrinks {
             let index = if from_first && step < 0 { Some(-1) } else { start.known() };
             let picked = graph.pick(x, axis, index.ok_or_else(|| node.depends_on_data(1))?)?;
             x = graph.squeeze(picked, &[axis])?;
         } else {
-            let end = if !to_last {
-                end
-            } else if step > 0 {
-                past
-            } else {
-                before
-            };
+            let end = if to_last { past_last } else { end };
             (x, axis) = (graph.range_of(x, axis, [&start, &end], step)?, axis + 1);
         }
     }
@@ -175,7 +159,8 @@ fn pad(graph: &mut Graph, node: &Node) -> Outputs {
 }
 
 fn mirror(graph: &mut Graph, node: &Node) -> Outputs {
-    let (x, repeats_edge) = (node.input(0)?, node.options(77)?.get::<i8>(0)? != 0);
+    let (x, repeats_edge) =
+        (node.input(0)?, node.options(OptionsOf::MirrorPad)?.get::<i8>(0)? != 0);
     let mut axes = amounts(graph, node, 1, graph.rank(x))?.into_iter().enumerate();
     one(axes.try_fold(x, |x, (axis, amounts)| {
         if !repeats_edge {
@@ -210,60 +195,11 @@ fn gather(graph: &mut Graph, node: &Node) -> Outputs {
         let items = (0..items).map(|index| item(graph, index)).collect::<Result<Vec<_>>>()?;
         graph.concat(&items, 0)
     }
-    let (table, indices, options) = (node.input(0)?, node.input(1)?, node.options(23)?);
+    let (table, indices, options) =
+        (node.input(0)?, node.input(1)?, node.options(OptionsOf::Gather)?);
     let along = axis(options.get::<i32>(0)?.into(), graph.rank(table))?;
     let (batch, rank) = (i64::from(options.get::<i32>(1)?), graph.rank(indices) as i64);
     let batch = if batch < 0 { batch + rank } else { batch };
     ensure!((0..=rank.min(along as i64)).contains(&batch), "batch_dims={batch} is not possible");
     one(each(graph, [table, indices], along, batch as usize))
-}
-
-/// The block of a `SPACE_TO_BATCH_ND` or its reverse, and its padding or cropping.
-pub fn block(graph: &mut Graph, node: &Node) -> Result<(Vec<usize>, Vec<[Dim; 2]>)> {
-    let (sizes, rank) = (node.integers(graph, 1)?, graph.rank(node.input(0)?));
-    let fits =
-        (1..rank.min(3)).contains(&sizes.len()) && sizes.iter().all(|it| (1..1 << 15).contains(it));
-    ensure!(fits, "a block of {sizes:?} is not possible");
-    let amounts = amounts(graph, node, 2, sizes.len())?;
-    Ok((sizes.into_iter().map(|size| size as usize).collect(), amounts))
-}
-
-/// The order that takes `[batch, cells, block, cells, block, ..]` to `[block, block, batch, cells,
-/// cells, ..]`, for `count` spatial axes.
-fn blocks_first(count: usize, rank: usize) -> Vec<usize> {
-    let (blocks, cells) = ((1..=count).map(|at| 2 * at), (1..=count).map(|at| 2 * at - 1));
-    blocks.chain([0]).chain(cells).chain(2 * count + 1..rank + count).collect()
-}
-
-fn space_to_batch(graph: &mut Graph, node: &Node) -> Outputs {
-    let ((block, amounts), mut x) = (block(graph, node)?, node.input(0)?);
-    let border = Border::Constant(node.result()?.zero(graph)?);
-    for (axis, amounts) in (1..).zip(amounts) {
-        x = graph.pad(x, axis, amounts, border)?;
-    }
-    let (mut shape, mut split) = (graph[x].shape.clone(), graph[x].shape.clone());
-    for (index, &size) in block.iter().enumerate().rev() {
-        shape[index + 1] = shape[index + 1].quotient(&size.into());
-        shape[0] = &shape[0] * size;
-        split.splice(index + 1..=index + 1, [shape[index + 1].clone(), size.into()]);
-    }
-    let cells = graph.reshape(x, split)?;
-    let moved = graph.transpose(cells, &blocks_first(block.len(), shape.len()))?;
-    one(graph.reshape(moved, shape))
-}
-
-fn batch_to_space(graph: &mut Graph, node: &Node) -> Outputs {
-    let ((block, amounts), x) = (block(graph, node)?, node.input(0)?);
-    let mut shape = graph[x].shape.clone();
-    shape[0] = shape[0].quotient(&block.iter().product::<usize>().into());
-    let split = block.iter().map(|&size| Dim::from(size)).chain(shape.clone()).collect();
-    let cells = graph.reshape(x, split)?;
-    let moved =
-        graph.transpose(cells, &crate::graph::inverse(&blocks_first(block.len(), shape.len())))?;
-    shape[1..].iter_mut().zip(&block).for_each(|(length, &size)| *length = &*length * size);
-    let mut x = graph.reshape(moved, shape.clone())?;
-    for (axis, [before, after]) in (1..).zip(amounts) {
-        x = graph.split(x, axis, &[before.clone(), &shape[axis] - before - &after, after])?[1];
-    }
-    Ok(vec![x])
 }

@@ -3,11 +3,11 @@
 use qmote::ElementType::{F32, I8, I32};
 use qmote_kernels::Quantization;
 
-use super::{Node, Operator, Outputs, one, operator};
+use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure, error};
 use crate::fold;
 use crate::graph::fixed::{Coded, Layer};
-use crate::graph::{Binary, Epilogue, Graph, Id, Op, Tensor, Weights, Window};
+use crate::graph::{Binary, Epilogue, Graph, Id, Op, Weights, Window};
 use crate::import::tflite::node::{Bounds, UNBOUNDED, bounded};
 
 pub const OPERATORS: &[Operator] = &[
@@ -115,7 +115,7 @@ impl Product<'_> {
             Form::Rows => graph.matmul(x, matrix),
             Form::Depthwise(window) if channels != Some(1.into()) => {
                 let times = columns.largest() / graph[x].shape[3].largest().max(1);
-                let copies = graph.repeat_channels(x, times)?;
+                let copies = graph.repeat(x, 3, times)?;
                 graph.unify(&graph[copies].shape[3].clone(), &columns)?;
                 graph.depthwise(copies, matrix, window)
             }
@@ -145,23 +145,11 @@ impl Product<'_> {
         let (weights, channels) = self.weights(graph, matrix, first)?;
         if let Form::Depthwise(_) = self.form {
             // It has few weights and gains no speed from int8.
-            let (scales, zeros): (Vec<_>, Vec<_>) =
-                channels.iter().map(|it| (it.scale, it.zero)).unzip();
-            let inputs = [
-                graph.with_sign(matrix, I8)?,
-                graph.constant(Tensor::vector(&scales))?,
-                graph.constant(Tensor::vector(&zeros))?,
-            ];
-            let floats = graph.dequantize(inputs, 1..2)?;
+            let floats = graph.decode_channels(matrix, &channels, 1)?;
             return self.float(graph, [x, floats], first);
         }
-        hybrid_product(
-            graph,
-            x,
-            weights,
-            channels.iter().map(|it| it.scale).collect(),
-            self.window(),
-        )
+        let scales = channels.iter().map(|it| it.scale).collect();
+        hybrid_product(graph, x, weights, scales, self.window())
     }
 
     fn fixed(&self, graph: &mut Graph, [x, matrix]: [Id; 2], first: usize) -> Result<Id> {
@@ -171,7 +159,7 @@ impl Product<'_> {
         let bias = match self.bias(graph)? {
             Some(bias) => {
                 graph.expect(bias, &[I32])?;
-                let all: Option<Vec<i32>> = fold::value(graph, bias)?.and_then(|it| it.values());
+                let all: Option<Vec<i32>> = fold::values(graph, bias)?;
                 let all = all.ok_or_else(|| node.depends_on_data(self.bias_input()))?;
                 all.into_iter().skip(first).take(columns).collect()
             }
@@ -218,7 +206,8 @@ pub fn factor([input, weights, output]: [f32; 3], in_f32: bool) -> f64 {
 }
 
 fn fully_connected(graph: &mut Graph, node: &Node) -> Outputs {
-    let (x, weights, options) = (node.input(0)?, node.input(1)?, node.options(8)?);
+    let (x, weights, options) =
+        (node.input(0)?, node.input(1)?, node.options(OptionsOf::FullyConnected)?);
     ensure!(options.get::<i8>(1)? == 0, "shuffled weights are not supported");
     ensure!(options.get::<&[u8]>(5)?.is_empty(), "its quant_spec is not supported");
     ensure!(
@@ -235,7 +224,7 @@ fn fully_connected(graph: &mut Graph, node: &Node) -> Outputs {
 }
 
 fn batch_matmul(graph: &mut Graph, node: &Node) -> Outputs {
-    let options = node.options(101)?;
+    let options = node.options(OptionsOf::BatchMatMul)?;
     ensure!(node.operator.inputs.len() == 2, "it takes two inputs");
     let [a, b] = [0, 1].map(|side| {
         let (x, is_turned) = (node.input(side)?, options.get(side)?);

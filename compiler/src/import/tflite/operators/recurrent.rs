@@ -4,7 +4,7 @@
 use qmote::ElementType::{F32, I8, I32};
 
 use super::product::{factor, hybrid_product};
-use super::{Node, Operator, Outputs, one, operator};
+use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure, error};
 use crate::fold;
 use crate::graph::fixed::{Layer, Lstm, Memory};
@@ -26,7 +26,7 @@ const CELL: usize = 19;
 const FLOAT_ORDER: [usize; 4] = [0, 3, 1, 2];
 
 fn lstm(graph: &mut Graph, node: &Node) -> Outputs {
-    let options = node.options(71)?;
+    let options = node.options(OptionsOf::UnidirectionalSequenceLstm)?;
     let has = |inputs: std::ops::Range<usize>| inputs.into_iter().any(|at| node.tensor(at).is_ok());
     for (is_used, what) in [
         (has(9..12), "peepholes are"),
@@ -110,7 +110,7 @@ impl Fused<'_> {
         };
         let bias = self.matrix(graph, BIAS, None)?;
         graph.expect(bias, &[I32])?;
-        let bias = fold::value(graph, bias)?.and_then(|tensor| tensor.values());
+        let bias = fold::values(graph, bias)?;
         let bias = bias.ok_or_else(|| node.depends_on_data(BIAS))?;
         let mut layer = |first: usize, scale: f32, bias: Vec<i32>| {
             (0..4).try_for_each(|gate| node.tensor(first + gate)?.quantization().map(drop))?;
@@ -143,7 +143,7 @@ impl Fused<'_> {
             let (weights, recurrent) =
                 (self.matrix(graph, WEIGHTS, order)?, self.matrix(graph, RECURRENT, order)?);
             graph.expect(recurrent, &[F32])?;
-            let floats = fold::value(graph, recurrent)?.and_then(|tensor| tensor.values());
+            let floats = fold::values(graph, recurrent)?;
             let floats: Vec<f32> = floats.ok_or_else(|| node.depends_on_data(RECURRENT))?;
             (graph.matmul(x, weights)?, Matrix::Float(floats.into()))
         };

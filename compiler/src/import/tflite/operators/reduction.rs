@@ -3,10 +3,10 @@
 use qmote::ElementType::{F32, I64};
 use qmote_kernels::functions::FunctionId;
 
-use super::{NO_CODES, Node, Operator, Outputs, THROUGH_FLOATS, one, operator};
+use super::{NO_CODES, Node, Operator, OptionsOf, Outputs, THROUGH_FLOATS, one, operator};
 use crate::error::{Result, ensure};
 use crate::graph::fixed::{Activation, Coded, Merge};
-use crate::graph::{Binary, Graph, Id, axis};
+use crate::graph::{Binary, Graph, Id, axes, axis};
 use crate::import::tflite::node::UNBOUNDED;
 
 const FIXED_AXES: &str = "In int8, along axes of fixed size";
@@ -20,7 +20,7 @@ pub const OPERATORS: &[Operator] = &[
     operator("REDUCE_ANY", |graph, node| reduce(graph, node, Some(Binary::Max))),
     operator("REDUCE_ALL", |graph, node| reduce(graph, node, Some(Binary::Min))),
     operator("CUMSUM", |graph, node| {
-        let (x, options) = (node.plain(0)?, node.options(102)?);
+        let (x, options) = (node.plain(0)?, node.options(OptionsOf::Cumsum)?);
         let axis = node.axis(graph, 1, graph.rank(x))?;
         one(graph.running_sum(x, axis, [options.get(0)?, options.get(1)?]))
     })
@@ -31,7 +31,10 @@ pub const OPERATORS: &[Operator] = &[
     operator("LOG_SOFTMAX", |graph, node| along_rows(graph, node, Graph::log_softmax))
         .limits(THROUGH_FLOATS),
     operator("L2_NORMALIZATION", |graph, node| {
-        ensure!(node.options(12)?.activation(0)? == UNBOUNDED, "it has no fused activation");
+        ensure!(
+            node.options(OptionsOf::L2Norm)?.activation(0)? == UNBOUNDED,
+            "it has no fused activation"
+        );
         along_rows(graph, node, to_unit_length)
     })
     .limits(THROUGH_FLOATS),
@@ -41,7 +44,7 @@ pub const OPERATORS: &[Operator] = &[
 fn reduce(graph: &mut Graph, node: &Node, operation: Option<Binary>) -> Outputs {
     let x = if operation == Some(Binary::Mul) { node.plain(0)? } else { node.input(0)? };
     let (rank, numbers) = (graph.rank(x), node.integers(graph, 1)?);
-    let mut axes = numbers.into_iter().map(|it| axis(it, rank)).collect::<Result<Vec<_>>>()?;
+    let mut axes = axes(&numbers, rank)?;
     axes.sort_unstable();
     axes.dedup();
     let merged = match operation {
@@ -49,7 +52,11 @@ fn reduce(graph: &mut Graph, node: &Node, operation: Option<Binary>) -> Outputs 
         Some(operation) => graph.reduce(operation, x, &axes)?,
         None => graph.mean(x, &axes)?,
     };
-    one(if node.options(27)?.get(0)? { Ok(merged) } else { graph.squeeze(merged, &axes) })
+    one(if node.options(OptionsOf::Reducer)?.get(0)? {
+        Ok(merged)
+    } else {
+        graph.squeeze(merged, &axes)
+    })
 }
 
 fn of_codes(
@@ -87,17 +94,15 @@ fn locate(graph: &mut Graph, node: &Node, largest: bool) -> Outputs {
 }
 
 fn softmax(graph: &mut Graph, node: &Node) -> Outputs {
-    let (mut x, beta) = (node.input(0)?, node.options(9)?.get::<f32>(0)?);
+    let (x, beta) = (node.input(0)?, node.options(OptionsOf::Softmax)?.get::<f32>(0)?);
     ensure!(beta.is_finite() && graph.rank(x) > 0, "it needs an axis and a finite beta");
     if node.is_quantized()? {
         let x = node.coded(graph, 0)?;
-        let (id, by) = (graph.fixed_softmax(x, beta)?, Graph::SOFTMAX);
-        let shares = Coded { id, scale: by.scale, zero: by.zero };
+        let shares = Coded::new(graph.fixed_softmax(x, beta)?, Graph::SOFTMAX);
         let codes = graph.fixed_unary(Activation::Rescale, shares, node.wanted(UNBOUNDED)?)?;
         return node.give(graph, codes);
-    } else if beta != 1.0 {
-        x = graph.with_float(Binary::Mul, x, beta)?;
     }
+    let x = graph.scaled(x, beta)?;
     one(graph.softmax(x, graph.rank(x) - 1))
 }
 

@@ -2,51 +2,17 @@
 
 use qmote::ElementType::{F32, I8};
 
-use super::{Node, Operator, Outputs, one, operator};
+use super::window::image;
+use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Binary, Dim, Graph, Id, Slide, Tensor};
+use crate::graph::{Binary, Graph, Id, Slide, Tensor};
 
 const FIXED: &str = "A fixed height and width";
 
 pub const OPERATORS: &[Operator] = &[
     operator("RESIZE_NEAREST_NEIGHBOR", nearest).limits(FIXED),
     operator("RESIZE_BILINEAR", bilinear).limits(FIXED),
-    operator("DEPTH_TO_SPACE", |graph, node| {
-        one(spread(graph, node.input(0)?, [block(node, 94)?; 2]))
-    }),
-    operator("SPACE_TO_DEPTH", |graph, node| {
-        let (x, size) = (node.input(0)?, block(node, 19)?);
-        let [batch, height, width, channels] = image(graph, x)?;
-        let [down, across] = [height, width].map(|length| length.quotient(&size.into()));
-        let cells = [&batch, &down, &size.into(), &across, &(&channels * size)].map(Dim::clone);
-        let cells = graph.reshape(x, cells.into())?;
-        let moved = graph.swap_axes(cells, 2, 3)?;
-        one(graph.reshape(moved, vec![batch, down, across, channels * size * size]))
-    }),
 ];
-
-pub fn image(graph: &Graph, x: Id) -> Result<[Dim; 4]> {
-    match graph[x].shape.clone().try_into() {
-        Ok(shape) => Ok(shape),
-        Err(shape) => bail!("it takes images of four axes, not {shape:?}"),
-    }
-}
-
-fn block(node: &Node, kind: u8) -> Result<usize> {
-    let size = node.options(kind)?.get::<i32>(0)?;
-    ensure!((1..1 << 15).contains(&size), "a block of {size} is not possible");
-    Ok(size as usize)
-}
-
-/// Spreads the channels of each pixel over a block of pixels.
-pub fn spread(graph: &mut Graph, x: Id, [down, across]: [usize; 2]) -> Result<Id> {
-    let [batch, height, width, channels] = image(graph, x)?;
-    let line = channels.quotient(&down.into());
-    let cells = [&batch, &height, &width, &down.into(), &line].map(Dim::clone);
-    let cells = graph.reshape(x, cells.into())?;
-    let moved = graph.swap_axes(cells, 2, 3)?;
-    graph.reshape(moved, vec![batch, height * down, width * across, line.quotient(&across.into())])
-}
 
 /// Where the pixels of one axis come from.
 struct Sampling {
@@ -59,7 +25,7 @@ struct Sampling {
 
 impl Sampling {
     /// Down and across. The options are of this kind, and have their two flags from `first` on.
-    fn both(graph: &mut Graph, node: &Node, kind: u8, first: usize) -> Result<[Self; 2]> {
+    fn both(graph: &mut Graph, node: &Node, kind: OptionsOf, first: usize) -> Result<[Self; 2]> {
         let (options, [_, height, width, _]) = (node.options(kind)?, image(graph, node.input(0)?)?);
         let (aligns_corners, centres_pixels) = (options.get(first)?, options.get(first + 1)?);
         let (Some(height), Some(width)) = (height.known(), width.known()) else {
@@ -118,14 +84,17 @@ impl Sampling {
 }
 
 fn nearest(graph: &mut Graph, node: &Node) -> Outputs {
-    one(Sampling::both(graph, node, 74, 0)?.iter().try_fold(node.input(0)?, |x, by| {
-        let pixel = if by.aligns_corners { f32::round } else { f32::floor };
-        by.pick(graph, x, by.places().map(|place| pixel(place) as i64))
-    }))
+    one(Sampling::both(graph, node, OptionsOf::ResizeNearestNeighbor, 0)?.iter().try_fold(
+        node.input(0)?,
+        |x, by| {
+            let pixel = if by.aligns_corners { f32::round } else { f32::floor };
+            by.pick(graph, x, by.places().map(|place| pixel(place) as i64))
+        },
+    ))
 }
 
 fn bilinear(graph: &mut Graph, node: &Node) -> Outputs {
-    let (both, x) = (Sampling::both(graph, node, 15, 2)?, node.input(0)?);
+    let (both, x) = (Sampling::both(graph, node, OptionsOf::ResizeBilinear, 2)?, node.input(0)?);
     if node.is_quantized()? {
         let codes = graph.with_sign(x, I8).and_then(|x| bilinear_codes(graph, x, &both))?;
         return node.give(graph, codes);

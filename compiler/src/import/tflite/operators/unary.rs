@@ -1,9 +1,9 @@
 //! Operators on each element, and conversions.
 
-use qmote::ElementType::{F16, F32, I8};
+use qmote::ElementType::{F16, F32};
 use qmote_kernels::functions::FunctionId::{self, *};
 
-use super::{NO_CODES, Node, Operator, Outputs, one, operator};
+use super::{NO_CODES, Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, error};
 use crate::fold;
 use crate::graph::fixed::Activation;
@@ -24,7 +24,7 @@ pub const OPERATORS: &[Operator] = &[
     operator("RELU_N1_TO_1", |graph, node| rectify(graph, node, [-1.0, 1.0])),
     operator("RELU_0_TO_1", |graph, node| rectify(graph, node, [0.0, 1.0])),
     operator("LEAKY_RELU", |graph, node| {
-        let slope = node.options(75)?.get(0)?;
+        let slope = node.options(OptionsOf::LeakyRelu)?.get(0)?;
         let function = Function { id: LeakyRelu, parameters: [slope, 0.0] };
         unary(graph, node, function, Activation::Rectify { slope })
     }),
@@ -33,7 +33,7 @@ pub const OPERATORS: &[Operator] = &[
         unary(graph, node, function, Activation::Elu)
     }),
     operator("GELU", |graph, node| {
-        plain(graph, node, if node.options(116)?.get(0)? { GeluTanh } else { Gelu })
+        plain(graph, node, if node.options(OptionsOf::Gelu)?.get(0)? { GeluTanh } else { Gelu })
     }),
     operator("NEG", |graph, node| plain(graph, node, Neg)),
     operator("SIGN", |graph, node| plain(graph, node, Sign)),
@@ -112,12 +112,5 @@ pub fn floats(graph: &mut Graph, node: &Node, input: usize) -> Result<Id> {
         return graph.decode(x);
     }
     let axis = crate::graph::axis(tensor.quantized_axis.into(), graph.rank(x))?;
-    let (scales, zeros): (Vec<_>, Vec<_>) =
-        tensor.channels(axis)?.iter().map(|it| (it.scale, it.zero)).unzip();
-    let inputs = [
-        graph.with_sign(x, I8)?,
-        graph.constant(Tensor::vector(&scales))?,
-        graph.constant(Tensor::vector(&zeros))?,
-    ];
-    graph.dequantize(inputs, axis..axis + 1)
+    graph.decode_channels(x, &tensor.channels(axis)?, axis)
 }

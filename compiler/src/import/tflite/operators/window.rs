@@ -1,12 +1,13 @@
 //! Convolutions and pooling. TFLite puts channels last, as the runtime does.
 
-use super::pieces::{amounts, block};
+use super::blocks::{block, spread};
+use super::pieces::amounts;
 use super::product::{Form, Product};
-use super::resize::{image, spread};
-use super::{Node, Operator, Outputs, operator};
+
+use super::{Node, Operator, OptionsOf, Outputs, operator};
 use crate::error::{Result, Within, bail, ensure, error};
 use crate::graph::fixed::Merge;
-use crate::graph::{Border, Dim, Graph, Id, Pooling, Slide, Window};
+use crate::graph::{Border, Dim, Graph, Id, Pooling, Slide, Sweep, Window};
 use crate::import::tflite::node::{Bounds, Options, bounded};
 
 const CONSTANT: &str = "With int8 weights, those are constant";
@@ -19,11 +20,17 @@ pub const OPERATORS: &[Operator] = &[
     operator("MAX_POOL_2D", |graph, node| pool(graph, node, Pooling::Maximum, Merge::Maximum)),
 ];
 
+pub fn image(graph: &Graph, x: Id) -> Result<[Dim; 4]> {
+    match graph[x].shape.clone().try_into() {
+        Ok(shape) => Ok(shape),
+        Err(shape) => bail!("it takes images of four axes, not {shape:?}"),
+    }
+}
+
 /// How windows move, down and then across.
 struct Movement {
     is_same: bool,
-    /// The taps, the stride and the dilation.
-    steps: [[usize; 3]; 2],
+    sweeps: [Sweep; 2],
 }
 
 impl Movement {
@@ -40,19 +47,23 @@ impl Movement {
             1 => false,
             other => bail!("padding {other} is not supported"),
         };
-        Ok(Self { is_same, steps: steps.map(|steps| steps.map(|step| step as usize)) })
+        let sweeps = steps.map(|steps| {
+            let [taps, stride, dilation] = steps.map(|step| step as usize);
+            Sweep { taps, stride, dilation }
+        });
+        Ok(Self { is_same, sweeps })
     }
 
     /// `padding` counts only if the options ask for none of their own.
     fn over(&self, graph: &mut Graph, x: Id, padding: &[[Dim; 2]]) -> Result<Window> {
         let shape = image(graph, x)?;
         let [down, across] = [0, 1].map(|axis| {
-            let (length, steps) = (shape[axis + 1].clone(), self.steps[axis]);
+            let (length, sweep) = (shape[axis + 1].clone(), self.sweeps[axis]);
             match self.is_same {
-                true => Ok(graph.covering_slide(&length, steps, true)),
+                true => Ok(graph.covering_slide(&length, sweep, true)),
                 false => {
                     let padding = padding.get(axis).cloned().unwrap_or_default();
-                    graph.padded_slide(&length, steps, padding, false)
+                    graph.padded_slide(&length, sweep, padding, false)
                 }
             }
         });
@@ -77,8 +88,11 @@ impl<'a> Convolution<'a> {
         let shape =
             shape.ok_or_else(|| error!("weights of {:?} are not possible", weights.shape))?;
         // The depthwise options have a multiplier before these, which the shapes tell too.
-        let (options, at) =
-            if is_depthwise { (node.options(2)?, 4) } else { (node.options(1)?, 3) };
+        let (options, at) = if is_depthwise {
+            (node.options(OptionsOf::DepthwiseConv2D)?, 4)
+        } else {
+            (node.options(OptionsOf::Conv2D)?, 3)
+        };
         let dilations = [options.or(at + 2, 1)?, options.or(at + 1, 1)?];
         let movement = Movement::new(&options, [shape[1] as i64, shape[2] as i64], dilations)?;
         Ok(Self { node, is_depthwise, shape, movement, bounds: options.activation(at)? })
@@ -171,7 +185,8 @@ pub fn dilated(graph: &mut Graph, last: &Node) -> Result<Option<Vec<Id>>> {
         .iter()
         .zip(crops.as_flattened())
         .all(|(pad, crop)| crop.never_exceeds(pad));
-    let is_plain = !movement.is_same && movement.steps.iter().all(|steps| steps[1..] == [1, 1]);
+    let is_plain =
+        !movement.is_same && movement.sweeps.iter().all(|it| it.stride == 1 && it.dilation == 1);
     let (x, rank) = (first.input(0)?, graph.rank(last.input(0)?));
     if sizes != same_sizes
         || !pads_more
@@ -181,8 +196,8 @@ pub fn dilated(graph: &mut Graph, last: &Node) -> Result<Option<Vec<Id>>> {
     {
         return Ok(None);
     }
-    let axes = movement.steps.iter_mut().skip(usize::from(rank == 3));
-    axes.zip(sizes).for_each(|(steps, size)| steps[2] = size);
+    let axes = movement.sweeps.iter_mut().skip(usize::from(rank == 3));
+    axes.zip(sizes).for_each(|(sweep, size)| sweep.dilation = size);
     for (pad, crop) in padding.as_flattened_mut().iter_mut().zip(crops.as_flattened()) {
         *pad = &*pad - crop;
     }
@@ -196,7 +211,8 @@ pub fn dilated(graph: &mut Graph, last: &Node) -> Result<Option<Vec<Id>>> {
 /// One plain convolution gives each block of stride by stride pixels as channels, so that no
 /// product is spent on the zeros between pixels.
 fn transposed(graph: &mut Graph, node: &Node) -> Outputs {
-    let (mut weights, x, options) = (node.input(1)?, node.input(2)?, node.options(49)?);
+    let (mut weights, x, options) =
+        (node.input(1)?, node.input(2)?, node.options(OptionsOf::TransposeConv)?);
     let (wanted, input) = (node.dims(graph, 0)?, image(graph, x)?);
     let Some(&[filters, down, across, depth]) = graph[weights].fixed_shape().as_deref() else {
         bail!("weights of {:?} are not possible", graph[weights].shape);
@@ -206,13 +222,14 @@ fn transposed(graph: &mut Graph, node: &Node) -> Outputs {
         .unify(&input[3], &depth.into())
         .within("its input's channels do not match the weights")?;
     let movement = Movement::new(&options, [down as i64, across as i64], [1, 1])?;
-    let block = movement.steps.map(|[_, stride, _]| stride);
+    let block = movement.sweeps.map(|sweep| sweep.stride);
     let zero = node.tensor(1)?.zero(graph)?;
 
     let [down, across] = [1, 2].map(|axis| {
-        let (steps @ [taps, stride, _], length) = (movement.steps[axis - 1], &wanted[axis]);
+        let (sweep, length) = (movement.sweeps[axis - 1], &wanted[axis]);
+        let Sweep { taps, stride, .. } = sweep;
         let [start, _] = match movement.is_same {
-            true => graph.covering_slide(length, steps, true).padding,
+            true => graph.covering_slide(length, sweep, true).padding,
             false => Default::default(),
         };
         let reach = taps.div_ceil(stride);
@@ -220,10 +237,8 @@ fn transposed(graph: &mut Graph, node: &Node) -> Outputs {
         weights = graph.pad(weights, axis, filling, Border::Constant(zero))?;
         let blocks = (&start + length).quotient_up(stride);
         let padding = [(reach - 1).into(), graph.most(&(blocks - &input[axis]), &0.into())];
-        Ok::<_, crate::Error>((
-            graph.padded_slide(&input[axis], [reach, 1, 1], padding, false)?,
-            start,
-        ))
+        let sweep = Sweep { taps: reach, stride: 1, dilation: 1 };
+        graph.padded_slide(&input[axis], sweep, padding, false).map(|slide| (slide, start))
     });
     let [(down, top), (across, left)] = [down?, across?];
 
@@ -244,7 +259,7 @@ fn transposed(graph: &mut Graph, node: &Node) -> Outputs {
 }
 
 fn pool(graph: &mut Graph, node: &Node, pooling: Pooling, merge: Merge) -> Outputs {
-    let (x, options) = (node.input(0)?, node.options(5)?);
+    let (x, options) = (node.input(0)?, node.options(OptionsOf::Pool2D)?);
     let taps = [options.get::<i32>(4)?.into(), options.get::<i32>(3)?.into()];
     let window = Movement::new(&options, taps, [1, 1])?.over(graph, x, &[])?;
     if node.is_quantized()? {

@@ -1,0 +1,73 @@
+//! What a run starts from and what it leaves: inputs, outputs and state.
+
+use std::sync::Arc;
+
+use qmote::ARENA_ALIGNMENT;
+use qmote::format::Size;
+use qmote::format::parameters::Store;
+use qmote::operators::Operator;
+
+use super::{Call, Lowering, Place, Port};
+use crate::error::{Result, ensure};
+use crate::graph::Id;
+
+impl Lowering<'_> {
+    pub(super) fn inputs(&mut self) -> Result<()> {
+        let graph = self.graph;
+        for &id in &graph.inputs {
+            let place = self.buffer(graph[id].bytes());
+            let port = self.port(graph[id].name.clone(), id, place.clone())?;
+            self.program.inputs.push(port);
+            self.places.insert(id, place);
+        }
+        for requirement in &graph.requirements {
+            self.program.formulas.require(requirement)?;
+        }
+
+        let mut offset = 0;
+        for state in &graph.states {
+            let bytes = graph[state.current].bytes();
+            self.places.insert(state.current, Place::State { offset, bytes });
+            if state.initial.iter().any(|&byte| byte != 0) {
+                self.program.initial_state.resize(offset, 0);
+                self.program.initial_state.extend(&state.initial);
+            }
+            offset = (offset + bytes).next_multiple_of(size_of::<i64>());
+            ensure!(offset < Size::LIMIT as usize, "the state takes 1 GiB or more, the limit");
+            // The runtime keeps a byte of its own at the end.
+            self.program.state_bytes = (offset + 1).next_multiple_of(ARENA_ALIGNMENT);
+        }
+        Ok(())
+    }
+
+    /// Outputs and next states must lie in the scratch. The state changes last, all at once.
+    pub(super) fn results(&mut self) -> Result<()> {
+        let graph = self.graph;
+        for id in graph.results() {
+            if self.places[&id].buffer().is_none() {
+                let copy = self.copy_whole(&graph[id], self.places[&id].clone())?;
+                self.places.insert(id, copy);
+            }
+        }
+        for (name, id) in &graph.outputs {
+            let port = self.port(name.clone(), *id, self.places[id].clone())?;
+            self.program.outputs.push(port);
+        }
+        for state in &graph.states {
+            if let Place::State { offset, bytes } = self.places[&state.current] {
+                let record = Store { offset: offset as u32, bytes: bytes as u32 };
+                let call =
+                    Call::new(Operator::Store, record, vec![self.places[&state.next].clone()]);
+                self.emit_into(&graph[state.current], call, Place::ABSENT);
+            }
+        }
+        Ok(())
+    }
+
+    fn port(&mut self, name: Arc<str>, id: Id, place: Place) -> Result<Port> {
+        let node = &self.graph[id];
+        let shape = node.shape.iter().map(|dim| self.size(dim)).collect::<Result<_>>()?;
+        let annotation = self.graph.annotations.get(&name).cloned().unwrap_or_default();
+        Ok(Port { name, annotation, element: node.element, shape, place })
+    }
+}

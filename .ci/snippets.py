@@ -44,7 +44,9 @@ def compile_kotlin(code: str, home: Path) -> None:
         f"fun inActivity(assets: android.content.res.AssetManager, pixels: FloatArray) {{{code}}}"
     )
     java = [android / "java", android / "tests/stand-ins", android / "example/DigitReader.java"]
-    subprocess.run(["kotlinc", "-nowarn", source, *java, "-d", home / "classes"], check=True)
+    # Debian's Kotlin predates the merging of this library, which has `use`, into the standard one.
+    flags = ["-cp", "/usr/share/java/kotlin-stdlib-jdk7.jar", "-d", f"{home}/classes"]
+    subprocess.run(["kotlinc", *flags, source, *java], check=True)
 
 
 def check(page: Path, home: Path) -> None:

@@ -27,15 +27,19 @@ pub struct ModelArgs {
 }
 
 /// A packed model whose checksum is right.
-pub struct Packed(AlignedBytes);
+pub struct Packed {
+    bytes: AlignedBytes,
+    /// The files of external data that it was made from.
+    pub data_files: Vec<PathBuf>,
+}
 
 impl Packed {
     pub fn bytes(&self) -> &[u8] {
-        &self.0
+        &self.bytes
     }
 
     pub fn model(&self) -> Model<'_> {
-        Model::new(&self.0).expect("it was loaded before")
+        Model::new(&self.bytes).expect("it was loaded before")
     }
 }
 
@@ -79,7 +83,7 @@ impl ModelArgs {
                     self.options == self.shared,
                     "{path}: it is already packed; pack options need its source model"
                 );
-                let packed = Packed(bytes);
+                let packed = Packed { bytes, data_files: Vec::new() };
                 let names: Vec<_> = packed.model().inputs().map(input_name).collect();
                 Ok((packed, read_inputs(&names)?))
             }
@@ -93,7 +97,7 @@ impl ModelArgs {
                 }
                 let bytes = source.compile(&options)?;
                 Model::new(&bytes).with_context(|| path.to_string())?;
-                Ok((Packed(bytes), inputs))
+                Ok((Packed { bytes, data_files: source.data_files() }, inputs))
             }
         }
     }

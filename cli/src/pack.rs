@@ -37,6 +37,11 @@ pub fn pack(args: &Args) -> Result<String> {
         args.out.display()
     );
     let packed = args.model.load()?;
+    ensure!(
+        !packed.data_files.iter().any(|file| files::is_same(file, &args.out)),
+        "{} holds the model's weights; choose another name",
+        args.out.display()
+    );
     let model = packed.model();
     match args.emit {
         Form::Qmote => files::write_atomically(&args.out, packed.bytes())?,

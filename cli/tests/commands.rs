@@ -8,6 +8,7 @@ use std::process::Command;
 use insta::assert_snapshot;
 use qmote_cli::array::Array;
 use qmote_onnx_builder::Onnx;
+use qmote_onnx_builder::proto::Entry;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -206,6 +207,19 @@ fn a_failed_pack_leaves_the_output_as_it_was() {
         (fs::read(folder.path("out.qmote")).unwrap(), files()),
         (b"precious".into(), before)
     );
+}
+
+#[test]
+fn pack_does_not_write_over_external_data() {
+    let (folder, mut model) = (Folder::new(), Onnx::new());
+    model.input::<f32>("x", "1").vector("w", &[1_f32]).node("y = Add(x, w)").output::<f32>("y");
+    let weights = &mut model.graph.initializer[0];
+    folder.write("w.bin", &std::mem::take(&mut weights.raw_data));
+    weights.external_data = vec![Entry { key: "location".into(), value: "w.bin".into() }];
+    weights.data_location = 1;
+    folder.write("apart.onnx", &model.bytes());
+    assert!(folder.expect(1, "pack apart.onnx -o w.bin").contains("weights"));
+    assert_eq!(fs::read(folder.path("w.bin")).unwrap(), 1_f32.to_le_bytes());
 }
 
 #[test]

@@ -54,7 +54,7 @@ impl Source {
     }
 
     /// The files beside the model that hold its weights.
-    pub(crate) fn data_files(&self) -> Vec<PathBuf> {
+    pub fn data_files(&self) -> Vec<PathBuf> {
         self.model.data_files()
     }
 

@@ -143,8 +143,9 @@ def test_a_state_of_codes_starts_at_0_and_keeps_its_value(t, dtype, lift):
 
 
 def test_any_byte_but_0_of_a_constant_is_true(t):
-    flags = t.tensor([3], np.bool, data=[0, 1, 1])
+    x, flags = t.input([1], np.bool), t.tensor([3], np.bool, data=[0, 1, 1])
+    y = t.operator("CONCATENATION", [x, flags], t.tensor([4], np.bool), "Concatenation")
+    qmote("pack", t.save([y]), "-o", t.folder / "plain.qmote")
     t.buffers[-1].data = np.uint8([0, 2, 255])
-    numbers = t.operator("CAST", [flags], t.tensor([3], np.float32))
-    y = t.operator("ADD", [t.input([3], np.float32), numbers], t.tensor([3], np.float32), "Add")
-    t.check(y, reference=lambda x: x + np.float32([0, 1, 1]))
+    qmote("pack", t.save([y]), "-o", t.folder / "odd.qmote")
+    assert (t.folder / "odd.qmote").read_bytes() == (t.folder / "plain.qmote").read_bytes()

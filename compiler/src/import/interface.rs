@@ -1,6 +1,6 @@
 //! Applies the options to a model's inputs and outputs, whatever its file format.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use qmote::{ElementType, f16};
 
@@ -75,28 +75,31 @@ fn last<'a, T>(settings: &'a [(String, T)], name: &str) -> Option<&'a T> {
     settings.iter().rev().find(|(key, _)| key == name).map(|(_, value)| value)
 }
 
-/// Refuses an option that names an input or a dimension which the model does not have.
+/// Refuses inputs that share a name, and an option that names an input or a dimension which the
+/// model does not have.
 pub fn check_names(inputs: &[Declared], options: &Options) -> Result<()> {
+    let mut names = HashSet::new();
+    for Declared { name, .. } in inputs {
+        ensure!(names.insert(*name), "two inputs have the name '{name}'");
+    }
     let named = options.shapes.iter().map(|(name, _)| name);
     let named = named.chain(options.constants.iter().map(|(name, _)| name));
     for name in named.chain(options.states.iter().map(|(_, name)| name)) {
-        let names = || list(inputs.iter().map(|input| format!("'{}'", input.name)));
         ensure!(
-            inputs.iter().any(|input| input.name == name),
+            names.contains(name.as_str()),
             "there is no input '{name}'; the inputs are {}",
-            names()
+            list(inputs.iter().map(|input| format!("'{}'", input.name)))
         );
     }
     let dims = inputs.iter().flat_map(|input| input.shape.iter().flatten());
-    let mut dims: Vec<&str> = dims
+    let dims: BTreeSet<&str> = dims
         .filter_map(|dim| if let DeclaredDim::Named(name) = dim { Some(*name) } else { None })
         .collect();
-    dims.sort_unstable();
-    dims.dedup();
+
     for (name, _) in &options.dims {
         ensure!(!dims.is_empty(), "there is no dimension '{name}'; no input has a named dimension");
         ensure!(
-            dims.contains(&name.as_str()),
+            dims.contains(name.as_str()),
             "there is no dimension '{name}'; the inputs have {}",
             list(&dims)
         );
@@ -168,13 +171,14 @@ fn shape(
     let name = input.name;
     let (given, sample) = (last(&options.shapes, name), last(&options.samples, name));
     let is_constant = last(&options.constants, name).is_some();
-    let rank = given.map(Vec::len).or(sample.map(Vec::len)).or(is_constant.then_some(0));
+    let given_rank = given.map(Vec::len).or(sample.map(Vec::len));
+    let rank = given_rank.or(is_constant.then_some(0));
     let Some(declared) = input.shape.clone().or_else(|| Some(vec![DeclaredDim::Unnamed; rank?]))
     else {
         flags.push(format!("--shape {name}=..MAX,..MAX (a size for each axis)"));
         return Ok(Vec::new());
     };
-    if let Some(rank) = rank.filter(|&rank| rank != declared.len() && !is_constant) {
+    if let Some(rank) = given_rank.filter(|&rank| rank != declared.len()) {
         bail!("input '{name}' needs {} dimensions, not {rank}", declared.len());
     }
 

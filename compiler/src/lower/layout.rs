@@ -5,7 +5,7 @@ use qmote::operators::{MISS_BYTES, Operator};
 
 use super::{Call, Lowering, Place};
 use crate::error::Result;
-use crate::graph::{Dim, Node, Op, Part, View, volume};
+use crate::graph::{Dim, Node, Part, View, volume};
 
 impl Lowering<'_> {
     pub(super) fn view(&mut self, node: &Node, view: &View) -> Result<Place> {
@@ -38,7 +38,7 @@ impl Lowering<'_> {
 
     pub(super) fn concat(&mut self, node: &Node, axis: usize, parts: &[Part]) -> Result<Place> {
         let (output, mut target) = (self.buffer(node.bytes()), View::dense(&node.shape));
-        let mut piece = Node { op: Op::Input, inputs: Vec::new(), ..node.clone() };
+        let mut piece = node.clone();
         for (index, part) in parts.iter().enumerate() {
             piece.shape[axis] = part.length.clone();
             let call = self.copy_call(&piece, self.place(node, index), [&part.view, &target])?;

@@ -81,12 +81,13 @@ impl Lowering<'_> {
     ) -> Result<Call> {
         let rows = volume(&node.shape[..node.shape.len() - 1]);
         let groups = volume(&self.graph[node.inputs[1]].shape);
-        let mut call = self.int8_layer([&rows, &groups], weights, scales, epilogue)?;
-        let mut quantized = self.places(node);
-        call.inputs.extend(quantized.pop_if(|_| epilogue.has_residual));
-        quantized.resize(3, Place::ABSENT);
-        call.inputs.splice(..0, quantized);
-        Ok(call)
+        let call = self.int8_layer([&rows, &groups], weights, scales, epilogue)?;
+        // The codes, their zero points and their scales; the constants; the residual.
+        let mut inputs = self.places(node);
+        let residual = inputs.pop_if(|_| epilogue.has_residual);
+        inputs.resize(3, Place::ABSENT);
+        inputs.extend(call.inputs.into_iter().chain(residual));
+        Ok(Call { inputs, ..call })
     }
 
     /// The record of a float product, with its right side and its bias as inputs.

@@ -20,8 +20,7 @@ use crate::{Options, Quantize};
 const SHORTEST_ENTRY: usize = 4;
 
 pub fn run(graph: Graph, options: &Options) -> Result<Graph> {
-    let kept: BTreeSet<&str> =
-        options.float_layers.iter().flat_map(|names| names.split(AND)).collect();
+    let kept = kept_layers(&graph, options);
     let Some(Quantize::Int8) = options.quantize else {
         ensure!(
             kept.is_empty(),
@@ -51,6 +50,19 @@ pub fn run(graph: Graph, options: &Options) -> Result<Graph> {
         list(unmet)
     );
     Ok(graph)
+}
+
+/// `qmote inspect` shows joined layers under one name, which stands for all of them.
+fn kept_layers<'a>(graph: &Graph, options: &'a Options) -> BTreeSet<&'a str> {
+    let mut kept = BTreeSet::new();
+    for name in &options.float_layers {
+        if graph.nodes().any(|(_, node)| *node.name == **name) {
+            kept.insert(name.as_str());
+        } else {
+            kept.extend(name.split(AND));
+        }
+    }
+    kept
 }
 
 /// The values, the rows and the columns of a constant matrix.

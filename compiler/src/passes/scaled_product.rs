@@ -20,29 +20,9 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
         let cast = producer(graph, cast, node)
             .filter(|cast| cast.op == Op::Cast && cast.element == F32)?;
         let dense = producer(graph, cast.inputs[0], &cast)?;
-        let Op::Dense { weights, scales: None, .. } = &dense.op else { return None };
-
-        let row_scales = |id: Id| serves_rows(graph, id, node, &dense).then_some(id);
-        // A convolution's factor has been transposed with it, which for one axis is a reshape.
-        let both = &graph[graph.unshaped(factor)];
-        let (rows, columns) = per_column(graph, factor, node, &dense)
-            .map(|columns| (None, columns))
-            .or_else(|| {
-                either(both, Binary::Mul, |rows, columns| {
-                    let fits = match graph[factor].op {
-                        Op::Reshape => {
-                            volume(&graph[rows].shape).is(1)
-                                && serves_columns(graph, factor, node, &dense)
-                        }
-                        _ => serves_columns(graph, columns, node, &dense),
-                    };
-                    fits.then_some((Some(row_scales(rows)?), for_columns(graph, columns, &dense)?))
-                })
-            })
-            .or_else(|| Some((Some(row_scales(factor)?), vec![1.0; weights.columns])))?;
-        Some((dense, rows, columns))
+        Some((split(graph, factor, node, &dense)?, dense))
     });
-    let Some((mut dense, rows, columns)) = found else { return Ok(None) };
+    let Some((Factor { rows, columns }, mut dense)) = found else { return Ok(None) };
 
     // Scales and zero points come in equal numbers.
     let rows = rows.map_or_else(|| graph.scalar(1_f32), Ok)?;
@@ -56,6 +36,38 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     }
     dense.inputs.push(rows);
     replace(graph, node, Some(Node { element: F32, ..dense }))
+}
+
+/// What the sums of a product are multiplied by.
+struct Factor {
+    /// The scales of the rows, unless they are 1.
+    rows: Option<Id>,
+    columns: Vec<f32>,
+}
+
+/// The parts of `factor`, by which `node` multiplies the sums of `dense`.
+fn split(graph: &Graph, factor: Id, node: &Node, dense: &Node) -> Option<Factor> {
+    let Op::Dense { weights, scales: None, .. } = &dense.op else { return None };
+    if let Some(columns) = per_column(graph, factor, node, dense) {
+        return Some(Factor { rows: None, columns });
+    }
+    // A convolution's factor has been transposed with it, which for one axis is a reshape.
+    let both = either(&graph[graph.unshaped(factor)], Binary::Mul, |rows, columns| {
+        let columns_fit = match graph[factor].op {
+            Op::Reshape => {
+                volume(&graph[rows].shape).is(1) && serves_columns(graph, factor, node, dense)
+            }
+            _ => serves_columns(graph, columns, node, dense),
+        };
+        if !columns_fit || !serves_rows(graph, rows, node, dense) {
+            return None;
+        }
+        Some(Factor { rows: Some(rows), columns: for_columns(graph, columns, dense)? })
+    });
+    both.or_else(|| {
+        serves_rows(graph, factor, node, dense)
+            .then(|| Factor { rows: Some(factor), columns: vec![1.0; weights.columns] })
+    })
 }
 
 /// Whether `scales` holds one value, or one for each of the rows that have a zero point.

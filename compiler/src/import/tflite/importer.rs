@@ -6,7 +6,8 @@ use bytes::Bytes;
 
 use super::node::{Node, Scope};
 use super::operators::{self, Import};
-use super::schema::{File, OptionsOf, Subgraph};
+use super::options::OptionsOf;
+use super::schema::{File, Subgraph};
 use crate::error::{Result, Within, ensure, error, list};
 use crate::fold;
 use crate::graph::{Dim, Graph, Id, Op, State};

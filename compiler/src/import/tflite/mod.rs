@@ -4,6 +4,7 @@ mod importer;
 mod names;
 mod node;
 mod operators;
+mod options;
 mod schema;
 mod state;
 mod table;

@@ -1,14 +1,14 @@
 //! One operator of a subgraph, as its importer sees it.
 
-use planus::TableRead;
-use qmote::ElementType::{F32, I8};
+use qmote::ElementType::I8;
 
-use super::schema::{Operator, OptionsOf, Subgraph, Tensor};
-use super::table::Table;
+use super::options::{Bounds, OperatorOptions, OptionsOf};
+use super::schema::{Operator, Subgraph, Tensor};
+
 use crate::error::{Result, bail, ensure, error};
 use crate::fold;
 use crate::graph::fixed::{Coded, Wanted};
-use crate::graph::{Binary, Dim, Function, Graph, Id};
+use crate::graph::{Dim, Graph, Id};
 use crate::import::{depends_on_data, symbolic};
 
 /// The tensors of a subgraph, as far as it has been imported.
@@ -35,48 +35,12 @@ pub struct Node<'a> {
     pub operator: &'a Operator<'a>,
 }
 
-/// An operator's options. A file may leave out any of them, or all.
-pub struct Options<'a>(pub Option<Table<'a>>);
-
-/// The lowest and the highest value that a fused activation lets through.
-pub type Bounds = [f32; 2];
-
-pub const UNBOUNDED: Bounds = [f32::NEG_INFINITY, f32::INFINITY];
-
-impl<'a> Options<'a> {
-    pub fn or<T: TableRead<'a>>(&self, field: usize, default: T) -> Result<T> {
-        Ok(self.0.map(|table| table.optional(field)).transpose()?.flatten().unwrap_or(default))
-    }
-
-    pub fn get<T: TableRead<'a> + Default>(&self, field: usize) -> Result<T> {
-        self.or(field, T::default())
-    }
-
-    pub fn list(&self, field: usize) -> Result<Vec<i64>> {
-        let numbers = self.0.map(|table| table.numbers::<i32>(field)).transpose()?;
-        Ok(numbers.into_iter().flatten().map(i64::from).collect())
-    }
-
-    pub fn activation(&self, field: usize) -> Result<Bounds> {
-        match self.get::<i8>(field)? {
-            0 => Ok(UNBOUNDED),
-            1 => Ok([0.0, f32::INFINITY]),
-            2 => Ok([-1.0, 1.0]),
-            3 => Ok([0.0, 6.0]),
-            // TFLite's own kernels ignore these two, so a file with one is not what it seems.
-            4 => bail!("the fused activation TANH is not supported"),
-            5 => bail!("the fused activation SIGN_BIT is not supported"),
-            other => bail!("the fused activation {other} is not supported"),
-        }
-    }
-}
-
 impl<'a> Node<'a> {
     /// Its options, which must be  of this kind.
-    pub fn options(&self, kind: OptionsOf) -> Result<Options<'a>> {
+    pub fn options(&self, kind: OptionsOf) -> Result<OperatorOptions<'a>> {
         let is_right = self.operator.options.is_none_or(|(given, _)| given == kind as u8);
         ensure!(is_right, "it has the options of another operator");
-        Ok(Options(self.operator.options.map(|(_, table)| table)))
+        Ok(OperatorOptions(self.operator.options.map(|(_, table)| table)))
     }
 
     fn index(&self, input: usize) -> Option<usize> {
@@ -174,29 +138,4 @@ impl<'a> Node<'a> {
     pub fn give(&self, graph: &mut Graph, codes: Id) -> Result<Vec<Id>> {
         Ok(vec![graph.with_sign(codes, self.result()?.element().unwrap_or(I8))?])
     }
-}
-
-impl Tensor {
-    /// The code of 0 in its type, or else its number 0.
-    pub fn zero(&self, graph: &mut Graph) -> Result<Id> {
-        let element = self.element().unwrap_or(F32);
-        if !self.is_quantized() {
-            return graph.number(0, element);
-        }
-        let code = graph.scalar(self.zero_code()?)?;
-        graph.with_sign(code, element)
-    }
-}
-
-/// Numbers within the bounds of a fused activation, as the one output.
-pub fn bounded(graph: &mut Graph, x: Id, bounds @ [low, high]: Bounds) -> Result<Vec<Id>> {
-    Ok(vec![match graph[x].element {
-        _ if bounds == UNBOUNDED => x,
-        F32 | qmote::ElementType::F16 => graph.unary(Function::clip(low, high), x)?,
-        _ if high.is_infinite() => graph.with_number(Binary::Max, x, low as i64)?,
-        _ => {
-            let raised = graph.with_number(Binary::Max, x, low as i64)?;
-            graph.with_number(Binary::Min, raised, high as i64)?
-        }
-    }])
 }

@@ -53,43 +53,6 @@ pub struct Operator<'a> {
     pub options: Option<(u8, Table<'a>)>,
 }
 
-/// The kinds of options that are read, with their numbers in the schema's `BuiltinOptions`.
-#[derive(Clone, Copy)]
-pub enum OptionsOf {
-    Conv2D = 1,
-    DepthwiseConv2D = 2,
-    Pool2D = 5,
-    FullyConnected = 8,
-    Softmax = 9,
-    Concatenation = 10,
-    Add = 11,
-    L2Norm = 12,
-    ResizeBilinear = 15,
-    Reshape = 17,
-    SpaceToDepth = 19,
-    Mul = 21,
-    Gather = 23,
-    Reducer = 27,
-    Sub = 28,
-    Div = 29,
-    Squeeze = 30,
-    StridedSlice = 32,
-    TransposeConv = 49,
-    Pack = 59,
-    OneHot = 61,
-    Unpack = 64,
-    UnidirectionalSequenceLstm = 71,
-    ResizeNearestNeighbor = 74,
-    LeakyRelu = 75,
-    MirrorPad = 77,
-    DepthToSpace = 94,
-    BatchMatMul = 101,
-    Cumsum = 102,
-    CallOnce = 103,
-    VarHandle = 111,
-    Gelu = 116,
-}
-
 impl Tensor {
     /// The type of a handle to a variable.
     pub const RESOURCE: i8 = 13;

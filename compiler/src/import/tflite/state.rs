@@ -2,7 +2,7 @@
 
 use qmote::ElementType::{I8, U8};
 
-use super::node::UNBOUNDED;
+use super::options::UNBOUNDED;
 use super::schema::Tensor;
 use crate::error::Result;
 use crate::graph::Graph;

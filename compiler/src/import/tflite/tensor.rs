@@ -1,11 +1,11 @@
 //! The values and the quantization of a file's tensors, checked.
 
-use qmote::ElementType::{I8, U8};
+use qmote::ElementType::{F32, I8, U8};
 use qmote_kernels::Quantization;
 
 use super::schema::Tensor;
 use crate::error::{Result, Within, ensure, error};
-use crate::graph;
+use crate::graph::{self, Graph, Id};
 
 impl Tensor {
     /// Its value, if it has one in the file.
@@ -57,7 +57,7 @@ impl Tensor {
     }
 
     /// The zero point that all its channels share.
-    pub fn zero_code(&self) -> Result<i8> {
+    fn zero_code(&self) -> Result<i8> {
         let all = self.quantizations()?;
         ensure!(
             all.iter().all(|it| it.zero == all[0].zero),
@@ -65,6 +65,16 @@ impl Tensor {
             self.name
         );
         Ok(all[0].zero)
+    }
+
+    /// The code of 0 in its type, or else its number 0.
+    pub fn zero(&self, graph: &mut Graph) -> Result<Id> {
+        let element = self.element().unwrap_or(F32);
+        if !self.is_quantized() {
+            return graph.number(0, element);
+        }
+        let code = graph.scalar(self.zero_code()?)?;
+        graph.with_sign(code, element)
     }
 
     /// A quantization for each index of `axis`.

@@ -47,6 +47,15 @@ fn a_layer_can_be_kept_in_float() {
 }
 
 #[test]
+fn a_layer_that_is_kept_may_have_any_name() {
+    let mut model = Onnx::new();
+    model.input::<f32>("x", "1,2").constant("w", &[2, 2], &[1_f32; 4]);
+    model.node("y = MatMul(x, w)").output::<f32>("a + b").graph.node[0].output[0] = "a + b".into();
+    let options = Options::default().quantize(Quantize::Int8).keep_float("a + b");
+    assert_eq!(pack(&model, &options).operators(), ["MatMul"]);
+}
+
+#[test]
 fn a_static_model_runs_in_integers() {
     let packed = pack(&samples::static_int8(), &up_to(3));
     let middle =

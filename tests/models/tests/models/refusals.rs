@@ -1,6 +1,6 @@
 //! What cannot be packed is refused, by name and with the remedy.
 
-use qmote_compiler::Options;
+use qmote_compiler::{Extent, Options, Quantize};
 use qmote_model_tests::{assert_mentions, pack, refusal, samples, up_to};
 use qmote_onnx_builder::Onnx;
 
@@ -36,14 +36,14 @@ fn an_open_dimension_comes_with_the_flag_to_add() {
 
 #[test]
 fn an_option_that_names_nothing_is_an_error() {
-    let bound = qmote_compiler::Extent::Fixed(1);
+    let bound = Extent::Fixed(1);
     for options in [
         up_to(1).dim("typo", bound),
         up_to(1).shape("typo", [bound]),
         up_to(1).constant("typo", 1),
         up_to(1).output("typo"),
         up_to(1).state("typo", "x"),
-        up_to(1).quantize(qmote_compiler::Quantize::Int8).keep_float("typo"),
+        up_to(1).quantize(Quantize::Int8).keep_float("typo"),
     ] {
         assert_mentions(refusal(&samples::perceptron(1), &options), &["typo"]);
     }
@@ -81,8 +81,21 @@ fn a_layer_whose_sums_would_overflow_can_be_kept_in_float() {
     let mut model = Onnx::new();
     model.input::<f32>("x", &format!("1,{DEPTH}")).constant("w", &[DEPTH, 1], &vec![1_f32; DEPTH]);
     model.node("y = MatMul(x, w)").output::<f32>("y");
-    let options = Options::default().quantize(qmote_compiler::Quantize::Int8);
+    let options = Options::default().quantize(Quantize::Int8);
     assert_mentions(refusal(&model, &options), &["'y'", "keep it in float"]);
     let packed = pack(&model, &options.keep_float("y"));
     assert_eq!(packed.run(&[1, DEPTH], &vec![1.0; DEPTH]), [DEPTH as f32]);
+}
+
+#[test]
+fn inputs_cannot_share_a_name() {
+    let message = refusal(model("y = Neg(x)").input::<f32>("x", "2,3"), &Options::default());
+    assert_mentions(message, &["two inputs", "'x'"]);
+}
+
+#[test]
+fn the_shape_of_a_constant_is_checked_too() {
+    let options = Options::default().constant("c", 1).shape("c", [Extent::Fixed(1); 2]);
+    let message = refusal(model("y = Add(x, c)").input::<f32>("c", "1"), &options);
+    assert_mentions(message, &["'c'", "not 2"]);
 }

@@ -4,7 +4,7 @@ use qmote::operators::FixedOperation;
 
 use super::{NO_CODES, Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::graph::{Binary, Graph};
-use crate::import::tflite::node::{Bounds, UNBOUNDED, bounded};
+use crate::import::tflite::options::{Bounds, UNBOUNDED, bounded};
 
 pub const OPERATORS: &[Operator] = &[
     operator("ADD", |graph, node| fused(graph, node, OptionsOf::Add, Binary::Add, None)),

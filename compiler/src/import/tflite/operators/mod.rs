@@ -15,7 +15,8 @@ mod unary;
 mod window;
 
 use super::node::Node;
-use super::schema::{self, OptionsOf};
+use super::options::OptionsOf;
+use super::schema;
 
 use crate::graph::Graph;
 use crate::import::operator::{self, Outputs, one};

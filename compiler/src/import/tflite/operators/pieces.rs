@@ -4,7 +4,7 @@ use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure, error};
 use crate::graph::fixed::Activation;
 use crate::graph::{Border, Dim, Graph, Id, axis};
-use crate::import::tflite::node::{UNBOUNDED, bounded};
+use crate::import::tflite::options::{UNBOUNDED, bounded};
 
 pub const OPERATORS: &[Operator] = &[
     operator("CONCATENATION", concatenation),

@@ -8,7 +8,7 @@ use crate::error::{Result, ensure, error};
 use crate::fold;
 use crate::graph::fixed::{Coded, Layer};
 use crate::graph::{Binary, Epilogue, Graph, Id, Op, Weights, Window};
-use crate::import::tflite::node::{Bounds, UNBOUNDED, bounded};
+use crate::import::tflite::options::{Bounds, UNBOUNDED, bounded};
 
 pub const OPERATORS: &[Operator] = &[
     operator("FULLY_CONNECTED", fully_connected)

@@ -9,7 +9,7 @@ use crate::error::{Result, ensure, error};
 use crate::fold;
 use crate::graph::fixed::{Layer, Lstm, Memory};
 use crate::graph::{Binary, Cell, Graph, Id, Matrix, Op, Recurrence, State, Weights};
-use crate::import::tflite::node::UNBOUNDED;
+use crate::import::tflite::options::UNBOUNDED;
 
 pub const OPERATORS: &[Operator] = &[operator("UNIDIRECTIONAL_SEQUENCE_LSTM", lstm).limits(
     "Constant weights, a fixed batch and `TANH`; no peepholes, projection, layer normalization or coupled gates",

@@ -7,7 +7,7 @@ use super::{NO_CODES, Node, Operator, OptionsOf, Outputs, THROUGH_FLOATS, one, o
 use crate::error::{Result, ensure};
 use crate::graph::fixed::{Activation, Coded, Merge};
 use crate::graph::{Binary, Graph, Id, axes, axis};
-use crate::import::tflite::node::UNBOUNDED;
+use crate::import::tflite::options::UNBOUNDED;
 
 const FIXED_AXES: &str = "In int8, along axes of fixed size";
 

@@ -8,7 +8,7 @@ use crate::error::{Result, error};
 use crate::fold;
 use crate::graph::fixed::Activation;
 use crate::graph::{Binary, Function, Graph, Id, Tensor};
-use crate::import::tflite::node::{Bounds, UNBOUNDED, bounded};
+use crate::import::tflite::options::{Bounds, UNBOUNDED, bounded};
 
 pub const OPERATORS: &[Operator] = &[
     operator("LOGISTIC", |graph, node| unary(graph, node, Sigmoid.into(), Activation::Sigmoid)),

@@ -8,7 +8,7 @@ use super::{Node, Operator, OptionsOf, Outputs, operator};
 use crate::error::{Result, Within, bail, ensure, error};
 use crate::graph::fixed::Merge;
 use crate::graph::{Border, Dim, Graph, Id, Pooling, Slide, Sweep, Window};
-use crate::import::tflite::node::{Bounds, Options, bounded};
+use crate::import::tflite::options::{Bounds, OperatorOptions, bounded};
 
 const CONSTANT: &str = "With int8 weights, those are constant";
 
@@ -35,7 +35,7 @@ struct Movement {
 
 impl Movement {
     /// All these options start with the padding, and the strides across and down.
-    fn new(options: &Options, taps: [i64; 2], dilations: [i32; 2]) -> Result<Self> {
+    fn new(options: &OperatorOptions, taps: [i64; 2], dilations: [i32; 2]) -> Result<Self> {
         let strides = [options.get::<i32>(2)?, options.get(1)?];
         let steps = [0, 1].map(|axis| [taps[axis], strides[axis].into(), dilations[axis].into()]);
         ensure!(

@@ -4,7 +4,7 @@ use core::fmt;
 
 use crate::context::Scratch;
 use crate::error::Damaged;
-use crate::format::{Formula, Probe, Size, Step, Term};
+use crate::format::{Formula, Port, Probe, Size, Step, Term};
 use crate::sizes::{self, Sizes};
 use crate::{Element, ElementType, Error, Key, Model, Name, Shape, TensorInfo, execute, state};
 
@@ -117,8 +117,9 @@ impl<'a> Instance<'a> {
         element: ElementType,
         shape: Option<&[usize]>,
     ) -> Result<&mut [u8], Error> {
-        let input = self.model.input(key)?;
-        let TensorInfo { index, port, .. } = input;
+        let file = self.model.file;
+        let (index, port) = key.find(file, file.table(file.header.inputs))?;
+        let input = TensorInfo { file, port, index };
         check_type(input, element)?;
         self.phase = Phase::TakingInputs;
         self.set_asked(index, false);
@@ -169,8 +170,13 @@ impl<'a> Instance<'a> {
 
     /// Whether an input of this run has set `variable`.
     fn is_bound(&self, variable: Size) -> bool {
-        let mut inputs = self.model.inputs().zip(self.asked.iter());
-        inputs.any(|(input, &asked)| asked != 0 && input.sizes().contains(&variable))
+        let has_it = |port: &Port| self.model.file.table(port.shape).contains(&variable);
+        self.inputs().any(|(port, &asked)| asked != 0 && has_it(port))
+    }
+
+    /// Each input, with whether it has been asked for.
+    fn inputs(&self) -> impl Iterator<Item = (&Port, &u8)> {
+        self.model.file.table(self.model.file.header.inputs).iter().zip(self.asked.iter())
     }
 
     fn bytes_of(&self, tensor: TensorInfo) -> Result<usize, Damaged> {
@@ -229,9 +235,8 @@ impl<'a> Instance<'a> {
     }
 
     fn begin(&mut self) -> Result<(), Error> {
-        let mut inputs = self.model.inputs().zip(self.asked.iter());
-        if let Some((input, _)) = inputs.find(|(_, asked)| **asked == 0) {
-            return Err(Error::InputMissing { input: input.error_name() });
+        if let Some((port, _)) = self.inputs().find(|(_, asked)| **asked == 0) {
+            return Err(Error::InputMissing { input: Name::new(self.model.file.table(port.name)) });
         }
         self.asked.fill(0);
         sizes::evaluate(self.model.file, self.sizes)?;
@@ -278,9 +283,10 @@ impl<'a> Instance<'a> {
     }
 
     fn finished_output(&self, key: impl Key) -> Result<TensorInfo<'a>, Error> {
-        let output = self.model.output(key)?;
+        let file = self.model.file;
+        let (index, port) = key.find(file, file.table(file.header.outputs))?;
         match self.phase {
-            Phase::HoldingOutputs => Ok(output),
+            Phase::HoldingOutputs => Ok(TensorInfo { file, port, index }),
             Phase::TakingInputs | Phase::Running(_) => Err(Error::NoOutputs),
         }
     }

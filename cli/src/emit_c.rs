@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-
 use qmote::{Dimension, Model, TensorInfo};
 use qmote_compiler::summary::feature_codes;
 

@@ -6,7 +6,6 @@
 mod dim;
 mod elementwise;
 pub mod fixed;
-
 mod indexing;
 mod layout;
 mod op;

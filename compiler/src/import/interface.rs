@@ -95,7 +95,6 @@ pub fn check_names(inputs: &[Declared], options: &Options) -> Result<()> {
     let dims: BTreeSet<&str> = dims
         .filter_map(|dim| if let DeclaredDim::Named(name) = dim { Some(*name) } else { None })
         .collect();
-
     for (name, _) in &options.dims {
         ensure!(!dims.is_empty(), "there is no dimension '{name}'; no input has a named dimension");
         ensure!(

@@ -4,7 +4,6 @@ use qmote::ElementType::I8;
 
 use super::options::{Bounds, OperatorOptions, OptionsOf};
 use super::schema::{Operator, Subgraph, Tensor};
-
 use crate::error::{Result, bail, ensure, error};
 use crate::fold;
 use crate::graph::fixed::{Coded, Wanted};
@@ -36,7 +35,7 @@ pub struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
-    /// Its options, which must be  of this kind.
+    /// Its options, which must be of this kind.
     pub fn options(&self, kind: OptionsOf) -> Result<OperatorOptions<'a>> {
         let is_right = self.operator.options.is_none_or(|(given, _)| given == kind as u8);
         ensure!(is_right, "it has the options of another operator");

@@ -3,7 +3,6 @@
 use qmote::ElementType::{I32, I64};
 
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
-
 use crate::graph::{Binary, Dim, Graph, axes, axis};
 
 pub const OPERATORS: &[Operator] = &[

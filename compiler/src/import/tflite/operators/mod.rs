@@ -17,7 +17,6 @@ mod window;
 use super::node::Node;
 use super::options::OptionsOf;
 use super::schema;
-
 use crate::graph::Graph;
 use crate::import::operator::{self, Outputs, one};
 

@@ -3,7 +3,6 @@
 use super::blocks::{block, spread};
 use super::pieces::amounts;
 use super::product::{Form, Product};
-
 use super::{Node, Operator, OptionsOf, Outputs, operator};
 use crate::error::{Result, Within, bail, ensure, error};
 use crate::graph::fixed::Merge;

@@ -14,7 +14,7 @@ pub const MODEL_BYTES: u64 = 2 << 30;
 /// The size of a file of external data. As int8, its floats would fill a packed file.
 pub const DATA_BYTES: u64 = 8 << 30;
 /// The nodes of a graph. An operator of a source model takes one to a few.
-pub const NODES: usize = 200_000;
+const NODES: usize = 200_000;
 /// How deep subgraphs may lie within each other.
 pub const NESTING: usize = 16;
 /// The atoms in the formula of one dimension.
@@ -23,6 +23,12 @@ pub const ATOMS: usize = 64;
 /// Refuses a file of more than `limit` bytes.
 pub fn check_length(length: u64, limit: u64) -> Result<()> {
     ensure!(length <= limit, "it is larger than {} GiB, the limit", limit >> 30);
+    Ok(())
+}
+
+/// Refuses a graph of this many nodes, if they are too many.
+pub fn check_nodes(count: usize) -> Result<()> {
+    ensure!(count <= NODES, "the model has more than {NODES} nodes, the limit");
     Ok(())
 }
 
@@ -53,6 +59,12 @@ impl Allowance {
     /// Adds what a file of this size brings.
     pub fn earn(&self, file_bytes: usize) {
         self.0.update(|left| left.saturating_add(Self::PER_BYTE * file_bytes as u64));
+    }
+
+    /// `count` elements that repeat `values`.
+    pub fn repeat<T: Clone>(&self, values: &[T], count: usize) -> Result<Vec<T>> {
+        self.spend((count as u64).saturating_mul(size_of::<T>() as u64))?;
+        Ok(values.iter().cycle().take(count).cloned().collect())
     }
 
     /// Fails, now and from then on, if less than `bytes` is left.

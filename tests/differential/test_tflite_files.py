@@ -149,3 +149,16 @@ def test_any_byte_but_0_of_a_constant_is_true(t):
     t.buffers[-1].data = np.uint8([0, 2, 255])
     qmote("pack", t.save([y]), "-o", t.folder / "odd.qmote")
     assert (t.folder / "odd.qmote").read_bytes() == (t.folder / "plain.qmote").read_bytes()
+
+
+def test_a_small_file_cannot_ask_for_millions_of_groups(t):
+    groups = 100_000_000
+    inputs = [t.input([1, 1, 1, groups]), t.input([groups, 1, 1, 1], zero=0), -1]
+    y = t.operator("CONV_2D", inputs, t.tensor([1, 1, 1, groups]), "Conv2D", strideW=1, strideH=1)
+    assert_refused(t, y, "200000 nodes, the limit")
+
+
+def test_a_small_file_cannot_ask_for_millions_of_scales(t):
+    inputs = [t.input([1, 1]), t.input([100_000_000, 1], zero=0), -1]
+    y = t.operator("FULLY_CONNECTED", inputs, t.tensor([1, 100_000_000]), "FullyConnected")
+    assert_refused(t, y, "256 MiB")

@@ -149,11 +149,7 @@ impl Graph {
         if let Some(&id) = candidates.take(MOST_CANDIDATES).find(same) {
             return Ok(id);
         }
-        ensure!(
-            self.nodes.len() < limits::NODES,
-            "the model has more than {} nodes, the limit",
-            limits::NODES
-        );
+        limits::check_nodes(self.nodes.len() + 1)?;
         ensure!(
             shape.len() <= MAX_RANK,
             "{shape:?} has more than {MAX_RANK} dimensions, the limit"
@@ -196,6 +192,7 @@ impl Graph {
     }
 
     pub fn constant(&mut self, tensor: Tensor) -> Result<Id> {
+        self.allowance.spend(tensor.bytes.len() as u64)?;
         let shape = tensor.shape.into_iter().map(Dim::from).collect();
         self.add(Op::Constant(tensor.bytes), &[], tensor.element, shape)
     }

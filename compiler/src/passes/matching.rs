@@ -61,7 +61,7 @@ pub fn serves_columns(graph: &Graph, id: Id, node: &Node, layer: &Node) -> bool 
 /// An `f32` constant as one value for each column of `layer`.
 pub fn for_columns(graph: &Graph, id: Id, layer: &Node) -> Option<Vec<f32>> {
     let (values, columns) = (graph[id].tensor()?.values::<f32>()?, layer.shape.last()?.fixed()?);
-    Some(values.into_iter().cycle().take(columns).collect())
+    graph.allowance.repeat(&values, columns).ok()
 }
 
 /// [`for_columns`] of an input of `node`, if it [`serves_columns`].

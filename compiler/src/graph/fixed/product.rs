@@ -147,8 +147,8 @@ impl Graph {
         // One column for all serves also where their number varies.
         let (shape, column) = (self[sums].shape.clone(), self.unsqueeze(sums, self.rank(sums))?);
         let columns = shape.last().and_then(|columns| columns.fixed());
-        let (bias, multipliers) =
-            (vec![0; columns.unwrap_or(1)], vec![multiplier(factor)?; columns.unwrap_or(1)]);
+        let bias = self.allowance.repeat(&[0], columns.unwrap_or(1))?;
+        let multipliers = self.allowance.repeat(&[multiplier(factor)?], bias.len())?;
         let by = Requantization { bias, multipliers, coding };
         let codes = self.requantize(if columns.is_some() { sums } else { column }, by)?;
         self.reshape(codes, shape)

@@ -78,13 +78,13 @@ impl Tensor {
     }
 
     /// A quantization for each index of `axis`.
-    pub fn channels(&self, axis: usize) -> Result<Vec<Quantization>> {
+    pub fn channels(&self, graph: &Graph, axis: usize) -> Result<Vec<Quantization>> {
         let (all, length) = (self.quantizations()?, self.shape.get(axis).copied().unwrap_or(0));
         ensure!(
             all.len() == 1 || all.len() == length && self.quantized_axis == axis as i32,
             "'{}' needs one scale, or one for each of the {length} channels of axis {axis}",
             self.name
         );
-        Ok(all.into_iter().cycle().take(length).collect())
+        graph.allowance.repeat(&all, length)
     }
 }

@@ -17,7 +17,7 @@ pub fn bias(graph: &mut Graph, addend: Id, sum: &Node) -> Option<Bias> {
     let (columns, shape) = (sum.shape.last()?, &graph[addend].shape);
     let fits = volume(shape).is(1) || volume(shape) == *columns && shape.last() == Some(columns);
     let values = fits.then(|| values::<f32>(graph, addend))??;
-    Some(values.into_iter().cycle().take(columns.fixed()?).collect())
+    Some(graph.allowance.repeat(&values, columns.fixed()?).ok()?.into())
 }
 
 /// The constant matrix `value` as int8 weights, and the scale of each column.

@@ -78,6 +78,25 @@ fn a_small_file_cannot_ask_for_large_or_slow_constants() {
 }
 
 #[test]
+fn a_number_is_not_repeated_for_millions_of_columns() {
+    let mut model = Onnx::new();
+    model.input::<f32>("x", "1,1").input::<f32>("w", "1,250000000").scalar("one", 1_f32);
+    model.nodes("product = MatMul(x, w)\n y = Add(product, one)").output::<f32>("y");
+    assert_refused(&model, "256 MiB");
+}
+
+#[test]
+fn the_tables_that_an_operator_needs_count_as_constants() {
+    let mut model = Onnx::new();
+    model.input::<f32>("x", "1,1,1,3").vector::<i64>("sizes", &[1, 1, 1, 1_000_000]);
+    for index in 0..20 {
+        model.node(&format!("y{index} = Resize(x, , , sizes)")).text("mode", "linear");
+        model.output::<f32>(&format!("y{index}"));
+    }
+    assert_refused(&model, "256 MiB");
+}
+
+#[test]
 fn thousands_of_tensors_that_are_alive_together_get_places_of_their_own() {
     let (mut model, count) = (start(), 5000);
     model.scalar("one", 1_f32).node("v0 = Abs(x)");

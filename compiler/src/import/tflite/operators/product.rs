@@ -5,10 +5,10 @@ use qmote_kernels::Quantization;
 
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure, error};
-use crate::fold;
 use crate::graph::fixed::{Coded, Layer};
 use crate::graph::{Binary, Epilogue, Graph, Id, Op, Weights, Window};
 use crate::import::tflite::options::{Bounds, UNBOUNDED, bounded};
+use crate::{fold, limits};
 
 pub const OPERATORS: &[Operator] = &[
     operator("FULLY_CONNECTED", fully_connected)
@@ -88,6 +88,7 @@ impl Product<'_> {
         let Form::Windows(_, groups @ 2..) = self.form else {
             return build(self, graph, [self.x, self.matrix], 0);
         };
+        limits::check_nodes(groups)?;
         let mut split = |x: Id, axis: usize| {
             graph.split(x, axis, &vec![graph[x].shape[axis].quotient(&groups.into()); groups])
         };
@@ -134,7 +135,8 @@ impl Product<'_> {
     ) -> Result<(Weights, Vec<Quantization>)> {
         let codes = graph.with_sign(matrix, I8)?;
         let tensor = fold::value(graph, codes)?.ok_or_else(|| self.node.depends_on_data(1))?;
-        let all = self.node.tensor(1)?.channels(self.axis)?.repeat(self.repeats());
+        let all = self.node.tensor(1)?.channels(graph, self.axis)?;
+        let all = graph.allowance.repeat(&all, all.len().saturating_mul(self.repeats()))?;
         let channels = all.get(first..first + tensor.shape[1]);
         let channels = channels.ok_or_else(|| error!("its weights have too few scales"))?.to_vec();
         let zeros = channels.iter().map(|it| it.zero).collect();

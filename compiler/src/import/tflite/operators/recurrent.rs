@@ -90,7 +90,7 @@ impl Fused<'_> {
         let matrix = self.matrix(graph, first, order)?;
         graph.expect(matrix, &[I8])?;
         let tensor = fold::value(graph, matrix)?.ok_or_else(|| self.node.depends_on_data(first))?;
-        let gates = (0..4).map(|gate| self.node.tensor(first + gate)?.channels(0));
+        let gates = (0..4).map(|gate| self.node.tensor(first + gate)?.channels(graph, 0));
         let gates = gates.collect::<Result<Vec<_>>>()?;
         let column = |at: usize| match order {
             Some(order) => gates[order[at / self.hidden]].get(at % self.hidden),

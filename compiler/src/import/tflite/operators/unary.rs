@@ -112,5 +112,5 @@ pub fn floats(graph: &mut Graph, node: &Node, input: usize) -> Result<Id> {
         return graph.decode(x);
     }
     let axis = crate::graph::axis(tensor.quantized_axis.into(), graph.rank(x))?;
-    graph.decode_channels(x, &tensor.channels(axis)?, axis)
+    graph.decode_channels(x, &tensor.channels(graph, axis)?, axis)
 }

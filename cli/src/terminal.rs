@@ -21,6 +21,15 @@ pub fn time(duration: Duration) -> String {
     format!("{duration:.2?}")
 }
 
+/// Every row is padded to the longest text of a column, so a very long one is cut short.
+fn cell(text: String) -> String {
+    const LONGEST: usize = 1000;
+    match text.char_indices().nth(LONGEST) {
+        Some((end, _)) => printable(&text[..end]) + "...",
+        None => printable(text),
+    }
+}
+
 /// Columns under a header. Those in `numeric` are aligned to the right.
 pub fn table<const N: usize>(
     header: [&str; N],
@@ -31,7 +40,7 @@ pub fn table<const N: usize>(
     table
         .load_preset(presets::NOTHING)
         .set_header(header)
-        .add_rows(rows.into_iter().map(|row| row.map(printable)));
+        .add_rows(rows.into_iter().map(|row| row.map(cell)));
     for (index, column) in table.column_iter_mut().enumerate() {
         if numeric.contains(&index) {
             column.set_cell_alignment(CellAlignment::Right);

@@ -274,6 +274,15 @@ fn a_model_past_the_limit_is_refused_unread() {
 }
 
 #[test]
+fn a_very_long_name_is_cut_short_in_a_table_and_whole_in_json() {
+    let (folder, name, mut model) = (Folder::new(), "é".repeat(5000), Onnx::new());
+    model.input::<f32>("x", "1").nodes(&format!("{name} = Neg(x)\n y = Sin({name})"));
+    folder.write("long.onnx", &model.output::<f32>("y").bytes());
+    assert_eq!(folder.qmote("inspect long.onnx").matches('é').count(), 1000);
+    assert_eq!(folder.json("inspect long.onnx")["operators"][0]["node"], name);
+}
+
+#[test]
 fn a_name_from_a_model_cannot_steer_the_terminal() {
     let (folder, name, mut model) = (Folder::new(), "y\u{1b}[2J\"", Onnx::new());
     model.input::<f32>("x", "1,64").node(&format!("{name} = Neg(x)")).output::<f32>(name);

@@ -15,6 +15,8 @@ pub const MODEL_BYTES: u64 = 2 << 30;
 pub const DATA_BYTES: u64 = 8 << 30;
 /// The nodes of a graph. An operator of a source model takes one to a few.
 const NODES: usize = 200_000;
+/// The names of all nodes, counted for each of their inputs: each may become a step that bears it.
+pub const NAME_BYTES: usize = 64 << 20;
 /// How deep subgraphs may lie within each other.
 pub const NESTING: usize = 16;
 /// The atoms in the formula of one dimension.

@@ -162,3 +162,9 @@ def test_a_small_file_cannot_ask_for_millions_of_scales(t):
     inputs = [t.input([1, 1]), t.input([100_000_000, 1], zero=0), -1]
     y = t.operator("FULLY_CONNECTED", inputs, t.tensor([1, 100_000_000]), "FullyConnected")
     assert_refused(t, y, "256 MiB")
+
+
+def test_a_long_name_is_not_repeated_for_thousands_of_outputs(t):
+    y = t.operator("ABS", [t.input([1])], t.tensor([1]))
+    t.tensors[y].name = "n" * 100_000
+    assert "16 times its size" in attempt("inspect", t.save([y] * 1000))

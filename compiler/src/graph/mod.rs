@@ -114,6 +114,8 @@ pub struct Graph {
     pub requirements: Vec<Requirement>,
     /// The name that new nodes get.
     pub label: Arc<str>,
+    /// What counts against [`limits::NAME_BYTES`] so far.
+    name_bytes: usize,
     pub allowance: Allowance,
     /// Nodes by their inputs, so that nothing is computed twice.
     by_inputs: HashMap<Vec<Id>, Vec<Id>>,
@@ -150,6 +152,13 @@ impl Graph {
             return Ok(id);
         }
         limits::check_nodes(self.nodes.len() + 1)?;
+        let name_bytes = self.label.len().saturating_mul(inputs.len().max(1));
+        self.name_bytes = self.name_bytes.saturating_add(name_bytes);
+        ensure!(
+            self.name_bytes <= limits::NAME_BYTES,
+            "the names of the model's nodes take more than {} MiB, the limit",
+            limits::NAME_BYTES >> 20
+        );
         ensure!(
             shape.len() <= MAX_RANK,
             "{shape:?} has more than {MAX_RANK} dimensions, the limit"

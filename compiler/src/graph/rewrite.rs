@@ -31,7 +31,7 @@ impl Graph {
         let mut part = Self { allowance: self.allowance.clone(), ..Self::default() };
         let mut copies = BTreeMap::new();
         for old in self.ancestry([id]) {
-            self.allowance.spend(NODE_COST)?;
+            self.allowance.spend(NODE_COST + self[old].name.len() as u64)?;
             let inputs = self[old].inputs.iter().map(|input| copies[input]).collect();
             copies.insert(old, part.insert(Node { inputs, ..self[old].clone() })?);
         }

@@ -139,7 +139,12 @@ fn subgraph<'a>(
         exists.ok_or_else(|| damaged(format_args!("it has no tensor {index}")))
     };
     let indices = |table: Table, field| -> Result<Vec<usize>> {
-        reader.numbers(table, field)?.into_iter().map(index).collect()
+        // Each of these stands for a copy of its tensor's name.
+        let named = |number| {
+            let at = index(number)?;
+            reader.count(tensors[at].name.len()).map(|()| at)
+        };
+        reader.numbers(table, field)?.into_iter().map(named).collect()
     };
     let operators = reader.each(table, 3, |operator| {
         let code = codes.get(operator.get::<u32>(0)? as usize);

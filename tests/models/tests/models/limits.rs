@@ -42,6 +42,19 @@ fn too_many_nodes_are_refused() {
 }
 
 #[test]
+fn a_long_name_is_not_repeated_for_thousands_of_steps() {
+    let (name, inputs) = ("n".repeat(100_000), ["x"; 1000].join(","));
+    for operator in ["Sum", "Concat"] {
+        let mut model = start();
+        model.node(&format!("{name} = {operator}({inputs})"));
+        if operator == "Concat" {
+            model.int("axis", 0);
+        }
+        assert_refused(model.node(&format!("y = Neg({name})")), "64 MiB");
+    }
+}
+
+#[test]
 fn subgraphs_lie_up_to_16_deep() {
     let nested = |depth: usize| {
         let (mut inner, mut other) = (Onnx::new(), Onnx::new());

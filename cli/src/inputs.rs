@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use qmote::Instance;
+use qmote::{ElementType, Instance, TensorInfo};
 use qmote_compiler::InputName;
 
 use crate::array::Array;
@@ -74,12 +74,24 @@ pub fn set_all(instance: &mut Instance, inputs: &[Input]) -> Result<()> {
             Ok(bytes) => bytes.copy_from_slice(&array.bytes),
             Err(error) => {
                 let (path, wanted) = (path.display(), instance.model().inputs().nth(index));
-                if wanted.is_some_and(|wanted| wanted.element_type() != array.element) {
-                    bail!("{path}: {error}; convert the array with astype");
+                if let Some(wanted) = wanted.filter(|it| it.element_type() != array.element) {
+                    bail!("{path}: {error}; {}", conversion(array.element, wanted));
                 }
                 bail!("{path} has shape {:?}: {error}", array.shape);
             }
         }
     }
     Ok(())
+}
+
+/// How to mend an array of the wrong type. Floats that were only cast would make wrong codes.
+fn conversion(given: ElementType, wanted: TensorInfo) -> String {
+    match (given, wanted.quantization()) {
+        (ElementType::F32 | ElementType::F16, Some(codes)) => format!(
+            "quantize the array with scale {} and zero point {}",
+            codes.scale(),
+            codes.zero_point()
+        ),
+        _ => "convert the array with astype".into(),
+    }
 }

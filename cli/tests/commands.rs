@@ -136,6 +136,12 @@ fn what_each_mistake_prints() {
 }
 
 #[test]
+fn floats_for_an_input_of_codes_are_to_be_quantized() {
+    let message = Folder::new().expect(1, "run digits.tflite digit_3.npy");
+    assert!(message.contains("scale 0.0039") && message.contains("zero point -128"), "{message}");
+}
+
+#[test]
 fn bad_usage_has_its_own_status() {
     let folder = Folder::new();
     for line in ["fly", "pack digits.onnx", "inspect digits.onnx --dim n=x", "run a --threads 0"] {

@@ -82,6 +82,12 @@ fn refuse_lookalikes(bytes: &[u8]) -> Result<()> {
         bail!(
             "this is an archive, or a PyTorch or Keras checkpoint; unpack it or export to ONNX or TFLite"
         );
+    } else if starts(b"\x89HDF") {
+        bail!("this is an HDF5 file, as Keras saves; export the model to ONNX or TFLite");
+    } else if starts(b"\x93NUMPY") {
+        bail!("this is an array, not a model; name the model first, and then its inputs");
+    } else if bytes.get(4..8) == Some(b"ORTM") {
+        bail!("this is ONNX Runtime's own format; use the .onnx file that it was made from");
     }
     Ok(())
 }

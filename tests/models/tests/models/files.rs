@@ -120,6 +120,9 @@ fn files_that_stand_in_for_a_model_are_named() {
         (&b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n"[..], "git lfs pull"),
         (b"\n<!DOCTYPE html>", "web page"),
         (b"PK\x03\x04", "archive"),
+        (b"\x89HDF\r\n\x1a\n", "Keras"),
+        (b"\x93NUMPY\x01\0", "an array"),
+        (b"\x14\0\0\0ORTM", ".onnx file"),
         (b"", "empty"),
         (b"hello, world", "not a whole ONNX model"),
     ] {

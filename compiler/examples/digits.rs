@@ -1,4 +1,4 @@
-//! The README's example. Run it from the top of the repository.
+//! The README's example. Run it from the top of the repository, or of this crate.
 
 use qmote_compiler::{AlignedBytes, Options};
 

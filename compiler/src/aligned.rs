@@ -16,7 +16,6 @@ struct CacheLine([u8; 64]);
 /// ```
 /// use qmote_compiler::AlignedBytes;
 ///
-/// # std::env::set_current_dir("..")?;
 /// # let file = qmote_compiler::compile("models/digits.onnx", &Default::default())?.to_vec();
 /// // A `Vec<u8>`, as `std::fs::read` gives, may lie at any address.
 /// let packed = AlignedBytes::from(file.as_slice());

@@ -3,7 +3,6 @@
 //! ```
 //! use qmote_compiler::Options;
 //!
-//! # std::env::set_current_dir("..")?;
 //! let packed = qmote_compiler::compile("models/digits.onnx", &Options::default())?;
 //!
 //! let model = qmote::Model::new(&packed)?;
@@ -62,7 +61,6 @@ pub use {
 /// ```
 /// use qmote_compiler::{Options, Quantize};
 ///
-/// # std::env::set_current_dir("..")?;
 /// let model = "models/digits_float.onnx";
 /// let float = qmote_compiler::compile(model, &Options::default())?;
 /// let int8 = qmote_compiler::compile(model, &Options::default().quantize(Quantize::Int8))?;
@@ -83,7 +81,6 @@ pub fn compile(path: impl AsRef<Path>, options: &Options) -> Result<AlignedBytes
 /// ```
 /// use qmote_compiler::Options;
 ///
-/// # std::env::set_current_dir("..")?;
 /// let download = std::fs::read("models/digits.tflite")?;
 /// let packed = qmote_compiler::compile_bytes(&download, &Options::default())?;
 /// assert_eq!(qmote::Model::new(&packed)?.inputs().count(), 1);

@@ -13,7 +13,6 @@ use crate::error::{Error, error, list};
 /// ```
 /// use qmote_compiler::{Options, Quantize, Target};
 ///
-/// # std::env::set_current_dir("..")?;
 /// let options =
 ///     Options::default().quantize(Quantize::Int8).keep_float("output").target(Target::CortexM4);
 /// let packed = qmote_compiler::compile("models/digits_float.onnx", &options)?;

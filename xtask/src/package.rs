@@ -32,6 +32,11 @@ pub fn run() -> Result<()> {
     }
     let patches =
         LIBRARIES.map(|name| format!("--config=patch.crates-io.{name}.path={:?}", folder(name)));
+    // These have examples, which read files.
+    for manifest in ["qmote", "qmote-compiler"].map(|name| folder(name) + "/Cargo.toml") {
+        let patches = &patches;
+        cmd!(shell, "cargo test --quiet --doc --manifest-path {manifest} {patches...}").run()?;
+    }
     let (unpacked, url) = (folder(COMMAND), format!("file://{}", root.display()));
     cmd!(shell, "cargo install --quiet --root packaged --path {unpacked} {patches...}").run()?;
     cmd!(shell, "cargo install --quiet --root cloned --locked --git {url} {COMMAND}").run()?;

@@ -66,14 +66,20 @@ pub fn audit(library: &[u8]) -> Result<Vec<String>> {
 mod tests {
     use xshell::{Shell, cmd};
 
-    /// The audit of a sound library, with more source and more flags.
+    const SOUND: &str = r#"#![no_std]
+        extern "C" { fn abort() -> !; }
+        #[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }
+        #[no_mangle] extern "C" fn qmote_run() { unsafe { abort() } }"#;
+
+    /// The audit of a sound library, with more source and more flags for the linker.
     fn audit(source: &str, flags: &[&str]) -> Result<Vec<String>, String> {
         let shell = Shell::new().unwrap();
         let folder = shell.create_temp_dir().unwrap();
         let library = folder.path().join("planted.so");
-        let sound = "-Wl,--hash-style=both,-zmax-page-size=16384";
-        cmd!(shell, "gcc -xc - -shared -fPIC -nostdlib {sound} {flags...} -o {library}")
-            .stdin(format!("void abort(void); void qmote_run(void) {{ abort(); }} {source}"))
+        let sound = ["-nostartfiles", "-Wl,--hash-style=both,-zmax-page-size=16384"];
+        let flags = sound.iter().chain(flags).map(|flag| format!("-Clink-arg={flag}"));
+        cmd!(shell, "rustc - -O --crate-type=cdylib -Cpanic=abort {flags...} -o {library}")
+            .stdin(format!("{SOUND} {source}"))
             .run()
             .unwrap();
         super::audit(&shell.read_binary_file(library).unwrap()).map_err(|error| error.to_string())
@@ -82,13 +88,17 @@ mod tests {
     #[test]
     fn each_planted_fault_is_named() {
         assert_eq!(audit("", &[]).unwrap(), ["abort"]);
+        let import = r#"extern "C" { fn getrandom(); }
+            #[no_mangle] extern "C" fn qmote_x() { unsafe { getrandom() } }"#;
+        let address = r#"#[no_mangle] extern "C" fn qmote_x() {
+            unsafe { core::arch::asm!(".quad qmote_run") } }"#;
         let faults: [(&str, &[&str], &str); 6] = [
-            ("void helper(void) {}", &[], "exports helper"),
-            ("int getrandom(); void qmote_x(void) { getrandom(); }", &[], "imports getrandom"),
+            (r#"#[no_mangle] extern "C" fn helper() {}"#, &[], "exports helper"),
+            (import, &[], "imports getrandom"),
             ("", &["-Wl,--no-as-needed", "-lm"], "needs libm"),
             ("", &["-Wl,-zmax-page-size=4096"], "aligned to 4096"),
             ("", &["-Wl,--hash-style=gnu"], "hash table"),
-            (r#"__asm__(".text; .quad qmote_run");"#, &["-Wl,-znotext"], "text relocations"),
+            (address, &["-Wl,-znotext"], "text relocations"),
         ];
         for (source, flags, words) in faults {
             let error = audit(source, flags).unwrap_err();

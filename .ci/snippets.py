@@ -64,7 +64,11 @@ def check(page: Path, home: Path) -> None:
 
 
 def main(given: list[str]) -> None:
-    checkout = set(ROOT.iterdir())
+    # Cargo's folder stays, even if the first snippet makes it.
+    checkout = {*ROOT.iterdir(), ROOT / "target"}
+    for file in given:
+        if (copy := ROOT / Path(file).name) in checkout:
+            sys.exit(f"{copy} would be written over; move it out of the checkout")
     try:
         for file in given:
             shutil.copy(file, ROOT)

@@ -1,24 +1,17 @@
 //! `cargo xtask damage`: gives the `qmote` command randomly damaged files, within limits.
 
 use std::mem::offset_of;
-use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use fastrand::Rng;
 use qmote::format::{Header, checksum};
-use xshell::{Shell, cmd};
+use xshell::cmd;
 
 use super::{KINDS, Seeds};
 use crate::{synthetic, workspace};
 
 /// Ends a command that takes more than 10 seconds or 4 GB.
 const LIMITS: [&str; 3] = ["10", "prlimit", "--as=4000000000"];
-
-/// The status of a command that `timeout` has ended.
-const OUT_OF_TIME: i32 = 124;
-
-/// Damage to a shape can make a sound model that rightly takes long: one of this many multiply-adds.
-const MUCH_WORK: u64 = 10_000_000_000;
 
 /// Counts, sizes and offsets at which checks tend to fail.
 const EDGES: [u32; 9] = [0, 1, 1 << 16, 1 << 20, 1 << 24, 1 << 28, (1 << 31) - 1, 1 << 31, !0];
@@ -61,13 +54,6 @@ fn seal(file: &mut [u8]) {
     }
 }
 
-/// The multiply-adds that `qmote inspect` announces, within the same limits.
-fn work(shell: &Shell, qmote: &Path, model: &Path) -> Result<u64> {
-    let report = cmd!(shell, "timeout {LIMITS...} {qmote} inspect {model} --json").read()?;
-    let report: serde_json::Value = serde_json::from_str(&report)?;
-    report["macs"].as_u64().context("the report has no `macs`")
-}
-
 /// Runs the task.
 pub fn run(args: Args) -> Result<()> {
     let shell = workspace::shell()?;
@@ -76,7 +62,7 @@ pub fn run(args: Args) -> Result<()> {
         let mut seeds = args.seeds.read(extension, 2 << 20)?;
         seeds.retain(|seed| !seed.is_empty());
         let path = workspace::target_dir().join("damaged").with_extension(extension);
-        let (mut ran, mut long) = (0, 0);
+        let mut ran = 0;
         for _ in 0..args.files {
             let mut file = seeds[random.usize(..seeds.len())].clone();
             damage(&mut file, &mut random);
@@ -89,13 +75,11 @@ pub fn run(args: Args) -> Result<()> {
             match end.status.code() {
                 Some(0) => ran += 1,
                 Some(1) => {}
-                Some(OUT_OF_TIME) if work(&shell, &qmote, &path)? >= MUCH_WORK => long += 1,
                 _ => bail!("`{qmote:?} bench {path:?}` crashed or ran out of time: {end:?}"),
             }
         }
         println!(
-            "Of {} damaged .{extension} files, {ran} ran, {long} had too much work to finish, \
-             and the rest were refused",
+            "Of {} damaged .{extension} files, {ran} ran and the rest were refused",
             args.files
         );
         ensure!(ran > 0, "nothing got as far as running");

@@ -18,8 +18,6 @@ use crate::model::ModelArgs;
 use crate::options::Execution;
 use crate::terminal::{self, time};
 
-/// Runs that are not timed. They bring the weights into cache.
-const WARM_UP: usize = 3;
 /// Without `--iterations`, runs go on for this long, within the two counts below.
 const BUDGET: Duration = Duration::from_secs(1);
 const FEWEST_RUNS: usize = 5;
@@ -163,12 +161,12 @@ fn measure(
         instance.run()?;
         anyhow::Ok(start.elapsed())
     };
-    let mut last = Duration::ZERO;
-    for _ in 0..WARM_UP {
-        last = timed()?;
-    }
-    let affordable = || (BUDGET.div_duration_f64(last) as usize).clamp(FEWEST_RUNS, MOST_RUNS);
-    let runs = iterations.map_or_else(affordable, NonZero::get);
+    // The first run only brings the weights and the arena into memory.
+    timed()?;
+    let runs = match iterations {
+        Some(runs) => runs.get(),
+        None => (BUDGET.div_duration_f64(timed()?) as usize).clamp(FEWEST_RUNS, MOST_RUNS),
+    };
 
     // Off a terminal, a run does nothing that depends on the clock, so its instructions can be counted.
     let bar = Some(terminal::bar("Timing", runs as u64)).filter(|bar| !bar.is_hidden());

@@ -4,7 +4,7 @@ use core::arch::aarch64::*;
 use core::mem::transmute;
 
 use qmote_kernels::fixed::Coding;
-use qmote_kernels::vector::Eights;
+use qmote_kernels::vector::Integers;
 
 /// Eight lanes in two registers.
 #[derive(Clone, Copy)]
@@ -39,7 +39,9 @@ macro_rules! both {
     };
 }
 
-impl Eights for Pairs {
+impl Integers for Pairs {
+    type Bytes = [i8; 8];
+    type Words = [i32; 8];
     type Ints = Ints;
     type Small = int16x8_t;
     /// The fractions, the left shifts, and the right shifts negated.
@@ -47,6 +49,7 @@ impl Eights for Pairs {
 
     intrinsics! {
         ints(values: [i32; 8]) -> Ints = transmute::<[i32; 8], Ints>(values);
+        same(value: i32) -> Ints = [vdupq_n_s32(value); 2];
         centred(codes: [i8; 8], zero: i16) -> int16x8_t =
             vsubl_s8(transmute::<[i8; 8], int8x8_t>(codes), vdup_n_s8(zero as i8));
         factors(weights: [i8; 8]) -> int16x8_t = vmovl_s8(transmute::<[i8; 8], int8x8_t>(weights));

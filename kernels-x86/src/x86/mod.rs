@@ -25,7 +25,7 @@ use qmote_kernels::{
 use self::cpu::Cpu;
 use self::fixed::Step;
 use self::product::{Dot, Vnni256, Widened};
-use self::simd::{Avx2, Avx512, Enter, Simd, Sse2};
+use self::simd::{Avx2, Avx512, Simd, Sse2};
 
 qmote_kernels::kernel_sets! {
     without_detect
@@ -166,20 +166,6 @@ macro_rules! by_width {
     )*};
 }
 
-/// Kernels that every set from AVX2 up shares, and that SSE2 leaves to the portable ones.
-macro_rules! on_avx2 {
-    ($($method:ident($($argument:ident: $type:ty),*);)*) => {$(
-        #[inline]
-        fn $method(self, $($argument: $type),*) {
-            fn entry(avx2: Option<Avx2>, $($argument: $type),*) {
-                let Some(avx2) = avx2 else { return portable::$method($($argument),*) };
-                avx2.enter(#[inline(always)] move || vector::$method(avx2, $($argument),*))
-            }
-            entry(self.0.fixed().map(Step::avx2), $($argument),*)
-        }
-    )*};
-}
-
 impl<T: Recipe> Kernels for Set<T> {
     fn name(self) -> &'static str {
         T::NAME
@@ -202,10 +188,25 @@ impl<T: Recipe> Kernels for Set<T> {
         self.0.fixed().is_some_and(|step| fixed::convolution(step, layer, output))
     }
 
-    on_avx2! {
-        requantize(sums: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>);
-        fixed_depthwise(convolution: &FixedDepthwise, output: &mut [i8]);
-        fixed_add(pair: &FixedPair, left: &mut [i8], right: &[i8]);
+    fn requantize(self, sums: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
+        match self.0.fixed() {
+            Some(step) => fixed::requantize(step.avx2(), sums, by, output),
+            None => portable::requantize(sums, by, output),
+        }
+    }
+
+    fn fixed_depthwise(self, convolution: &FixedDepthwise, output: &mut [i8]) {
+        match self.0.fixed() {
+            Some(step) => fixed::depthwise(step, convolution, output),
+            None => portable::fixed_depthwise(convolution, output),
+        }
+    }
+
+    fn fixed_add(self, pair: &FixedPair, left: &mut [i8], right: &[i8]) {
+        match self.0.fixed() {
+            Some(step) => fixed::add(step.integers(), pair, left, right),
+            None => portable::fixed_add(pair, left, right),
+        }
     }
 
     by_width! {

@@ -1,25 +1,35 @@
-//! Statically quantized layers, eight columns or channels at a time.
+//! Statically quantized layers, a vector of columns or channels at a time.
 
-use super::nine_taps;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+
+use super::fixed_nine_taps;
 use crate::fixed::{Coding, FixedDepthwise, FixedPair, Multiplier, Requantization};
 use crate::strips::{self, Finish, Run};
 use crate::{Matrix, MatrixMut, portable};
 
-/// An instruction set's integer arithmetic on eight lanes.
-pub trait Eights: Copy {
+/// An instruction set's integer arithmetic on 8 or 16 lanes.
+pub trait Integers: Copy {
+    /// The number of lanes.
+    const LANES: usize = size_of::<Self::Bytes>();
+    /// `[i8; LANES]`.
+    type Bytes: Pod;
+    /// `[i32; LANES]`.
+    type Words: Pod;
     /// 32-bit integers.
-    type Ints: Copy;
+    type Ints: Pod;
     /// Codes less a zero point, in the form that [`mul_add`](Self::mul_add) takes.
     type Small: Copy;
     /// A [`Multiplier`] for each lane.
     type Scales: Copy;
 
     /// The values as they are.
-    fn ints(self, values: [i32; 8]) -> Self::Ints;
+    fn ints(self, values: Self::Words) -> Self::Ints;
+    /// `value` in every lane.
+    fn same(self, value: i32) -> Self::Ints;
     /// `code - zero`.
-    fn centred(self, codes: [i8; 8], zero: i16) -> Self::Small;
+    fn centred(self, codes: Self::Bytes, zero: i16) -> Self::Small;
     /// The right side of [`mul_add`](Self::mul_add).
-    fn factors(self, weights: [i8; 8]) -> Self::Small;
+    fn factors(self, weights: Self::Bytes) -> Self::Small;
     /// The same values in 32 bits.
     fn widened(self, centred: Self::Small) -> Self::Ints;
     /// `sums + centred * factors`, wrapping.
@@ -33,12 +43,23 @@ pub trait Eights: Copy {
     /// [`Multiplier::apply`].
     fn scale(self, x: Self::Ints, scales: &Self::Scales) -> Self::Ints;
     /// [`Coding::apply`].
-    fn codes(self, steps: Self::Ints, coding: Coding) -> [i8; 8];
+    fn codes(self, steps: Self::Ints, coding: Coding) -> Self::Bytes;
+
+    /// [`scale`](Self::scale), then [`codes`](Self::codes).
+    #[inline(always)]
+    fn finish(self, x: Self::Ints, scales: &Self::Scales, coding: Coding) -> Self::Bytes {
+        self.codes(self.scale(x, scales), coding)
+    }
 }
 
-/// Eight multipliers, from the arguments of [`Multiplier::new`].
+/// Those that take the [`strips`].
+pub trait Eights: Integers<Bytes = [i8; 8], Words = [i32; 8]> {}
+
+impl<E: Integers<Bytes = [i8; 8], Words = [i32; 8]>> Eights for E {}
+
+/// A multiplier for each lane, from the arguments of [`Multiplier::new`].
 #[inline(always)]
-pub fn scales<E: Eights>(isa: E, fractions: &[i32; 8], shifts: &[i8; 8]) -> E::Scales {
+pub fn scales<I: Integers>(isa: I, fractions: &I::Words, shifts: &I::Bytes) -> I::Scales {
     let [left, right] = isa.sides(isa.widened(isa.centred(*shifts, 0)));
     isa.scales([isa.ints(*fractions), left, right])
 }
@@ -65,7 +86,7 @@ impl<'a, E: Eights> Finisher<'a, E> {
     /// `index` is below the strip's count.
     #[inline(always)]
     unsafe fn store(&self, index: usize, sums: E::Ints) {
-        let codes = self.isa.codes(self.isa.scale(sums, &self.scales), self.finish.coding);
+        let codes = self.isa.finish(sums, &self.scales, self.finish.coding);
         // SAFETY: the caller's promise.
         unsafe { *self.finish.output.byte_add(index * self.finish.stride) = codes };
     }
@@ -126,23 +147,19 @@ pub fn requantize<E: Eights>(
 
 /// See [`Kernels::fixed_add`](crate::Kernels::fixed_add).
 #[inline(always)]
-pub fn fixed_add<E: Eights>(isa: E, pair: &FixedPair, left: &mut [i8], right: &[i8]) {
+pub fn fixed_add<I: Integers>(isa: I, pair: &FixedPair, left: &mut [i8], right: &[i8]) {
     #[inline(always)]
-    fn same<E: Eights>(isa: E, Multiplier { fraction, left, right }: Multiplier) -> E::Scales {
-        isa.scales([
-            isa.ints([fraction; 8]),
-            isa.ints([left.into(); 8]),
-            isa.ints([right.into(); 8]),
-        ])
+    fn same<I: Integers>(isa: I, Multiplier { fraction, left, right }: Multiplier) -> I::Scales {
+        isa.scales([isa.same(fraction), isa.same(left.into()), isa.same(right.into())])
     }
     let scales = [same(isa, pair.inputs[0]), same(isa, pair.inputs[1]), same(isa, pair.output)];
-    let length = left.len().min(right.len());
-    let (left, left_rest) = left[..length].as_chunks_mut();
-    let (right, right_rest) = right[..length].as_chunks();
-    for (left, &right) in left.iter_mut().zip(right) {
+    let whole = left.len().min(right.len()) / I::LANES * I::LANES;
+    let ((left, left_rest), (right, right_rest)) =
+        (left.split_at_mut(whole), right.split_at(whole));
+    for (left, &right) in cast_slice_mut(left).iter_mut().zip(cast_slice(right)) {
         let a = isa.scale(isa.widened(isa.centred(*left, pair.zeros[0])), &scales[0]);
         let b = isa.scale(isa.widened(isa.centred(right, pair.zeros[1])), &scales[1]);
-        *left = isa.codes(isa.scale(isa.add(a, b), &scales[2]), pair.coding);
+        *left = isa.finish(isa.add(a, b), &scales[2], pair.coding);
     }
     portable::fixed_add(pair, left_rest, right_rest);
 }
@@ -150,9 +167,7 @@ pub fn fixed_add<E: Eights>(isa: E, pair: &FixedPair, left: &mut [i8], right: &[
 /// See [`Kernels::fixed_depthwise`](crate::Kernels::fixed_depthwise).
 #[inline(always)]
 pub fn fixed_depthwise<E: Eights>(isa: E, convolution: &FixedDepthwise, output: &mut [i8]) {
-    let window = convolution.window();
-    if window.channels >= 8 && window.down.taps * window.across.taps <= nine_taps::TAPS {
-        nine_taps::convolve(isa, convolution, output);
+    if fixed_nine_taps(isa, convolution, output).is_some() {
         return;
     }
     strips::depthwise(

@@ -17,8 +17,9 @@ mod nine_taps;
 pub use both::Both;
 pub use depthwise::depthwise;
 pub use elementwise::{combine, map, range, sum};
-pub use fixed::{Eights, fixed_add, fixed_depthwise, requantize, scales};
+pub use fixed::{Eights, Integers, fixed_add, fixed_depthwise, requantize, scales};
 pub use float_product::float_product;
+pub use nine_taps::fixed_nine_taps;
 
 use crate::lanes::{Isa, Lanes};
 

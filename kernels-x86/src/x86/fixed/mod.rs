@@ -4,13 +4,21 @@
 //! loop. Codes are staged once, in one flat pass; a convolution reads its windows straight from a
 //! staged band of the padded image; and sums become codes without leaving their registers.
 
-mod eights;
+mod add;
+mod avx2;
+mod avx512;
+mod channels;
+mod columns;
+mod convolution;
 mod row;
 mod step;
 mod tile;
 
-use qmote_kernels::fixed::{FixedConvolution, FixedProduct};
-use qmote_kernels::{Layout, MatrixMut, Window};
+pub use add::add;
+pub use channels::{depthwise, requantize};
+pub use convolution::convolution;
+use qmote_kernels::fixed::{Coding, FixedProduct};
+use qmote_kernels::{Layout, MatrixMut};
 pub use step::Step;
 
 use self::tile::{Block, MOST_ROWS};
@@ -21,8 +29,11 @@ use super::simd::padded;
 const STAGE_BYTES: usize = 24 * 1024;
 /// Staging writes whole vectors, and the last group of a row may read past it.
 const SLACK: usize = 32;
-/// A window lies in at most this many pieces.
-const MOST_SEGMENTS: usize = 64;
+
+/// The coding that converters give to the result of a ReLU. Negative sums all get one code, and
+/// for the others the two roundings of a [`Multiplier`](qmote_kernels::fixed::Multiplier) are one:
+/// `(sum * fraction + 2^30 + 2^(30 + right)) >> (31 + right)`.
+const RECTIFIED: Coding = Coding { zero: -128, low: -128, high: 127 };
 
 /// The number of codes that can be staged at a time.
 const fn capacity<S: Step>() -> usize {
@@ -105,103 +116,4 @@ fn blocks<S: Step>(step: S, layer: &FixedProduct, rows: usize, output: &mut Matr
         );
     }
     true
-}
-
-/// See [`Kernels::fixed_convolution`](qmote_kernels::Kernels::fixed_convolution).
-#[inline(never)]
-pub fn convolution<S: Step>(step: S, convolution: &FixedConvolution, output: &mut [i8]) -> bool {
-    let (&Window { batch, down, across, channels }, layer) =
-        (convolution.window(), convolution.layer());
-    let (columns, pixels) =
-        (layer.sums().weights().columns, down.output.saturating_mul(across.output));
-    // Without dilation, the taps of a line are one segment. A group must not span two.
-    let [pieces, taps] = if across.dilation == 1 { [1, across.taps] } else { [across.taps, 1] };
-    let span = |taps: usize, dilation: usize| (taps - 1) * dilation + 1;
-    let width =
-        across.output.saturating_sub(1) * across.stride + span(across.taps, across.dilation);
-    let (line, height) = (width.saturating_mul(channels), span(down.taps, down.dilation));
-    let spare_lines = (capacity::<S>() / line).checked_sub(height);
-    let fits = suits(layer)
-        && (taps * channels).is_multiple_of(4)
-        && down.taps * pieces <= MOST_SEGMENTS
-        && (1..=MOST_ROWS).contains(&across.output);
-    let output = MatrixMut::new(output, batch.saturating_mul(pixels), columns, columns);
-    let (Some(spare_lines), Some(mut output), true) = (spare_lines, output, fits) else {
-        return false;
-    };
-
-    let band =
-        (spare_lines / down.stride + 1).min(MOST_ROWS / across.output).min(down.output.max(1));
-    let (mut starts, mut segments) = ([0; MOST_ROWS], [0; MOST_SEGMENTS]);
-    for (y, starts) in starts.chunks_mut(across.output).take(band).enumerate() {
-        for (x, start) in starts.iter_mut().enumerate() {
-            *start = (y * down.stride * line + x * across.stride * channels) as u16;
-        }
-    }
-    let segments = &mut segments[..down.taps * pieces];
-    for (y, segments) in segments.chunks_mut(pieces).enumerate() {
-        for (x, segment) in segments.iter_mut().enumerate() {
-            *segment = (y * down.dilation * line + x * across.dilation * channels) as u16;
-        }
-    }
-
-    let mut buffer = Buffer::<STAGE_BYTES>::NEW;
-    for item in (0..batch).filter(|_| pixels > 0) {
-        for first in (0..down.output).step_by(band) {
-            let (lines, stage) = (band.min(down.output - first), buffer.start());
-            let starts = &starts[..lines * across.output];
-            let block = Block { layer, stage, starts, segments, groups: taps * channels / 4 };
-            let (top, output) = (first * down.stride, output.take_rows(starts.len()));
-            // SAFETY: a band has at most the lines that fit the stage, and they hold its windows.
-            step.enter(
-                #[inline(always)]
-                || unsafe {
-                    for y in 0..(lines - 1) * down.stride + height {
-                        stage_line(
-                            step,
-                            convolution,
-                            [item, top + y],
-                            stage,
-                            y * line..(y + 1) * line,
-                        );
-                    }
-                    block.multiply(step, output);
-                },
-            );
-        }
-    }
-    true
-}
-
-/// Stages as much of line `y` of a padded image as fills `place`.
-///
-/// # Safety
-///
-/// The stage has room for [`SLACK`] codes after `place`.
-#[inline(always)]
-unsafe fn stage_line<S: Step>(
-    step: S,
-    convolution: &FixedConvolution,
-    [item, y]: [usize; 2],
-    target: *mut u8,
-    place: core::ops::Range<usize>,
-) {
-    let window = convolution.window();
-    let row = y.checked_sub(window.down.padding[0]).filter(|&row| row < window.down.input);
-    let before = window.across.padding[0].saturating_mul(window.channels).min(place.len());
-    let length = window.offset(0, 0, window.across.input).min(place.len() - before);
-    let codes =
-        row.map_or(&[][..], |row| &convolution.input()[window.offset(item, row, 0)..][..length]);
-    let (start, padding) = (place.start + before, [convolution.padding(); SLACK]);
-    // SAFETY: each write starts within `place` or at its end. They go from left to right, so each
-    // mends what the one before has spoiled.
-    unsafe {
-        for at in (place.start..start).step_by(SLACK) {
-            step.stage(padding, target.add(at * S::CODE_BYTES));
-        }
-        stage(step, codes, target, start);
-        for at in (start + codes.len()..place.end).step_by(SLACK) {
-            step.stage(padding, target.add(at * S::CODE_BYTES));
-        }
-    }
 }

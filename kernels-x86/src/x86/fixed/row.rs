@@ -1,30 +1,34 @@
-//! A layer of one row: the sums of [`Row`], turned into codes eight at a time.
+//! A layer of one row: the sums of [`Row`], turned into codes a vector at a time.
 
-use bytemuck::cast_slice;
 use qmote_kernels::fixed::FixedProduct;
-use qmote_kernels::vector::Eights;
+use qmote_kernels::vector::Integers;
 
 use super::super::product::{Dot, Row};
-use super::super::simd::store_clipped;
-use super::Step;
-use super::tile::constants;
+use super::columns::Columns;
+use super::step::{Ints, Step};
 
 /// # Safety
 ///
 /// The layer has a row, and its weights are wide.
 #[inline(always)]
 pub unsafe fn multiply<S: Step>(step: S, layer: &FixedProduct, output: &mut [i8]) {
-    let (avx2, coding) = (step.avx2(), layer.requantization().coding());
+    let isa = step.integers();
     let (row, width) = (Row::new(step.row_dot(), layer.sums()), Row::<S::RowDot>::COLUMNS);
     let columns = layer.sums().weights().columns.min(output.len());
-    for (index, strip) in output[..columns].chunks_mut(width).enumerate() {
+    for first in (0..columns).step_by(width) {
         // SAFETY: the caller's promise, and the strip starts with a column of the layer.
-        let sums = unsafe { row.sums(index * width) };
-        for (at, (codes, &sums)) in strip.chunks_mut(8).zip(cast_slice(&sums)).enumerate() {
-            // SAFETY: the first of these codes is a column of the layer.
-            let (bias, scales) =
-                unsafe { constants(avx2, layer, <S::RowDot>::CENTRE, index * width + at * 8) };
-            store_clipped(avx2.codes(avx2.scale(avx2.add(sums, bias), &scales), coding), codes);
+        let sums = unsafe { row.sums(first) };
+        let (sums, end) = (sums.as_ptr().cast::<Ints<S>>(), columns.min(first + width));
+        for (index, at) in (first..end).step_by(S::COLUMNS).enumerate() {
+            // SAFETY: `at` is a column of the layer and of the strip, and `output` has those that
+            // are stored.
+            unsafe {
+                let vector = Columns::new(isa, layer, <S::RowDot>::CENTRE, at..columns);
+                vector.store(
+                    Integers::add(isa, sums.add(index).read_unaligned(), vector.bias),
+                    output.as_mut_ptr().add(at),
+                );
+            }
         }
     }
 }

@@ -1,15 +1,15 @@
 //! Multiplies staged rows by every strip of columns, and stores their codes.
 //!
-//! Registers: the sums of `Step::ROWS` rows, one group of weights, and a broadcast group of codes.
+//! Registers: `Step::ROWS × Step::VECTORS` sums, one group of weights for each vector, and a
+//! broadcast group of codes.
 
-use bytemuck::{Zeroable, cast};
-use qmote_kernels::fixed::{Coding, FixedProduct};
-use qmote_kernels::vector::{self, Eights};
+use bytemuck::Zeroable;
+use qmote_kernels::fixed::FixedProduct;
 use qmote_kernels::{Layout, MatrixMut};
 
-use super::super::arch::__m256i;
-use super::super::simd::{Avx2, Simd};
+use super::super::product::GROUP_BYTES;
 use super::Step;
+use super::columns::Columns;
 
 /// A block has at most this many rows.
 pub const MOST_ROWS: usize = 384;
@@ -27,42 +27,11 @@ pub struct Block<'a> {
 }
 
 /// The constants of a strip of columns, and the place of its codes.
-struct Strip {
-    weights: *const i8,
-    /// The [`constants`] of each eight columns.
-    eights: [(__m256i, <Avx2 as Eights>::Scales); 2],
-    coding: Coding,
-    /// The number of columns that exist.
-    width: usize,
+struct Strip<S: Step, const VECTORS: usize> {
+    weights: [*const i8; VECTORS],
+    columns: [Columns<S::Integers>; VECTORS],
     output: *mut i8,
     stride: usize,
-}
-
-/// For eight columns from `first` on: the bias, with what sums of `code - centre` are off by, and
-/// the multipliers.
-///
-/// # Safety
-///
-/// They lie within a panel of the layer.
-#[inline(always)]
-pub unsafe fn constants(
-    avx2: Avx2,
-    layer: &FixedProduct,
-    centre: i32,
-    first: usize,
-) -> (__m256i, <Avx2 as Eights>::Scales) {
-    let (product, by) = (layer.sums(), layer.requantization());
-    // SAFETY: the constructors saw that per-column slices are padded to whole panels.
-    let ([sums, bias, fractions], shifts): ([&[i32; 8]; 3], _) = unsafe {
-        let words = [product.weights().sums, by.bias(), by.fractions()];
-        (
-            words.map(|words| &*words.as_ptr().add(first).cast()),
-            &*by.shifts().as_ptr().add(first).cast(),
-        )
-    };
-    let shift = avx2.splat_int(centre - i32::from(product.zeros().get(0)));
-    let bias = avx2.add(cast(*bias), avx2.mul_ints(cast(*sums), shift));
-    (bias, vector::scales(avx2, fractions, shifts))
 }
 
 impl Block<'_> {
@@ -72,37 +41,59 @@ impl Block<'_> {
     /// weights are wide and have no zero points. `output` has as many rows.
     #[inline(always)]
     pub unsafe fn multiply<S: Step>(&self, step: S, mut output: MatrixMut<i8>) {
-        let (avx2, product, by) = (step.avx2(), self.layer.sums(), self.layer.requantization());
-        let (weights, depth) = (product.weights(), product.codes().columns());
-        let columns = weights.columns.min(output.columns());
-        for first in (0..columns).step_by(S::COLUMNS) {
-            let mut eights = [(avx2.splat_int(0), vector::scales(avx2, &[0; 8], &[0; 8])); 2];
-            for (eight, at) in eights.iter_mut().zip((first..first + S::COLUMNS).step_by(8)) {
-                // SAFETY: `first` is a column, and the strip lies within its panel.
-                *eight = unsafe { constants(avx2, self.layer, S::CENTRE, at) };
-            }
-            let strip = Strip {
-                weights: weights
-                    .values
-                    .as_ptr()
-                    .wrapping_add(Layout::Wide.position(depth, 0, first)),
-                eights,
-                coding: by.coding(),
-                width: S::COLUMNS.min(columns - first),
-                output: output.as_mut_ptr().wrapping_add(first),
-                stride: output.stride(),
-            };
-            let mut row = 0;
-            // SAFETY: the caller's promise; each takes only rows that are left.
+        let end = self.layer.sums().weights().columns.min(output.columns());
+        for first in (0..end).step_by(S::VECTORS * S::COLUMNS) {
+            // SAFETY: the caller's promise, and each vector starts with a column.
             unsafe {
-                match S::ROWS {
-                    8 => self.tiles::<S, 8>(step, &strip, &mut row),
-                    _ => self.tiles::<S, 6>(step, &strip, &mut row),
+                match S::VECTORS == 2 && first + S::COLUMNS < end {
+                    true => self.strip::<S, 2>(step, first..end, &mut output),
+                    false => self.strip::<S, 1>(step, first..end, &mut output),
                 }
-                self.tiles::<S, 3>(step, &strip, &mut row);
-                self.tiles::<S, 1>(step, &strip, &mut row);
             }
         }
+    }
+
+    /// Computes the first `VECTORS` vectors of `columns`.
+    ///
+    /// # Safety
+    ///
+    /// As [`multiply`](Self::multiply), and each vector starts with one of `columns`.
+    #[inline(always)]
+    unsafe fn strip<S: Step, const VECTORS: usize>(
+        &self,
+        step: S,
+        columns: core::ops::Range<usize>,
+        output: &mut MatrixMut<i8>,
+    ) {
+        let (isa, product) = (step.integers(), self.layer.sums());
+        // SAFETY: the caller's promise; each call of `tiles` takes only rows that are left.
+        step.enter(
+            #[inline(always)]
+            || unsafe {
+                let mut strip = Strip::<S, VECTORS> {
+                    weights: [product.weights().values.as_ptr(); VECTORS],
+                    columns: [Columns::new(isa, self.layer, S::CENTRE, columns.clone()); VECTORS],
+                    output: output.as_mut_ptr().add(columns.start),
+                    stride: output.stride(),
+                };
+                for vector in 0..VECTORS {
+                    let first = columns.start + vector * S::COLUMNS;
+                    let position = Layout::Wide.position(product.codes().columns(), 0, first);
+                    strip.weights[vector] = strip.weights[vector].wrapping_add(position);
+                    strip.columns[vector] =
+                        Columns::new(isa, self.layer, S::CENTRE, first..columns.end);
+                }
+                let mut row = 0;
+                if S::ROWS == 8 {
+                    self.tiles::<S, 8, VECTORS>(step, &strip, &mut row);
+                    self.tiles::<S, 4, VECTORS>(step, &strip, &mut row);
+                } else {
+                    self.tiles::<S, 6, VECTORS>(step, &strip, &mut row);
+                    self.tiles::<S, 3, VECTORS>(step, &strip, &mut row);
+                }
+                self.tiles::<S, 1, VECTORS>(step, &strip, &mut row);
+            },
+        );
     }
 
     /// Computes whole tiles from `row` on, and advances that.
@@ -111,49 +102,43 @@ impl Block<'_> {
     ///
     /// As [`multiply`](Self::multiply).
     #[inline(always)]
-    unsafe fn tiles<S: Step, const ROWS: usize>(&self, step: S, strip: &Strip, row: &mut usize) {
-        /// The weights of one group of a panel.
-        const GROUP_BYTES: usize = 64;
-        let (avx2, group_bytes) = (step.avx2(), 4 * S::CODE_BYTES);
+    unsafe fn tiles<S: Step, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        step: S,
+        strip: &Strip<S, VECTORS>,
+        row: &mut usize,
+    ) {
+        let mut start = [S::Vector::zeroed(); VECTORS];
+        for (sums, columns) in start.iter_mut().zip(&strip.columns) {
+            *sums = step.start(columns.bias);
+        }
         while let Some(starts) = self.starts.get(*row..).and_then(<[u16]>::first_chunk::<ROWS>) {
             let rows =
                 starts.map(|start| self.stage.wrapping_add(usize::from(start) * S::CODE_BYTES));
-            let (mut sums, mut weights) = ([S::Vectors::zeroed(); ROWS], strip.weights);
+            let (mut sums, mut depth) = ([start; ROWS], 0);
             for &segment in self.segments {
-                let start = usize::from(segment) * S::CODE_BYTES;
                 for group in 0..self.groups {
+                    let at = (usize::from(segment) + 4 * group) * S::CODE_BYTES;
                     // SAFETY: the caller's promise.
                     unsafe {
-                        let factors = step.factors(weights);
+                        let mut factors = [S::Vector::zeroed(); VECTORS];
+                        for (factors, weights) in factors.iter_mut().zip(strip.weights) {
+                            *factors = step.group(weights.add(depth));
+                        }
                         for (sums, codes) in sums.iter_mut().zip(rows) {
-                            *sums = step.accumulate(
-                                *sums,
-                                codes.add(start + group * group_bytes),
-                                factors,
-                            );
+                            for (sums, factors) in sums.iter_mut().zip(factors) {
+                                *sums = step.accumulate(*sums, codes.add(at), factors);
+                            }
                         }
                     }
-                    weights = weights.wrapping_add(GROUP_BYTES);
+                    depth += GROUP_BYTES;
                 }
             }
             for sums in sums {
-                let mut codes = [[0; 8]; 2];
-                let eights = codes.iter_mut().zip(step.totals(sums)).zip(&strip.eights);
-                for ((codes, totals), (bias, scales)) in eights.take(S::COLUMNS / 8) {
-                    *codes = avx2.codes(avx2.scale(avx2.add(totals, *bias), scales), strip.coding);
-                }
-                let (from, to) =
-                    (codes.as_ptr().cast::<i8>(), strip.output.wrapping_add(*row * strip.stride));
-                // SAFETY: the output has this row, and `width` columns of the strip.
-                unsafe {
-                    match strip.width {
-                        width if width == S::COLUMNS => {
-                            to.copy_from_nonoverlapping(from, S::COLUMNS)
-                        }
-                        8 => to.copy_from_nonoverlapping(from, 8),
-                        // As a plain copy this would be a call, which spills every register.
-                        width => (0..width).for_each(|at| to.add(at).write_volatile(*from.add(at))),
-                    }
+                for (vector, (sums, columns)) in sums.into_iter().zip(&strip.columns).enumerate() {
+                    let at = *row * strip.stride + vector * S::COLUMNS;
+                    // SAFETY: the output has this row, and the strip's columns.
+                    unsafe { columns.store(step.totals(sums), strip.output.add(at)) };
                 }
                 *row += 1;
             }

@@ -33,7 +33,7 @@ use super::arch::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
 const PANEL_COLUMNS: usize = Layout::Wide.panel_columns();
 const GROUP_DEPTH: usize = Layout::Wide.group_depth();
 /// The weights of one group of a panel: one cache line.
-const GROUP_BYTES: usize = PANEL_COLUMNS * GROUP_DEPTH;
+pub const GROUP_BYTES: usize = PANEL_COLUMNS * GROUP_DEPTH;
 
 /// A slab is at most this deep.
 const SLAB_DEPTH: usize = 1024;

@@ -2,10 +2,11 @@
 
 use bytemuck::cast;
 use qmote_kernels::fixed::Coding;
-use qmote_kernels::vector::Eights;
+use qmote_kernels::vector::Integers;
 
 use super::super::arch::*;
 use super::super::simd::{Avx2, intrinsics};
+use super::RECTIFIED;
 
 #[derive(Clone, Copy)]
 pub struct Scales {
@@ -15,6 +16,11 @@ pub struct Scales {
     right: __m256i,
     /// Half of `2^right`.
     half: __m256i,
+    /// Whether every lane shifts to the right, as [`RECTIFIED`] layers need for their shortcut.
+    is_shrinking: bool,
+    /// For that: `2^30 + 2^(30 + right)` in the even lanes and in the odd ones, and `right - 1`.
+    nudges: [__m256i; 2],
+    rest: __m256i,
 }
 
 /// `vpmuldq`. Given the intrinsic with a side that no loop changes, the compiler extends that side
@@ -34,7 +40,9 @@ fn wide_products(a: __m256i, b: __m256i) -> __m256i {
     products
 }
 
-impl Eights for Avx2 {
+impl Integers for Avx2 {
+    type Bytes = [i8; 8];
+    type Words = [i32; 8];
     type Ints = __m256i;
     /// `vpmaddwd` adds the products of both halves of a lane, so the upper half of a factor is 0.
     type Small = __m256i;
@@ -50,7 +58,16 @@ impl Eights for Avx2 {
         centred
     }
 
+    #[inline(always)]
+    fn finish(self, x: __m256i, scales: &Scales, coding: Coding) -> [i8; 8] {
+        match scales.is_shrinking && coding == RECTIFIED {
+            true => self.rectified(x, scales),
+            false => self.codes(self.scale(x, scales), coding),
+        }
+    }
+
     intrinsics! {
+        same(value: i32) -> __m256i = _mm256_set1_epi32(value);
         centred(codes: [i8; 8], zero: i16) -> __m256i = _mm256_sub_epi32(
             _mm256_cvtepi8_epi32(_mm_set_epi64x(0, cast(codes))),
             _mm256_set1_epi32(zero.into()),
@@ -69,7 +86,16 @@ impl Eights for Avx2 {
         scales(parts: [__m256i; 3]) -> Scales = {
             let [fractions, left, right] = parts;
             let half = _mm256_srli_epi32::<1>(_mm256_sllv_epi32(_mm256_set1_epi32(1), right));
-            Scales { fractions: [fractions, _mm256_srli_epi64::<32>(fractions)], left, right, half }
+            let fractions = [fractions, _mm256_srli_epi64::<32>(fractions)];
+            let is_shrinking = _mm256_movemask_epi8(_mm256_cmpgt_epi32(right, left)) == -1
+                && _mm256_testz_si256(left, left) == 1;
+            let (first, even) = (_mm256_set1_epi64x(1 << 30), _mm256_blend_epi32::<0xaa>(right, left));
+            let nudges = [
+                _mm256_add_epi64(first, _mm256_sllv_epi64(first, even)),
+                _mm256_add_epi64(first, _mm256_sllv_epi64(first, _mm256_srli_epi64::<32>(right))),
+            ];
+            let rest = _mm256_sub_epi32(right, _mm256_set1_epi32(1));
+            Scales { fractions, left, right, half, is_shrinking, nudges, rest }
         };
         scale(x: __m256i, scales: &Scales) -> __m256i = {
             let (x, nudge) = (_mm256_sllv_epi32(x, scales.left), _mm256_set1_epi64x(1 << 30));
@@ -85,6 +111,20 @@ impl Eights for Avx2 {
             let words = _mm_adds_epi16(words, _mm_set1_epi16(coding.zero));
             let bytes = _mm_max_epi8(_mm_packs_epi16(words, words), _mm_set1_epi8(coding.low));
             cast::<_, [[i8; 8]; 2]>(_mm_min_epi8(bytes, _mm_set1_epi8(coding.high)))[0]
+        };
+    }
+}
+
+impl Avx2 {
+    intrinsics! {
+        rectified(x: __m256i, scales: &Scales) -> [i8; 8] = {
+            let even = _mm256_add_epi64(wide_products(x, scales.fractions[0]), scales.nudges[0]);
+            let odd = wide_products(_mm256_shuffle_epi32::<0xf5>(x), scales.fractions[1]);
+            let odd = _mm256_add_epi64(odd, scales.nudges[1]);
+            let upper = _mm256_blend_epi32::<0xaa>(_mm256_shuffle_epi32::<0xf5>(even), odd);
+            let steps = _mm256_srav_epi32(upper, scales.rest);
+            let words = _mm_packs_epi32(_mm256_castsi256_si128(steps), _mm256_extracti128_si256::<1>(steps));
+            cast::<_, [[i8; 8]; 2]>(_mm_xor_si128(_mm_packus_epi16(words, words), _mm_set1_epi8(i8::MIN)))[0]
         };
     }
 }

@@ -1,0 +1,122 @@
+//! The integer arithmetic of statically quantized layers, on AVX-512.
+
+use bytemuck::cast;
+use qmote_kernels::fixed::Coding;
+use qmote_kernels::vector::Integers;
+
+use super::super::arch::*;
+use super::super::simd::{Avx512, intrinsics};
+use super::RECTIFIED;
+
+#[derive(Clone, Copy)]
+pub struct Scales {
+    /// Those of the even lanes and of the odd ones, each in the low half of 64 bits.
+    fractions: [__m512i; 2],
+    left: __m512i,
+    right: __m512i,
+    /// Half of `2^right`.
+    half: __m512i,
+    /// Whether every lane shifts to the right, as [`RECTIFIED`] layers need for their shortcut.
+    is_shrinking: bool,
+    /// For that: `2^30 + 2^(30 + right)` in the even lanes and in the odd ones, and `right - 1`.
+    nudges: [__m512i; 2],
+    rest: __m512i,
+}
+
+/// `vpmuldq`, in assembly for the same reason as on AVX2.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn wide_products(a: __m512i, b: __m512i) -> __m512i {
+    let products;
+    // SAFETY: it touches only these registers.
+    unsafe {
+        core::arch::asm!(
+            "vpmuldq {}, {}, {}",
+            lateout(zmm_reg) products, in(zmm_reg) a, in(zmm_reg) b,
+            options(pure, nomem, nostack, preserves_flags),
+        )
+    };
+    products
+}
+
+impl Integers for Avx512 {
+    type Bytes = [i8; 16];
+    type Words = [i32; 16];
+    type Ints = __m512i;
+    /// `vpdpwssd` adds the products of both halves of a lane, so the upper half of a factor is 0.
+    type Small = __m512i;
+    type Scales = Scales;
+
+    #[inline(always)]
+    fn ints(self, values: [i32; 16]) -> __m512i {
+        cast(values)
+    }
+
+    #[inline(always)]
+    fn widened(self, centred: __m512i) -> __m512i {
+        centred
+    }
+
+    #[inline(always)]
+    fn finish(self, x: __m512i, scales: &Scales, coding: Coding) -> [i8; 16] {
+        match scales.is_shrinking && coding == RECTIFIED {
+            true => self.rectified(x, scales),
+            false => self.codes(self.scale(x, scales), coding),
+        }
+    }
+
+    intrinsics! {
+        same(value: i32) -> __m512i = _mm512_set1_epi32(value);
+        centred(codes: [i8; 16], zero: i16) -> __m512i =
+            _mm512_sub_epi32(_mm512_cvtepi8_epi32(cast(codes)), _mm512_set1_epi32(zero.into()));
+        factors(weights: [i8; 16]) -> __m512i =
+            _mm512_and_si512(_mm512_cvtepi8_epi32(cast(weights)), _mm512_set1_epi32(0xffff));
+        mul_add(sums: __m512i, centred: __m512i, factors: __m512i) -> __m512i =
+            _mm512_dpwssd_epi32(sums, centred, factors);
+        add(a: __m512i, b: __m512i) -> __m512i = _mm512_add_epi32(a, b);
+        sides(x: __m512i) -> [__m512i; 2] = {
+            let above = _mm512_max_epi32(x, _mm512_setzero_si512());
+            [above, _mm512_sub_epi32(above, x)]
+        };
+        scales(parts: [__m512i; 3]) -> Scales = {
+            let [fractions, left, right] = parts;
+            let half = _mm512_srli_epi32::<1>(_mm512_sllv_epi32(_mm512_set1_epi32(1), right));
+            let fractions = [fractions, _mm512_srli_epi64::<32>(fractions)];
+            let is_shrinking = _mm512_mask_testn_epi32_mask(_mm512_test_epi32_mask(right, right), left, left) == !0;
+            let (first, even) = (_mm512_set1_epi64(1 << 30), _mm512_maskz_mov_epi32(0x5555, right));
+            let nudges = [
+                _mm512_add_epi64(first, _mm512_sllv_epi64(first, even)),
+                _mm512_add_epi64(first, _mm512_sllv_epi64(first, _mm512_srli_epi64::<32>(right))),
+            ];
+            let rest = _mm512_sub_epi32(right, _mm512_set1_epi32(1));
+            Scales { fractions, left, right, half, is_shrinking, nudges, rest }
+        };
+        scale(x: __m512i, scales: &Scales) -> __m512i = {
+            let (x, nudge) = (_mm512_sllv_epi32(x, scales.left), _mm512_set1_epi64(1 << 30));
+            let even = _mm512_add_epi64(wide_products(x, scales.fractions[0]), nudge);
+            let odd = wide_products(_mm512_shuffle_epi32::<0xf5>(x), scales.fractions[1]);
+            let odd = _mm512_slli_epi64::<1>(_mm512_add_epi64(odd, nudge));
+            let product = _mm512_mask_blend_epi32(0xaaaa, _mm512_srli_epi64::<31>(even), odd);
+            let magnitude = _mm512_add_epi32(_mm512_abs_epi32(product), scales.half);
+            let shifted = _mm512_srlv_epi32(magnitude, scales.right);
+            _mm512_mask_sub_epi32(shifted, _mm512_movepi32_mask(product), _mm512_setzero_si512(), shifted)
+        };
+        codes(steps: __m512i, coding: Coding) -> [i8; 16] = {
+            let [low, high, zero] = coding.steps();
+            let clamped = _mm512_min_epi32(_mm512_max_epi32(steps, _mm512_set1_epi32(low)), _mm512_set1_epi32(high));
+            cast(_mm512_cvtepi32_epi8(_mm512_add_epi32(clamped, _mm512_set1_epi32(zero))))
+        };
+    }
+}
+
+impl Avx512 {
+    intrinsics! {
+        rectified(x: __m512i, scales: &Scales) -> [i8; 16] = {
+            let even = _mm512_add_epi64(wide_products(x, scales.fractions[0]), scales.nudges[0]);
+            let odd = wide_products(_mm512_shuffle_epi32::<0xf5>(x), scales.fractions[1]);
+            let upper = _mm512_mask_shuffle_epi32::<0xf5>(_mm512_add_epi64(odd, scales.nudges[1]), 0x5555, even);
+            let steps = _mm512_srav_epi32(upper, scales.rest);
+            cast(_mm512_cvtsepi32_epi8(_mm512_sub_epi32(steps, _mm512_set1_epi32(128))))
+        };
+    }
+}

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use super::fixed_nine_taps;
+use super::nine_taps;
 use crate::fixed::{Coding, FixedDepthwise, FixedPair, Multiplier, Requantization};
 use crate::strips::{self, Finish, Run};
 use crate::{Matrix, MatrixMut, portable};
@@ -167,7 +167,9 @@ pub fn fixed_add<I: Integers>(isa: I, pair: &FixedPair, left: &mut [i8], right: 
 /// See [`Kernels::fixed_depthwise`](crate::Kernels::fixed_depthwise).
 #[inline(always)]
 pub fn fixed_depthwise<E: Eights>(isa: E, convolution: &FixedDepthwise, output: &mut [i8]) {
-    if fixed_nine_taps(isa, convolution, output).is_some() {
+    let window = convolution.window();
+    if window.channels >= 8 && window.down.taps * window.across.taps <= nine_taps::TAPS {
+        nine_taps::convolve(isa, convolution, output);
         return;
     }
     strips::depthwise(

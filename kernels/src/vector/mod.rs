@@ -19,7 +19,6 @@ pub use depthwise::depthwise;
 pub use elementwise::{combine, map, range, sum};
 pub use fixed::{Eights, Integers, fixed_add, fixed_depthwise, requantize, scales};
 pub use float_product::float_product;
-pub use nine_taps::fixed_nine_taps;
 
 use crate::lanes::{Isa, Lanes};
 

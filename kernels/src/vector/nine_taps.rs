@@ -1,79 +1,63 @@
 //! The int8 depthwise convolution for windows of up to nine taps, which most are.
 //!
 //! A tap that falls on the padding reads a pixel of zero points, so all pixels take the same
-//! straight code, and the bias takes the zero point in. Each vector of channels has its weights and
+//! straight code, and the bias takes the zero point in. Each eight channels have their weights and
 //! multipliers made ready once, for the whole batch.
 
 use core::mem::MaybeUninit;
 
-use bytemuck::{Pod, Zeroable};
-
-use super::fixed::{Integers, scales};
+use super::fixed::{Eights, scales};
 use crate::fixed::FixedDepthwise;
 use crate::{MatrixMut, Window};
 
-const TAPS: usize = 9;
+pub const TAPS: usize = 9;
 /// Channels are taken this many at a time.
 const BAND: usize = 128;
 
-/// The vector of `values` from `at` on.
-#[inline(always)]
-fn lanes<Vector: Pod, T: Pod>(values: &[T], at: usize) -> Option<&Vector> {
-    let bytes: &[u8] = bytemuck::try_cast_slice(values.get(at..)?).ok()?;
-    bytemuck::try_from_bytes(bytes.get(..size_of::<Vector>())?).ok()
-}
-
-/// The constants of a vector of channels.
-struct Ready<I: Integers> {
+/// The constants of eight channels.
+struct Ready<E: Eights> {
     /// Where they start in their band.
     first: usize,
-    bias: I::Ints,
-    factors: [I::Small; TAPS],
-    scales: I::Scales,
+    bias: E::Ints,
+    factors: [E::Small; TAPS],
+    scales: E::Scales,
 }
 
-impl<I: Integers> Ready<I> {
+impl<E: Eights> Ready<E> {
     #[inline(always)]
-    fn new(isa: I, convolution: &FixedDepthwise, [band, first]: [usize; 2]) -> Option<Self> {
+    fn new(isa: E, convolution: &FixedDepthwise, [band, first]: [usize; 2]) -> Option<Self> {
         let (window, by, at) = (convolution.window(), convolution.requantization(), band + first);
-        let (mut bias, zeros) = (isa.ints(*lanes(by.bias(), at)?), I::Bytes::zeroed());
-        let mut factors = [isa.factors(zeros); TAPS];
+        let mut bias = isa.ints(*by.bias().get(at..)?.first_chunk()?);
+        let mut factors = [isa.factors([0; 8]); TAPS];
         for (tap, factors) in
             factors.iter_mut().enumerate().take(window.down.taps * window.across.taps)
         {
-            *factors = isa.factors(*lanes(convolution.operands()[1], tap * window.channels + at)?);
-            bias = isa.mul_add(bias, isa.centred(zeros, convolution.zero().into()), *factors);
+            let weights = convolution.operands()[1].get(tap * window.channels + at..)?;
+            *factors = isa.factors(*weights.first_chunk()?);
+            bias = isa.mul_add(bias, isa.centred([0; 8], convolution.zero().into()), *factors);
         }
-        let scales = scales(isa, lanes(by.fractions(), at)?, lanes(by.shifts(), at)?);
+        let scales = scales(
+            isa,
+            by.fractions().get(at..)?.first_chunk()?,
+            by.shifts().get(at..)?.first_chunk()?,
+        );
         Some(Self { first, bias, factors, scales })
     }
 }
 
-/// [`Kernels::fixed_depthwise`](crate::Kernels::fixed_depthwise), or `None` for more than nine
-/// taps or fewer channels than lanes.
+/// For eight channels or more, and at most [`TAPS`] taps. With those it never gives `None`.
 #[inline(always)]
-pub fn fixed_nine_taps<I: Integers>(
-    isa: I,
-    convolution: &FixedDepthwise,
-    output: &mut [i8],
-) -> Option<()> {
+pub fn convolve<E: Eights>(isa: E, convolution: &FixedDepthwise, output: &mut [i8]) -> Option<()> {
     let (window, coding) = (convolution.window(), convolution.requantization().coding());
     let (&Window { down, across, channels, .. }, [input, _]) = (window, convolution.operands());
-    if channels < I::LANES || down.taps * across.taps > TAPS {
-        return None;
-    }
     let (padding, step) = ([convolution.zero(); BAND], window.offset(0, 0, across.stride));
-    let mut room = [const { MaybeUninit::<Ready<I>>::uninit() }; BAND / 8];
-    // A short last band overlaps the one before it, and so does its last vector.
-    for band in (0..channels).step_by(BAND).map(|band| band.min(channels - I::LANES)) {
+    let mut room = [const { MaybeUninit::<Ready<E>>::uninit() }; BAND / 8];
+    // A short last band overlaps the one before it, and so does its last eight.
+    for band in (0..channels).step_by(BAND).map(|band| band.min(channels - 8)) {
         let width = BAND.min(channels - band);
-        let room = &mut room[..width.div_ceil(I::LANES)];
+        let room = &mut room[..width.div_ceil(8)];
         for (index, place) in room.iter_mut().enumerate() {
-            place.write(Ready::new(
-                isa,
-                convolution,
-                [band, (I::LANES * index).min(width - I::LANES)],
-            )?);
+            place.write(Ready::new(isa, convolution, [band, (8 * index).min(width - 8)])?);
         }
         for ([item, y], line) in convolution.lines(output) {
             let (rows, mut line) =
@@ -107,7 +91,7 @@ pub fn fixed_nine_taps<I: Integers>(
                                     factors,
                                 );
                             }
-                            *codes.add(*first).cast() = isa.finish(sums, scales, coding);
+                            *codes.add(*first).cast() = isa.codes(isa.scale(sums, scales), coding);
                         }
                     }
                     taps.iter_mut()

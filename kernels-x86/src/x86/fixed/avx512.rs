@@ -16,7 +16,7 @@ pub struct Scales {
     right: __m512i,
     /// Half of `2^right`.
     half: __m512i,
-    /// Whether every lane shifts to the right, as [`RECTIFIED`] layers need for their shortcut.
+    /// Whether every lane shifts right or has no fraction, as the shortcut for [`RECTIFIED`] needs.
     is_shrinking: bool,
     /// For that: `2^30 + 2^(30 + right)` in the even lanes and in the odd ones, and `right - 1`.
     nudges: [__m512i; 2],
@@ -37,6 +37,21 @@ fn wide_products(a: __m512i, b: __m512i) -> __m512i {
         )
     };
     products
+}
+
+/// `vpdpwssd`. Given the intrinsic, the compiler splits it in two to shorten a chain.
+#[inline]
+#[target_feature(enable = "avx512f,avx512vnni")]
+fn add_products(mut sums: __m512i, a: __m512i, b: __m512i) -> __m512i {
+    // SAFETY: it touches only these registers.
+    unsafe {
+        core::arch::asm!(
+            "vpdpwssd {}, {}, {}",
+            inout(zmm_reg) sums, in(zmm_reg) a, in(zmm_reg) b,
+            options(pure, nomem, nostack, preserves_flags),
+        )
+    };
+    sums
 }
 
 impl Integers for Avx512 {
@@ -72,7 +87,7 @@ impl Integers for Avx512 {
         factors(weights: [i8; 16]) -> __m512i =
             _mm512_and_si512(_mm512_cvtepi8_epi32(cast(weights)), _mm512_set1_epi32(0xffff));
         mul_add(sums: __m512i, centred: __m512i, factors: __m512i) -> __m512i =
-            _mm512_dpwssd_epi32(sums, centred, factors);
+            add_products(sums, centred, factors);
         add(a: __m512i, b: __m512i) -> __m512i = _mm512_add_epi32(a, b);
         sides(x: __m512i) -> [__m512i; 2] = {
             let above = _mm512_max_epi32(x, _mm512_setzero_si512());
@@ -81,8 +96,9 @@ impl Integers for Avx512 {
         scales(parts: [__m512i; 3]) -> Scales = {
             let [fractions, left, right] = parts;
             let half = _mm512_srli_epi32::<1>(_mm512_sllv_epi32(_mm512_set1_epi32(1), right));
+            let shrinks = _mm512_mask_testn_epi32_mask(_mm512_test_epi32_mask(right, right), left, left);
+            let is_shrinking = _mm512_mask_test_epi32_mask(!shrinks, fractions, fractions) == 0;
             let fractions = [fractions, _mm512_srli_epi64::<32>(fractions)];
-            let is_shrinking = _mm512_mask_testn_epi32_mask(_mm512_test_epi32_mask(right, right), left, left) == !0;
             let (first, even) = (_mm512_set1_epi64(1 << 30), _mm512_maskz_mov_epi32(0x5555, right));
             let nudges = [
                 _mm512_add_epi64(first, _mm512_sllv_epi64(first, even)),

@@ -2,15 +2,25 @@
 
 use core::ops::Range;
 
-use bytemuck::{cast_slice, cast_slice_mut};
-use qmote_kernels::fixed::{Coding, FixedProduct};
+use bytemuck::{Pod, cast, cast_slice};
+use qmote_kernels::fixed::{Coding, FixedProduct, Requantization};
 use qmote_kernels::vector::{self, Integers};
+
+use super::super::simd::Simd;
+
+/// # Safety
+///
+/// `values` has a whole `Vector` from `first` on.
+#[inline(always)]
+unsafe fn lanes<Vector: Pod, T: Pod>(values: &[T], first: usize) -> Vector {
+    // SAFETY: the caller's promise.
+    unsafe { values.as_ptr().add(first).cast::<Vector>().read_unaligned() }
+}
 
 /// The constants of a vector of columns.
 #[derive(Clone, Copy)]
 pub struct Columns<I: Integers> {
     isa: I,
-    /// With what sums of `code - centre` are off by.
     pub bias: I::Ints,
     scales: I::Scales,
     coding: Coding,
@@ -23,26 +33,43 @@ impl<I: Integers> Columns<I> {
     ///
     /// # Safety
     ///
+    /// `by` has a whole vector from their start, with its padding.
+    #[inline(always)]
+    pub unsafe fn new(isa: I, by: &Requantization, columns: Range<usize>) -> Self {
+        let first = columns.start;
+        // SAFETY: the caller's promise.
+        let (bias, fractions, shifts) = unsafe {
+            (lanes(by.bias(), first), lanes(by.fractions(), first), lanes(by.shifts(), first))
+        };
+        let (bias, scales) = (isa.ints(bias), vector::scales(isa, &fractions, &shifts));
+        Self { isa, bias, scales, coding: by.coding(), width: I::LANES.min(columns.len()) }
+    }
+
+    /// The same for the sums of `code - centre` in a product, whose bias makes up for the centre.
+    ///
+    /// # Safety
+    ///
     /// `columns` starts with a column of the layer, at a multiple of the lanes.
     #[inline(always)]
-    pub unsafe fn new(isa: I, layer: &FixedProduct, centre: i32, columns: Range<usize>) -> Self {
-        let (product, by, first) = (layer.sums(), layer.requantization(), columns.start);
+    pub unsafe fn of_product(
+        isa: I,
+        layer: &FixedProduct,
+        centre: i32,
+        columns: Range<usize>,
+    ) -> Self
+    where
+        I: Simd,
+    {
+        let product = layer.sums();
         // SAFETY: the constructors saw that per-column slices are padded to whole panels.
-        let ([sums, bias, fractions], shifts): ([&I::Words; 3], _) = unsafe {
-            let words = [product.weights().sums, by.bias(), by.fractions()];
+        let (sums, this) = unsafe {
             (
-                words.map(|words| &*words.as_ptr().add(first).cast()),
-                &*by.shifts().as_ptr().add(first).cast(),
+                lanes(product.weights().sums, columns.start),
+                Self::new(isa, layer.requantization(), columns),
             )
         };
-        let (mut bias, shift) = ([*bias], centre - i32::from(product.zeros().get(0)));
-        for (bias, sum) in
-            cast_slice_mut::<_, i32>(&mut bias).iter_mut().zip(cast_slice::<_, i32>(&[*sums]))
-        {
-            *bias = bias.wrapping_add(sum.wrapping_mul(shift));
-        }
-        let (bias, scales) = (isa.ints(bias[0]), vector::scales(isa, fractions, shifts));
-        Self { isa, bias, scales, coding: by.coding(), width: I::LANES.min(columns.len()) }
+        let shift = isa.splat_int(centre - i32::from(product.zeros().get(0)));
+        Self { bias: cast(isa.add_ints(cast(this.bias), isa.mul_ints(sums, shift))), ..this }
     }
 
     /// Stores the codes of sums that already hold the bias.
@@ -52,7 +79,25 @@ impl<I: Integers> Columns<I> {
     /// `target` has room for those of the columns that exist.
     #[inline(always)]
     pub unsafe fn store(&self, sums: I::Ints, target: *mut i8) {
-        let codes = self.isa.finish(sums, &self.scales, self.coding);
+        // SAFETY: the caller's promise.
+        unsafe { self.write(self.isa.finish(sums, &self.scales, self.coding), target) }
+    }
+
+    /// [`store`](Self::store) for a single row, which would not repay the shortcut's constants.
+    ///
+    /// # Safety
+    ///
+    /// As there.
+    #[inline(always)]
+    pub unsafe fn store_once(self, sums: I::Ints, target: *mut i8) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.write(self.isa.codes(self.isa.scale(sums, &self.scales), self.coding), target)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn write(&self, codes: I::Bytes, target: *mut i8) {
         // SAFETY: the caller's promise.
         unsafe {
             match self.width {

@@ -4,11 +4,9 @@ use qmote_kernels::fixed::FixedConvolution;
 use qmote_kernels::{MatrixMut, Window};
 
 use super::super::product::Buffer;
+use super::bands::{Band, Bands, Room};
 use super::tile::{Block, MOST_ROWS};
 use super::{SLACK, STAGE_BYTES, Step, capacity, stage, suits};
-
-/// A window lies in at most this many pieces.
-const MOST_SEGMENTS: usize = 64;
 
 /// See [`Kernels::fixed_convolution`](qmote_kernels::Kernels::fixed_convolution).
 #[inline(never)]
@@ -19,65 +17,38 @@ pub fn convolution<S: Step>(step: S, convolution: &FixedConvolution, output: &mu
         (layer.sums().weights().columns, down.output.saturating_mul(across.output));
     // Without dilation, the taps of a line are one segment.
     let [pieces, taps] = if across.dilation == 1 { [1, across.taps] } else { [across.taps, 1] };
-    let span = |taps: usize, dilation: usize| (taps - 1) * dilation + 1;
-    let width =
-        across.output.saturating_sub(1) * across.stride + span(across.taps, across.dilation);
-    let (line, height) = (width.saturating_mul(channels), span(down.taps, down.dilation));
-    let spare_lines = (capacity::<S>() / line).checked_sub(height);
     // A group must not span two segments. If it would, the windows are copied to a second stage.
     let (length, depth) = (taps * channels, layer.sums().codes().columns());
     let is_joined = !length.is_multiple_of(4);
-    let most_rows = if is_joined { MOST_ROWS.min(capacity::<S>() / depth) } else { MOST_ROWS };
-    let fits = suits(layer)
-        && down.taps * pieces <= MOST_SEGMENTS
-        && (1..=most_rows).contains(&across.output);
+    let windows = if is_joined { capacity::<S>() / depth } else { MOST_ROWS };
+    let room = Room { elements: capacity::<S>(), pixel: channels, windows };
+    let bands = &Bands::new(convolution.window(), pieces, room);
     let output = MatrixMut::new(output, batch.saturating_mul(pixels), columns, columns);
-    let (Some(spare_lines), Some(mut output), true) = (spare_lines, output, fits) else {
+    let (Some(bands), Some(mut output), true) = (bands, output, suits(layer)) else {
         return false;
     };
-
-    let band =
-        (spare_lines / down.stride + 1).min(most_rows / across.output).min(down.output.max(1));
-    let (mut starts, mut segments) = ([0; MOST_ROWS], [0; MOST_SEGMENTS]);
-    for (y, starts) in starts.chunks_mut(across.output).take(band).enumerate() {
-        for (x, start) in starts.iter_mut().enumerate() {
-            *start = (y * down.stride * line + x * across.stride * channels) as u16;
-        }
-    }
-    let segments = &mut segments[..down.taps * pieces];
-    for (y, segments) in segments.chunks_mut(pieces).enumerate() {
-        for (x, segment) in segments.iter_mut().enumerate() {
-            *segment = (y * down.dilation * line + x * across.dilation * channels) as u16;
-        }
-    }
-
     let mut joined_starts = [0; MOST_ROWS];
-    for (row, start) in
-        joined_starts.iter_mut().take(if is_joined { most_rows } else { 0 }).enumerate()
-    {
-        *start = (row * depth) as u16;
+    if is_joined {
+        joined_starts
+            .iter_mut()
+            .zip(0..windows)
+            .for_each(|(start, row)| *start = (row * depth) as u16);
     }
 
     let (mut buffer, mut joined) = (Buffer::<STAGE_BYTES>::NEW, Buffer::<STAGE_BYTES>::NEW);
-    for item in (0..batch).filter(|_| pixels > 0) {
-        for first in (0..down.output).step_by(band) {
-            let (lines, stage) = (band.min(down.output - first), buffer.start());
-            let starts = &starts[..lines * across.output];
+    let (stage, segments, line) = (buffer.start(), bands.segments(), bands.line);
+    for item in 0..batch {
+        for Band { lines, starts } in bands.iter() {
             let mut block = Block { layer, stage, starts, segments, groups: length / 4 };
-            let (top, output) = (first * down.stride, output.take_rows(starts.len()));
+            let output = output.take_rows(starts.len());
             // SAFETY: a band has at most the lines that fit the stage, and they hold its windows.
             // Joined, those fit the second stage, and codes past a row meet weights of zero.
             step.enter(
                 #[inline(always)]
                 || unsafe {
-                    for y in 0..(lines - 1) * down.stride + height {
-                        stage_line(
-                            step,
-                            convolution,
-                            [item, top + y],
-                            stage,
-                            y * line..(y + 1) * line,
-                        );
+                    for (index, y) in lines.enumerate() {
+                        let place = index * line..(index + 1) * line;
+                        stage_line(step, convolution, [item, y], stage, place);
                     }
                     if is_joined {
                         join(step, &block, length, joined.start());
@@ -134,12 +105,12 @@ unsafe fn stage_line<S: Step>(
 #[inline(always)]
 unsafe fn join<S: Step>(step: S, block: &Block, length: usize, mut target: *mut u8) {
     let (chunk, bytes) = (SLACK / 2 * S::CODE_BYTES, length * S::CODE_BYTES);
+    let &Block { stage: source, starts, segments, .. } = block;
     // SAFETY: the caller's promise. Each copy mends what the one before has spoiled.
     unsafe {
-        for &start in block.starts {
-            for &segment in block.segments {
-                let piece =
-                    block.stage.add((usize::from(start) + usize::from(segment)) * S::CODE_BYTES);
+        for &start in starts {
+            for &segment in segments {
+                let piece = source.add((usize::from(start) + usize::from(segment)) * S::CODE_BYTES);
                 target.copy_from_nonoverlapping(piece, chunk);
                 let mut at = chunk;
                 while at < bytes {

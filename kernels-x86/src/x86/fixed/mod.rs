@@ -7,23 +7,23 @@
 mod add;
 mod avx2;
 mod avx512;
-mod channels;
+mod bands;
 mod columns;
 mod convolution;
+mod depthwise;
 mod row;
 mod step;
 mod tile;
 
 pub use add::add;
-pub use channels::{depthwise, requantize};
 pub use convolution::convolution;
-use qmote_kernels::fixed::{Coding, FixedProduct};
-use qmote_kernels::{Layout, MatrixMut};
+use qmote_kernels::fixed::{Coding, FixedDepthwise, FixedProduct, Requantization};
+use qmote_kernels::{Layout, Matrix, MatrixMut, vector};
 pub use step::Step;
 
 use self::tile::{Block, MOST_ROWS};
 use super::product::Buffer;
-use super::simd::padded;
+use super::simd::{Avx2, Enter, padded};
 
 /// The room for staged codes, which stay in the level 1 cache.
 const STAGE_BYTES: usize = 24 * 1024;
@@ -116,4 +116,28 @@ fn blocks<S: Step>(step: S, layer: &FixedProduct, rows: usize, output: &mut Matr
         );
     }
     true
+}
+
+/// See [`Kernels::fixed_depthwise`](qmote_kernels::Kernels::fixed_depthwise). It takes the widest
+/// vectors that suit the layer.
+pub fn depthwise<S: Step>(step: S, layer: &FixedDepthwise, output: &mut [i8]) {
+    fn in_eights(avx2: Avx2, layer: &FixedDepthwise, output: &mut [i8]) {
+        if !depthwise::staged(avx2, layer, output) {
+            avx2.enter(
+                #[inline(always)]
+                move || vector::fixed_depthwise(avx2, layer, output),
+            );
+        }
+    }
+    if S::COLUMNS == 8 || !depthwise::staged(step.integers(), layer, output) {
+        in_eights(step.avx2(), layer, output);
+    }
+}
+
+/// See [`Kernels::requantize`](qmote_kernels::Kernels::requantize).
+pub fn requantize(avx2: Avx2, sums: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
+    avx2.enter(
+        #[inline(always)]
+        move || vector::requantize(avx2, sums, by, output),
+    );
 }

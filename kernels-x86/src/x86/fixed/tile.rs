@@ -72,7 +72,8 @@ impl Block<'_> {
             || unsafe {
                 let mut strip = Strip::<S, VECTORS> {
                     weights: [product.weights().values.as_ptr(); VECTORS],
-                    columns: [Columns::new(isa, self.layer, S::CENTRE, columns.clone()); VECTORS],
+                    columns: [Columns::of_product(isa, self.layer, S::CENTRE, columns.clone());
+                        VECTORS],
                     output: output.as_mut_ptr().add(columns.start),
                     stride: output.stride(),
                 };
@@ -81,7 +82,7 @@ impl Block<'_> {
                     let position = Layout::Wide.position(product.codes().columns(), 0, first);
                     strip.weights[vector] = strip.weights[vector].wrapping_add(position);
                     strip.columns[vector] =
-                        Columns::new(isa, self.layer, S::CENTRE, first..columns.end);
+                        Columns::of_product(isa, self.layer, S::CENTRE, first..columns.end);
                 }
                 let mut row = 0;
                 if S::ROWS == 8 {

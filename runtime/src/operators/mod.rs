@@ -81,6 +81,13 @@ pub struct Routine {
 }
 
 pub(crate) fn find(routines: &[Routine], code: u32) -> Option<Body> {
+    // With the whole table, as on phones and hosts, there is no need to search.
+    #[cfg(not(target_os = "none"))]
+    if let Some(routine) = PLACES.get(code as usize).and_then(|&at| routines.get(usize::from(at)))
+        && u32::from(routine.code) == code
+    {
+        return Some(routine.body);
+    }
     let index = routines.binary_search_by_key(&code, |routine| routine.code.into()).ok()?;
     Some(routines.get(index)?.body)
 }
@@ -209,6 +216,17 @@ operators! {
     /// [`FixedLstm`](crate::format::fixed::FixedLstm).
     FixedLstm = 112, Operator(fixed::lstm);
 }
+
+/// Where each operator's code lies in [`ALL`].
+#[cfg(not(target_os = "none"))]
+static PLACES: [u8; 128] = {
+    let (mut places, mut index) = ([0; _], 0);
+    while index < OPERATORS.len() {
+        places[OPERATORS[index].code as usize] = index as u8;
+        index += 1;
+    }
+    places
+};
 
 /// The feature code of a unary function.
 pub const fn function_code(function: FunctionId) -> u16 {

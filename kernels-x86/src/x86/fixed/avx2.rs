@@ -16,10 +16,10 @@ pub struct Scales {
     right: __m256i,
     /// Half of `2^right`.
     half: __m256i,
-    /// Whether every lane shifts right or has no fraction, as the shortcut for [`RECTIFIED`] needs.
+    /// Whether [`RECTIFIED`] can take its shortcut: each lane has no fraction, or shifts right by 2
+    /// or more.
     is_shrinking: bool,
-    /// For that: `2^30 + 2^(30 + right)` in the even lanes and in the odd ones, and `right - 1`.
-    nudges: [__m256i; 2],
+    /// `right - 2`.
     rest: __m256i,
 }
 
@@ -86,17 +86,11 @@ impl Integers for Avx2 {
         scales(parts: [__m256i; 3]) -> Scales = {
             let [fractions, left, right] = parts;
             let half = _mm256_srli_epi32::<1>(_mm256_sllv_epi32(_mm256_set1_epi32(1), right));
-            let none = _mm256_setzero_si256();
-            let shrinks = _mm256_and_si256(_mm256_cmpeq_epi32(left, none), _mm256_cmpgt_epi32(right, none));
+            let shrinks = _mm256_and_si256(_mm256_cmpeq_epi32(left, _mm256_setzero_si256()), _mm256_cmpgt_epi32(right, _mm256_set1_epi32(1)));
             let is_shrinking = _mm256_testc_si256(shrinks, fractions) == 1;
             let fractions = [fractions, _mm256_srli_epi64::<32>(fractions)];
-            let (first, even) = (_mm256_set1_epi64x(1 << 30), _mm256_blend_epi32::<0xaa>(right, none));
-            let nudges = [
-                _mm256_add_epi64(first, _mm256_sllv_epi64(first, even)),
-                _mm256_add_epi64(first, _mm256_sllv_epi64(first, _mm256_srli_epi64::<32>(right))),
-            ];
-            let rest = _mm256_sub_epi32(right, _mm256_set1_epi32(1));
-            Scales { fractions, left, right, half, is_shrinking, nudges, rest }
+            let rest = _mm256_sub_epi32(right, _mm256_set1_epi32(2));
+            Scales { fractions, left, right, half, is_shrinking, rest }
         };
         scale(x: __m256i, scales: &Scales) -> __m256i = {
             let (x, nudge) = (_mm256_sllv_epi32(x, scales.left), _mm256_set1_epi64x(1 << 30));
@@ -119,11 +113,13 @@ impl Integers for Avx2 {
 impl Avx2 {
     intrinsics! {
         rectified(x: __m256i, scales: &Scales) -> [i8; 8] = {
-            let even = _mm256_add_epi64(wide_products(x, scales.fractions[0]), scales.nudges[0]);
+            let nudge = _mm256_set1_epi64x(1 << 30);
+            let even = _mm256_add_epi64(wide_products(x, scales.fractions[0]), nudge);
             let odd = wide_products(_mm256_shuffle_epi32::<0xf5>(x), scales.fractions[1]);
-            let odd = _mm256_add_epi64(odd, scales.nudges[1]);
+            let odd = _mm256_add_epi64(odd, nudge);
             let upper = _mm256_blend_epi32::<0xaa>(_mm256_shuffle_epi32::<0xf5>(even), odd);
-            let steps = _mm256_sub_epi32(_mm256_srav_epi32(upper, scales.rest), _mm256_set1_epi32(128));
+            let halves = _mm256_srav_epi32(upper, scales.rest);
+            let steps = _mm256_srai_epi32::<1>(_mm256_add_epi32(halves, _mm256_set1_epi32(1 - 256)));
             let words = _mm_packs_epi32(_mm256_castsi256_si128(steps), _mm256_extracti128_si256::<1>(steps));
             cast::<_, [[i8; 8]; 2]>(_mm_packs_epi16(words, words))[0]
         };

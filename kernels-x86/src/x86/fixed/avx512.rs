@@ -16,10 +16,10 @@ pub struct Scales {
     right: __m512i,
     /// Half of `2^right`.
     half: __m512i,
-    /// Whether every lane shifts right or has no fraction, as the shortcut for [`RECTIFIED`] needs.
+    /// Whether [`RECTIFIED`] can take its shortcut: each lane has no fraction, or shifts right by 2
+    /// or more.
     is_shrinking: bool,
-    /// For that: `2^30 + 2^(30 + right)` in the even lanes and in the odd ones, and `right - 1`.
-    nudges: [__m512i; 2],
+    /// `right - 2`.
     rest: __m512i,
 }
 
@@ -96,16 +96,11 @@ impl Integers for Avx512 {
         scales(parts: [__m512i; 3]) -> Scales = {
             let [fractions, left, right] = parts;
             let half = _mm512_srli_epi32::<1>(_mm512_sllv_epi32(_mm512_set1_epi32(1), right));
-            let shrinks = _mm512_mask_testn_epi32_mask(_mm512_test_epi32_mask(right, right), left, left);
+            let shrinks = _mm512_mask_testn_epi32_mask(_mm512_cmpgt_epi32_mask(right, _mm512_set1_epi32(1)), left, left);
             let is_shrinking = _mm512_mask_test_epi32_mask(!shrinks, fractions, fractions) == 0;
             let fractions = [fractions, _mm512_srli_epi64::<32>(fractions)];
-            let (first, even) = (_mm512_set1_epi64(1 << 30), _mm512_maskz_mov_epi32(0x5555, right));
-            let nudges = [
-                _mm512_add_epi64(first, _mm512_sllv_epi64(first, even)),
-                _mm512_add_epi64(first, _mm512_sllv_epi64(first, _mm512_srli_epi64::<32>(right))),
-            ];
-            let rest = _mm512_sub_epi32(right, _mm512_set1_epi32(1));
-            Scales { fractions, left, right, half, is_shrinking, nudges, rest }
+            let rest = _mm512_sub_epi32(right, _mm512_set1_epi32(2));
+            Scales { fractions, left, right, half, is_shrinking, rest }
         };
         scale(x: __m512i, scales: &Scales) -> __m512i = {
             let (x, nudge) = (_mm512_sllv_epi32(x, scales.left), _mm512_set1_epi64(1 << 30));
@@ -128,11 +123,12 @@ impl Integers for Avx512 {
 impl Avx512 {
     intrinsics! {
         rectified(x: __m512i, scales: &Scales) -> [i8; 16] = {
-            let even = _mm512_add_epi64(wide_products(x, scales.fractions[0]), scales.nudges[0]);
+            let nudge = _mm512_set1_epi64(1 << 30);
+            let even = _mm512_add_epi64(wide_products(x, scales.fractions[0]), nudge);
             let odd = wide_products(_mm512_shuffle_epi32::<0xf5>(x), scales.fractions[1]);
-            let upper = _mm512_mask_shuffle_epi32::<0xf5>(_mm512_add_epi64(odd, scales.nudges[1]), 0x5555, even);
-            let steps = _mm512_srav_epi32(upper, scales.rest);
-            cast(_mm512_cvtsepi32_epi8(_mm512_sub_epi32(steps, _mm512_set1_epi32(128))))
+            let upper = _mm512_mask_shuffle_epi32::<0xf5>(_mm512_add_epi64(odd, nudge), 0x5555, even);
+            let halves = _mm512_srav_epi32(upper, scales.rest);
+            cast(_mm512_cvtsepi32_epi8(_mm512_srai_epi32::<1>(_mm512_add_epi32(halves, _mm512_set1_epi32(1 - 256)))))
         };
     }
 }

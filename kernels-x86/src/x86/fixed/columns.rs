@@ -79,25 +79,7 @@ impl<I: Integers> Columns<I> {
     /// `target` has room for those of the columns that exist.
     #[inline(always)]
     pub unsafe fn store(&self, sums: I::Ints, target: *mut i8) {
-        // SAFETY: the caller's promise.
-        unsafe { self.write(self.isa.finish(sums, &self.scales, self.coding), target) }
-    }
-
-    /// [`store`](Self::store) for a single row, which would not repay the shortcut's constants.
-    ///
-    /// # Safety
-    ///
-    /// As there.
-    #[inline(always)]
-    pub unsafe fn store_once(self, sums: I::Ints, target: *mut i8) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.write(self.isa.codes(self.isa.scale(sums, &self.scales), self.coding), target)
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn write(&self, codes: I::Bytes, target: *mut i8) {
+        let codes = self.isa.finish(sums, &self.scales, self.coding);
         // SAFETY: the caller's promise.
         unsafe {
             match self.width {

@@ -30,9 +30,9 @@ const STAGE_BYTES: usize = 24 * 1024;
 /// Staging writes whole vectors, and the last group of a row may read past it.
 const SLACK: usize = 32;
 
-/// The coding that converters give to the result of a ReLU. Negative sums all get one code, and
-/// for the others the two roundings of a [`Multiplier`](qmote_kernels::fixed::Multiplier) are one:
-/// `(sum * fraction + 2^30 + 2^(30 + right)) >> (31 + right)`.
+/// The coding that converters give to the result of a ReLU. Negative sums all get one code, so no
+/// rounding needs their sign: the upper half of `sum * fraction + 2^30`, shifted by `right - 2`,
+/// counts half steps.
 const RECTIFIED: Coding = Coding { zero: -128, low: -128, high: 127 };
 
 /// The number of codes that can be staged at a time.

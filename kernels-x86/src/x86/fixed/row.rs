@@ -53,6 +53,6 @@ unsafe fn finish<S: Step>(
     // SAFETY: the caller's promise.
     unsafe {
         let vector = Columns::of_product(isa, layer, <S::RowDot>::CENTRE, columns);
-        vector.store_once(Integers::add(isa, sums, vector.bias), output.add(first));
+        vector.store(Integers::add(isa, sums, vector.bias), output.add(first));
     }
 }

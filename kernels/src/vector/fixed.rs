@@ -44,12 +44,6 @@ pub trait Integers: Copy {
     fn scale(self, x: Self::Ints, scales: &Self::Scales) -> Self::Ints;
     /// [`Coding::apply`].
     fn codes(self, steps: Self::Ints, coding: Coding) -> Self::Bytes;
-
-    /// [`scale`](Self::scale), then [`codes`](Self::codes).
-    #[inline(always)]
-    fn finish(self, x: Self::Ints, scales: &Self::Scales, coding: Coding) -> Self::Bytes {
-        self.codes(self.scale(x, scales), coding)
-    }
 }
 
 /// Those that take the [`strips`].
@@ -86,7 +80,7 @@ impl<'a, E: Eights> Finisher<'a, E> {
     /// `index` is below the strip's count.
     #[inline(always)]
     unsafe fn store(&self, index: usize, sums: E::Ints) {
-        let codes = self.isa.finish(sums, &self.scales, self.finish.coding);
+        let codes = self.isa.codes(self.isa.scale(sums, &self.scales), self.finish.coding);
         // SAFETY: the caller's promise.
         unsafe { *self.finish.output.byte_add(index * self.finish.stride) = codes };
     }
@@ -159,7 +153,7 @@ pub fn fixed_add<I: Integers>(isa: I, pair: &FixedPair, left: &mut [i8], right: 
     for (left, &right) in cast_slice_mut(left).iter_mut().zip(cast_slice(right)) {
         let a = isa.scale(isa.widened(isa.centred(*left, pair.zeros[0])), &scales[0]);
         let b = isa.scale(isa.widened(isa.centred(right, pair.zeros[1])), &scales[1]);
-        *left = isa.finish(isa.add(a, b), &scales[2], pair.coding);
+        *left = isa.codes(isa.scale(isa.add(a, b), &scales[2]), pair.coding);
     }
     portable::fixed_add(pair, left_rest, right_rest);
 }

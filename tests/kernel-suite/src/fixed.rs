@@ -134,7 +134,10 @@ pub fn fixed_products_are_exact(kernels: impl Kernels, draw: &mut Draw) {
 
 /// Windows of 3 by 3 if `is_common`, and else of any kind.
 fn slides(draw: &mut Draw, is_common: bool) -> [Slide; 2] {
-    [6, 13].map(|most| {
+    // Some images are too large for a kernel to take in one piece.
+    let is_large = draw.budget >= 1 << 20 && draw.one_in(5);
+    let largest = if is_large { draw.pick(&[[19, 40], [2, 400]]) } else { [6, 13] };
+    largest.map(|most| {
         let (input, stride) = (draw.usize(1..=most), draw.usize(1..4));
         let (taps, dilation) =
             if is_common { (3, 1) } else { (draw.usize(1..6), draw.usize(1..3)) };
@@ -165,7 +168,7 @@ pub fn fixed_convolutions_pad_their_windows(kernels: impl Kernels, draw: &mut Dr
     let is_common = draw.bool();
     let [down, across] = slides(draw, is_common);
     let window = Window { batch: draw.usize(1..3), down, across, channels: draw.usize(1..9) };
-    let (depth, columns) = (window.depth().unwrap(), draw.pick(&[1, 6, 8, 13, 70]));
+    let (depth, columns) = (window.depth().unwrap(), draw.pick(&[1, 6, 8, 13, 32, 70]));
     let (zero, padding, layout) = (draw.pick(&[0, 0, -7]), draw.i8(..), draw.pick(Layout::ALL));
     let input = codes(draw, window.input_shape().iter().product(), zero, [-128, 127]);
     let weights = codes(draw, depth * columns, 0, [-128, 127]);

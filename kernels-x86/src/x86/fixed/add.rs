@@ -120,18 +120,19 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let [left, right] =
             [0, 8].map(|shift| Vec::from_iter((0..1 << 16).map(|at| (at >> shift) as i8)));
-        for _ in 0..300 {
+        for _ in 0..1000 {
+            // Converters put 20 bits between the inputs and the output, where floats stray further
+            // than the integers do. With fewer, it is the other way round.
+            let bits = random.u16(8..40).min(20);
+            let [left_zero, right_zero, zero] = [0; 3].map(|_| random.i8(..).into());
             let mut any = |left, right| Multiplier {
                 fraction: random.i32(1 << 30..),
                 left,
                 right: random.u16(right),
             };
-            // With fewer bits between the inputs and the output, the integers stray further.
-            let (bits, zero) = (any(0, 8..21).right, any(0, 0..256).right as i16 - 128);
             let (inputs, output) = ([any(bits, 0..2), any(bits, 0..6)], any(0, bits - 4..bits + 2));
-            let zeros = [random.i8(..).into(), random.i8(..).into()];
-            let pair =
-                FixedPair { zeros, inputs, output, coding: Coding { zero, low: -128, high: 127 } };
+            let coding = Coding { zero, low: -128, high: 127 };
+            let pair = FixedPair { zeros: [left_zero, right_zero], inputs, output, coding };
             let mut want = left.clone();
             portable::fixed_add(&pair, &mut want, &right);
             Sets::detect(&mut |name, set| {

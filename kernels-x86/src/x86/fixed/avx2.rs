@@ -6,7 +6,7 @@ use qmote_kernels::vector::Integers;
 
 use super::super::arch::*;
 use super::super::simd::{Avx2, intrinsics};
-use super::RECTIFIED;
+use super::columns::Rectify;
 
 #[derive(Clone, Copy)]
 pub struct Scales {
@@ -16,11 +16,6 @@ pub struct Scales {
     right: __m256i,
     /// Half of `2^right`.
     half: __m256i,
-    /// Whether [`RECTIFIED`] can take its shortcut: each lane has no fraction, or shifts right by 2
-    /// or more.
-    is_shrinking: bool,
-    /// `right - 2`.
-    rest: __m256i,
 }
 
 /// `vpmuldq`. Given the intrinsic with a side that no loop changes, the compiler extends that side
@@ -58,14 +53,6 @@ impl Integers for Avx2 {
         centred
     }
 
-    #[inline(always)]
-    fn finish(self, x: __m256i, scales: &Scales, coding: Coding) -> [i8; 8] {
-        match scales.is_shrinking && coding == RECTIFIED {
-            true => self.rectified(x, scales),
-            false => self.codes(self.scale(x, scales), coding),
-        }
-    }
-
     intrinsics! {
         same(value: i32) -> __m256i = _mm256_set1_epi32(value);
         centred(codes: [i8; 8], zero: i16) -> __m256i = _mm256_sub_epi32(
@@ -86,11 +73,7 @@ impl Integers for Avx2 {
         scales(parts: [__m256i; 3]) -> Scales = {
             let [fractions, left, right] = parts;
             let half = _mm256_srli_epi32::<1>(_mm256_sllv_epi32(_mm256_set1_epi32(1), right));
-            let shrinks = _mm256_and_si256(_mm256_cmpeq_epi32(left, _mm256_setzero_si256()), _mm256_cmpgt_epi32(right, _mm256_set1_epi32(1)));
-            let is_shrinking = _mm256_testc_si256(shrinks, fractions) == 1;
-            let fractions = [fractions, _mm256_srli_epi64::<32>(fractions)];
-            let rest = _mm256_sub_epi32(right, _mm256_set1_epi32(2));
-            Scales { fractions, left, right, half, is_shrinking, rest }
+            Scales { fractions: [fractions, _mm256_srli_epi64::<32>(fractions)], left, right, half }
         };
         scale(x: __m256i, scales: &Scales) -> __m256i = {
             let (x, nudge) = (_mm256_sllv_epi32(x, scales.left), _mm256_set1_epi64x(1 << 30));
@@ -110,15 +93,17 @@ impl Integers for Avx2 {
     }
 }
 
-impl Avx2 {
+impl Rectify for Avx2 {
     intrinsics! {
+        can_rectify(scales: &Scales) -> bool =
+            _mm256_testc_si256(_mm256_cmpgt_epi32(scales.right, _mm256_set1_epi32(1)), scales.fractions[0]) == 1;
         rectified(x: __m256i, scales: &Scales) -> [i8; 8] = {
             let nudge = _mm256_set1_epi64x(1 << 30);
             let even = _mm256_add_epi64(wide_products(x, scales.fractions[0]), nudge);
             let odd = wide_products(_mm256_shuffle_epi32::<0xf5>(x), scales.fractions[1]);
             let odd = _mm256_add_epi64(odd, nudge);
             let upper = _mm256_blend_epi32::<0xaa>(_mm256_shuffle_epi32::<0xf5>(even), odd);
-            let halves = _mm256_srav_epi32(upper, scales.rest);
+            let halves = _mm256_srav_epi32(upper, _mm256_sub_epi32(scales.right, _mm256_set1_epi32(2)));
             let steps = _mm256_srai_epi32::<1>(_mm256_add_epi32(halves, _mm256_set1_epi32(1 - 256)));
             let words = _mm_packs_epi32(_mm256_castsi256_si128(steps), _mm256_extracti128_si256::<1>(steps));
             cast::<_, [[i8; 8]; 2]>(_mm_packs_epi16(words, words))[0]

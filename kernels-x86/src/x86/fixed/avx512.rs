@@ -6,7 +6,7 @@ use qmote_kernels::vector::Integers;
 
 use super::super::arch::*;
 use super::super::simd::{Avx512, intrinsics};
-use super::RECTIFIED;
+use super::columns::Rectify;
 
 #[derive(Clone, Copy)]
 pub struct Scales {
@@ -16,11 +16,6 @@ pub struct Scales {
     right: __m512i,
     /// Half of `2^right`.
     half: __m512i,
-    /// Whether [`RECTIFIED`] can take its shortcut: each lane has no fraction, or shifts right by 2
-    /// or more.
-    is_shrinking: bool,
-    /// `right - 2`.
-    rest: __m512i,
 }
 
 /// `vpmuldq`, in assembly for the same reason as on AVX2.
@@ -72,14 +67,6 @@ impl Integers for Avx512 {
         centred
     }
 
-    #[inline(always)]
-    fn finish(self, x: __m512i, scales: &Scales, coding: Coding) -> [i8; 16] {
-        match scales.is_shrinking && coding == RECTIFIED {
-            true => self.rectified(x, scales),
-            false => self.codes(self.scale(x, scales), coding),
-        }
-    }
-
     intrinsics! {
         same(value: i32) -> __m512i = _mm512_set1_epi32(value);
         centred(codes: [i8; 16], zero: i16) -> __m512i =
@@ -96,11 +83,7 @@ impl Integers for Avx512 {
         scales(parts: [__m512i; 3]) -> Scales = {
             let [fractions, left, right] = parts;
             let half = _mm512_srli_epi32::<1>(_mm512_sllv_epi32(_mm512_set1_epi32(1), right));
-            let shrinks = _mm512_mask_testn_epi32_mask(_mm512_cmpgt_epi32_mask(right, _mm512_set1_epi32(1)), left, left);
-            let is_shrinking = _mm512_mask_test_epi32_mask(!shrinks, fractions, fractions) == 0;
-            let fractions = [fractions, _mm512_srli_epi64::<32>(fractions)];
-            let rest = _mm512_sub_epi32(right, _mm512_set1_epi32(2));
-            Scales { fractions, left, right, half, is_shrinking, rest }
+            Scales { fractions: [fractions, _mm512_srli_epi64::<32>(fractions)], left, right, half }
         };
         scale(x: __m512i, scales: &Scales) -> __m512i = {
             let (x, nudge) = (_mm512_sllv_epi32(x, scales.left), _mm512_set1_epi64(1 << 30));
@@ -120,14 +103,18 @@ impl Integers for Avx512 {
     }
 }
 
-impl Avx512 {
+impl Rectify for Avx512 {
     intrinsics! {
+        can_rectify(scales: &Scales) -> bool = {
+            let others = _mm512_cmplt_epi32_mask(scales.right, _mm512_set1_epi32(2));
+            _mm512_mask_test_epi32_mask(others, scales.fractions[0], scales.fractions[0]) == 0
+        };
         rectified(x: __m512i, scales: &Scales) -> [i8; 16] = {
             let nudge = _mm512_set1_epi64(1 << 30);
             let even = _mm512_add_epi64(wide_products(x, scales.fractions[0]), nudge);
             let odd = wide_products(_mm512_shuffle_epi32::<0xf5>(x), scales.fractions[1]);
             let upper = _mm512_mask_shuffle_epi32::<0xf5>(_mm512_add_epi64(odd, nudge), 0x5555, even);
-            let halves = _mm512_srav_epi32(upper, scales.rest);
+            let halves = _mm512_srav_epi32(upper, _mm512_sub_epi32(scales.right, _mm512_set1_epi32(2)));
             cast(_mm512_cvtsepi32_epi8(_mm512_srai_epi32::<1>(_mm512_add_epi32(halves, _mm512_set1_epi32(1 - 256)))))
         };
     }

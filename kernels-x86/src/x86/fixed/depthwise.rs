@@ -9,18 +9,17 @@ use core::ops::Range;
 use bytemuck::Zeroable;
 use qmote_kernels::MatrixMut;
 use qmote_kernels::fixed::FixedDepthwise;
-use qmote_kernels::vector::Integers;
 
 use super::super::product::Buffer;
 use super::super::simd::Enter;
 use super::STAGE_BYTES;
 use super::bands::{Bands, MOST_SEGMENTS, Room};
-use super::columns::Columns;
+use super::columns::{Columns, Rectify};
 use super::tile::MOST_ROWS;
 
 /// See [`Kernels::fixed_depthwise`](qmote_kernels::Kernels::fixed_depthwise). Returns `false` and
 /// leaves `output` alone for fewer channels than lanes, or for lines or windows that are too large.
-pub fn staged<I: Integers + Enter>(isa: I, layer: &FixedDepthwise, output: &mut [i8]) -> bool {
+pub fn staged<I: Rectify + Enter>(isa: I, layer: &FixedDepthwise, output: &mut [i8]) -> bool {
     let (window, channels) = (layer.window(), layer.window().channels);
     let Some(last) = channels.checked_sub(I::LANES) else { return false };
     let room = Room { elements: STAGE_BYTES / size_of::<I::Small>(), pixel: 1, windows: MOST_ROWS };
@@ -54,14 +53,14 @@ pub fn staged<I: Integers + Enter>(isa: I, layer: &FixedDepthwise, output: &mut 
 }
 
 /// A vector of the layer's channels, from `first` on.
-struct Strip<'a, I: Integers> {
+struct Strip<'a, I: Rectify> {
     isa: I,
     layer: &'a FixedDepthwise<'a>,
     first: usize,
     stage: *mut I::Small,
 }
 
-impl<I: Integers> Strip<'_, I> {
+impl<I: Rectify> Strip<'_, I> {
     /// Stages the first `width` pixels of these lines of a padded image.
     ///
     /// # Safety

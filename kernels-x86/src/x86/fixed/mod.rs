@@ -2,7 +2,7 @@
 //!
 //! Their products are often only a few groups deep, so what counts is all that is not the inner
 //! loop. Codes are staged once, in one flat pass; a convolution reads its windows straight from a
-//! staged band of the padded image; and sums become codes without leaving their registers.
+//! staged band of the padded image; and a tile's sums become codes at once.
 
 mod add;
 mod avx2;
@@ -17,7 +17,7 @@ mod tile;
 
 pub use add::add;
 pub use convolution::convolution;
-use qmote_kernels::fixed::{Coding, FixedDepthwise, FixedProduct, Requantization};
+use qmote_kernels::fixed::{FixedDepthwise, FixedProduct, Requantization};
 use qmote_kernels::{Layout, Matrix, MatrixMut, vector};
 pub use step::Step;
 
@@ -29,11 +29,6 @@ use super::simd::{Avx2, Enter, padded};
 const STAGE_BYTES: usize = 24 * 1024;
 /// Staging writes whole vectors, and the last group of a row may read past it.
 const SLACK: usize = 32;
-
-/// The coding that converters give to the result of a ReLU. Negative sums all get one code, so no
-/// rounding needs their sign: the upper half of `sum * fraction + 2^30`, shifted by `right - 2`,
-/// counts half steps.
-const RECTIFIED: Coding = Coding { zero: -128, low: -128, high: 127 };
 
 /// The number of codes that can be staged at a time.
 const fn capacity<S: Step>() -> usize {

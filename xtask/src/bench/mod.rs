@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: races ONNX Runtime and LiteRT on the same model files, in alternating turns.
 
 mod cases;
+mod cores;
 mod peer;
 
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use qmote_onnx_builder::Onnx;
 use xshell::{Shell, cmd};
 
 use self::cases::{Case, Input, Model, Values};
+use self::cores::confined;
 use self::peer::Peer;
 use crate::synthetic::{self, Then};
 use crate::{published, workspace};
@@ -44,13 +46,14 @@ pub fn run(args: Args) -> Result<()> {
     let (qmote, python) = (synthetic::command(&shell, None)?, peer::install(&shell)?);
     let folder = shell.create_dir(workspace::target_dir().join("bench"))?;
     let race = Race { shell, args, qmote, python, folder };
-    let mut trivial = race.trivial()?;
+    let mut trivial = confined(1, || race.trivial())?;
 
     println!("| Case | qmote | Peer | Ratio | Goal | Ready to run, ratio |");
     println!("|---|--:|--:|--:|--:|--:|");
     for case in &cases {
         match race.source(&case.model)? {
-            Some(source) => race.run(case, &source, &mut trivial).context(case.name.clone())?,
+            Some(source) => confined(case.threads, || race.run(case, &source, &mut trivial))
+                .context(case.name.clone())?,
             None => println!("| {} | skipped: it is in no folder of --models |", case.name),
         }
     }

@@ -35,7 +35,8 @@ pub fn convolution<S: Step>(step: S, convolution: &FixedConvolution, output: &mu
             .for_each(|(start, row)| *start = (row * depth) as u16);
     }
 
-    let (mut buffer, mut joined) = (Buffer::<STAGE_BYTES>::NEW, Buffer::<STAGE_BYTES>::NEW);
+    let mut buffer = Buffer::<STAGE_BYTES>::NEW;
+    let mut joined = Buffer::<STAGE_BYTES>::NEW;
     let (stage, segments, line) = (buffer.start(), bands.segments(), bands.line);
     for item in 0..batch {
         for Band { lines, starts } in bands.iter() {

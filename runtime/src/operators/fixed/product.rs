@@ -87,7 +87,8 @@ pub fn convolution(context: &Context, mut output: Output, mut workspace: Output)
     let product = layer.product(&[], 0)?;
     if let Some(whole) = FixedConvolution::new(&window, input, padding[0], &product) {
         let codes = output.reborrow().shaped(&window.output_shape(columns))?;
-        if context.kernels.fixed_convolution(&whole, workspace.reborrow().whole()?, codes) {
+        let room = workspace.reborrow().whole()?;
+        if codes.is_empty() || context.kernels.fixed_convolution(&whole, room, codes) {
             return Ok(());
         }
     }

@@ -1,5 +1,7 @@
 //! No damage to a file causes a panic. Overflow checks are on in tests, so they count too.
 
+use std::time::Duration;
+
 use qmote::format::{Header, Operand, Space, Step};
 use qmote::{Error, Model};
 use qmote_compiler::{AlignedBytes, Quantize, Target};
@@ -35,6 +37,38 @@ fn a_damaged_packed_file_runs_or_is_an_error() {
         }
     }
     assert!(outcomes.iter().all(|&count| count > 1000), "{outcomes:?}");
+}
+
+/// With one size at 0, the operands no longer bound the others.
+#[test]
+fn a_step_with_nothing_to_do_ends_whatever_its_other_sizes() {
+    let mut runs = 0;
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/frozen")).unwrap() {
+        let path = entry.unwrap().path();
+        if path.extension() != Some("qmote".as_ref()) {
+            continue;
+        }
+        let whole = AlignedBytes::from(&std::fs::read(&path).unwrap()[..]);
+        let file = Model::new(&whole).unwrap().file();
+        for step in file.table::<Step>(file.header.steps) {
+            let start = step.parameters.offset as usize;
+            let words = (start..start + file.table::<u8>(step.parameters).len()).step_by(4);
+            for (empty, huge) in words.clone().flat_map(|a| words.clone().map(move |b| (a, b))) {
+                let mut bytes = whole.clone();
+                bytes[huge..][..4].copy_from_slice(&0x3fff_fffe_u32.to_le_bytes());
+                bytes[empty..][..4].fill(0);
+                let (sender, receiver) = std::sync::mpsc::channel();
+                std::thread::spawn(move || sender.send(load_and_run(&bytes)));
+                let outcome = receiver.recv_timeout(Duration::from_secs(10));
+                assert!(
+                    outcome.is_ok(),
+                    "{path:?} with 0 at {empty} and much at {huge}: {outcome:?}"
+                );
+                runs += usize::from(outcome == Ok(Ok(true)));
+            }
+        }
+    }
+    assert!(runs > 1000, "{runs}");
 }
 
 #[test]

@@ -151,6 +151,12 @@ fn follows_the_model(shell: &Shell, elf: &Path) -> Result<()> {
 
 pub fn host_tests() -> Result<()> {
     let (shell, _folder) = follow("docs/host-tests.md")?;
+    // These are slow to optimize, and have done their work before the model runs.
+    let unoptimized =
+        "qmote-compiler syn bytemuck_derive prost-derive thiserror-impl zerocopy-derive"
+            .split(' ')
+            .map(|name| format!("profile.dev.package.{name}.opt-level = 0\n"));
+    shell.write_file(".cargo/config.toml", String::from_iter(unoptimized))?;
     cmd!(shell, "cargo test --quiet").run()?;
 
     repeat_run(&shell, "tests/digits.rs", r#"std::env::var("RUNS")?.parse::<u32>()?"#)?;

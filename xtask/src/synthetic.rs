@@ -20,11 +20,13 @@ pub enum Then {
     TanhInF16,
 }
 
-/// Builds the `qmote` command, for the host or for `triple`.
+/// Builds the `qmote` command, for the host or to be emulated as `triple`.
 pub fn command(shell: &Shell, triple: Option<&str>) -> Result<PathBuf> {
     let target = triple.map(|triple| format!("--target={triple}"));
-    cmd!(shell, "cargo build --quiet --release --package qmote-cli {target...}").quiet().run()?;
-    Ok(workspace::target_dir().join(triple.unwrap_or_default()).join("release/qmote"))
+    let profile = if triple.is_some() { "emulated" } else { "release" };
+    let build = cmd!(shell, "cargo build --quiet --profile {profile} --package qmote-cli");
+    build.args(target).quiet().run()?;
+    Ok(workspace::target_dir().join(triple.unwrap_or_default()).join(profile).join("qmote"))
 }
 
 /// Writes a model with signed per-channel weights within ±127 and a bias.

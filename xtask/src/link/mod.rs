@@ -24,7 +24,7 @@ const SHAPE: Shape = [6, 77, 35];
 pub struct Args {
     /// The targets; all by default.
     targets: Vec<String>,
-    /// Links in release only with all features and with none.
+    /// Links only the unoptimized builds, with all features and with none.
     #[arg(long)]
     quick: bool,
 }
@@ -46,7 +46,9 @@ pub fn run(args: Args) -> Result<()> {
     }
     let total = builds.len() * targets.len();
     ensure!(failures == 0, "{failures} of {total} builds failed");
-    check_host_tools(&shell, &targets)?;
+    if !args.quick {
+        check_host_tools(&shell, &targets)?;
+    }
     println!("{total} artifacts linked and audited, {} of them run", digests.len());
     Ok(())
 }
@@ -81,8 +83,8 @@ fn builds(quick: bool) -> Vec<Build> {
         let chosen = FEATURES.into_iter().enumerate().filter(|(bit, _)| mask >> bit & 1 == 1);
         Build { features: chosen.map(|(_, feature)| feature).collect(), optimized: true }
     };
-    let masks = (0..=all).rev().filter(|&mask| !quick || mask == 0 || mask == all);
-    [Build { optimized: false, ..release(all) }].into_iter().chain(masks.map(release)).collect()
+    let unoptimized = [all, 0].map(|mask| Build { optimized: false, ..release(mask) });
+    unoptimized.into_iter().chain((0..=all).rev().filter(|_| !quick).map(release)).collect()
 }
 
 /// Whether kernels of the target's own family are sure to have symbols.
@@ -92,7 +94,11 @@ fn has_kernels(target: &Target, build: &Build) -> bool {
         Family::Armv7 if target.system == System::Bare && target.rustflags.is_empty() => false,
         Family::Armv7 | Family::Aarch64 => build.features.contains(&"neon"),
         // These may all be inlined, and the M3 has none.
-        Family::CortexM => !build.optimized && !target.triple.starts_with("thumbv7m"),
+        Family::CortexM => {
+            build.features.contains(&"cortex-m")
+                && !build.optimized
+                && !target.triple.starts_with("thumbv7m")
+        }
     }
 }
 

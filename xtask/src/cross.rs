@@ -51,8 +51,10 @@ fn test(shell: &Shell, cpu: &Cpu, cases: u32) -> Result<()> {
         format!("target.{}.runner='{qemu} -L {sysroot} -cpu {}'", machine.triple, cpu.name);
     let target = &foreign(cpu).map(|triple| format!("--target={triple}"));
     let cargo = || cmd!(shell, "cargo test --quiet --config {runner} {target...}").quiet();
+    // The first reuses the build of `cargo test --workspace`.
+    let scope = if target.is_none() { "--workspace" } else { "--package=qmote-kernel-suite" };
     cargo()
-        .args(["--package=qmote-kernel-suite", "--test=sets", "--", "--format=terse"])
+        .args([scope, "--test=sets", "--", "--format=terse"])
         .env("QMOTE_CASES", cases.to_string())
         .run()?;
     if machine.family != Family::X86 && cpu.sets.contains(&"neon") {

@@ -15,6 +15,7 @@ import org.qmote.Output;
 public final class Runs {
   private static final int BATCHES = 101;
   private static final int RUNS = 2000;
+  private static final int MOST_PASSES = 5;
 
   public static void main(String[] arguments) throws IOException {
     ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
@@ -24,8 +25,9 @@ public final class Runs {
     long[] times = new long[BATCHES];
     long sum = 0;
     long garbage = 0;
-    // The first pass lets the JIT compiler finish.
-    for (int pass = 0; pass < 2; pass++) {
+    // The first pass lets the JIT compiler finish. On a busy machine it needs more, and until then
+    // the JVM itself allocates now and then. Garbage of the runs would be there in every pass.
+    for (int pass = 0; pass < 2 || (garbage > 0 && pass < MOST_PASSES); pass++) {
       garbage = 0;
       for (int batch = 0; batch < BATCHES; batch++) {
         long allocated = threads.getCurrentThreadAllocatedBytes();

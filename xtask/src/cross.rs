@@ -51,7 +51,7 @@ fn test(shell: &Shell, cpu: &Cpu, cases: u32) -> Result<()> {
         format!("target.{}.runner='{qemu} -L {sysroot} -cpu {}'", machine.triple, cpu.name);
     let target = &foreign(cpu).map(|triple| format!("--target={triple}"));
     let cargo = || cmd!(shell, "cargo test --quiet --config {runner} {target...}").quiet();
-    // The first reuses the build of `cargo test --workspace`.
+    // On the host, `--workspace` reuses the build of `cargo test --workspace`.
     let scope = if target.is_none() { "--workspace" } else { "--package=qmote-kernel-suite" };
     cargo()
         .args([scope, "--test=sets", "--", "--format=terse"])

@@ -62,7 +62,7 @@ pub fn bench(args: &Args) -> Result<String> {
     // First of all, while the process is as fresh as an app that has just started.
     let ready = time_to_ready(&args.model.path);
     let (packed, inputs) = if args.inputs.is_empty() {
-        let packed = args.model.load()?;
+        let packed = args.model.load_to_run()?;
         let inputs = packed.model().inputs().map(seeded).collect();
         (packed, inputs)
     } else {

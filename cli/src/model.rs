@@ -43,6 +43,14 @@ impl Packed {
     }
 }
 
+/// What a model is opened for.
+#[derive(Clone, Copy)]
+enum Purpose<'a> {
+    Read,
+    RunAtBounds,
+    RunOn { arguments: &'a [OsString], has_steps: bool },
+}
+
 impl ModelArgs {
     /// A reference and another form of it. Only the second gets the options that quantize.
     pub fn pair([a, b]: [&PathBuf; 2], options: &PackOptions) -> [Self; 2] {
@@ -57,7 +65,12 @@ impl ModelArgs {
 
     /// The packed model. The options must leave no dimension open.
     pub fn load(&self) -> Result<Packed> {
-        Ok(self.open(|_| Ok(Vec::new()), 0)?.0)
+        Ok(self.open(Purpose::Read)?.0)
+    }
+
+    /// The same, to be run on inputs of the largest size.
+    pub fn load_to_run(&self) -> Result<Packed> {
+        Ok(self.open(Purpose::RunAtBounds)?.0)
     }
 
     /// The packed model and its inputs. A source model takes its open dimensions from those, but
@@ -67,14 +80,15 @@ impl ModelArgs {
         arguments: &[OsString],
         has_steps: bool,
     ) -> Result<(Packed, Vec<Input>)> {
-        self.open(|names| inputs::read(arguments, names), has_steps.into())
+        self.open(Purpose::RunOn { arguments, has_steps })
     }
 
-    fn open(
-        &self,
-        read_inputs: impl FnOnce(&[InputName]) -> Result<Vec<Input>>,
-        time_axes: usize,
-    ) -> Result<(Packed, Vec<Input>)> {
+    fn open(&self, purpose: Purpose) -> Result<(Packed, Vec<Input>)> {
+        let read_inputs = |names: &[InputName]| match purpose {
+            Purpose::RunOn { arguments, .. } => inputs::read(arguments, names),
+            Purpose::Read | Purpose::RunAtBounds => Ok(Vec::new()),
+        };
+        let time_axes = usize::from(matches!(purpose, Purpose::RunOn { has_steps: true, .. }));
         let path = self.path.display();
         let _spinner = terminal::spinner(format!("Loading {path}"));
         match ModelFile::open(&self.path)? {
@@ -96,7 +110,10 @@ impl ModelArgs {
                     options = options.sample(name, shape);
                 }
                 let bytes = source.compile(&options)?;
-                Model::new(&bytes).with_context(|| path.to_string())?;
+                let model = Model::new(&bytes).with_context(|| path.to_string())?;
+                if !matches!(purpose, Purpose::Read) {
+                    source.check_work(&model, !inputs.is_empty() || self.options.has_sizes())?;
+                }
                 Ok((Packed { bytes, data_files: source.data_files() }, inputs))
             }
         }

@@ -280,6 +280,56 @@ fn a_model_past_the_limit_is_refused_unread() {
 }
 
 #[test]
+fn a_run_out_of_proportion_to_its_file_is_refused_but_can_be_packed() {
+    let folder = Folder::new();
+    folder.save("x.npy", &[1, 1, 1, 1], &[1.0]);
+    let save = |name: &str, input: &str, build: &dyn Fn(&mut Onnx)| {
+        let mut model = Onnx::new();
+        build(model.input::<f32>("x", input));
+        folder.write(name, &model.output::<f32>("y").bytes());
+    };
+    let grow = |model: &mut Onnx, side: i64| {
+        model.vector("shape", &[1, 1, side, side]).node("grown = Expand(x, shape)");
+    };
+    save("input.onnx", "134217728,1", &|model| _ = model.node("y = Softmax(x)"));
+    save("bytes.onnx", "1,1,1,1", &|model| {
+        grow(model, 12_000);
+        model.node("y = Sin(grown)");
+    });
+    save("product.onnx", "1,1,1,1", &|model| {
+        grow(model, 2000);
+        model.node("y = MatMul(grown, grown)");
+    });
+    save("pool.onnx", "1,1,1,1", &|model| {
+        grow(model, 1000);
+        model.node("y = MaxPool(grown)").ints("kernel_shape", &[500, 500]);
+    });
+    for line in [
+        "bench input.onnx",
+        "bench bytes.onnx",
+        "run bytes.onnx x.npy",
+        "run product.onnx x.npy",
+        "compare pool.onnx pool.onnx x.npy",
+    ] {
+        let message = folder.expect(1, line);
+        assert!(message.contains("is the limit") && message.contains("pack it"), "{message}");
+    }
+    folder.qmote("inspect pool.onnx");
+    folder.qmote("pack pool.onnx -o pool.qmote");
+}
+
+#[test]
+fn a_size_that_the_user_chose_raises_the_limit_of_work_and_a_packed_file_has_none() {
+    let (folder, mut model) = (Folder::new(), Onnx::new());
+    model.input::<f32>("x", "20000000").node("y = Neg(x)");
+    folder.write("long.onnx", &model.output::<f32>("y").bytes());
+    assert!(folder.expect(1, "bench long.onnx --iterations 1").contains("is the limit"));
+    folder.qmote("bench long.onnx --iterations 1 --shape x=20000000");
+    folder.qmote("pack long.onnx -o long.qmote");
+    folder.qmote("bench long.qmote --iterations 1");
+}
+
+#[test]
 fn a_very_long_name_is_cut_short_in_a_table_and_whole_in_json() {
     let (folder, name, mut model) = (Folder::new(), "é".repeat(5000), Onnx::new());
     model.input::<f32>("x", "1").nodes(&format!("{name} = Neg(x)\n y = Sin({name})"));

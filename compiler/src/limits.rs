@@ -34,6 +34,21 @@ pub fn check_nodes(count: usize) -> Result<()> {
     Ok(())
 }
 
+/// Refuses a run whose `work`, in multiply-adds, is out of all proportion to the model's files and
+/// to the inputs that the user chose. One damaged size can make a valid model that runs for hours.
+pub fn check_work(work: u64, file_bytes: u64, input_bytes: u64) -> Result<()> {
+    // In a real model the weights do the work, and each meets an input value a few times at most.
+    let uses = input_bytes.saturating_mul(8).max(1 << 14);
+    let limit = file_bytes.saturating_mul(uses).saturating_add(1 << 31);
+    ensure!(
+        work <= limit,
+        "a run would take the work of {work} multiply-adds, and for a model of {file_bytes} bytes \
+         with these inputs {limit} is the limit; see its sizes with `qmote inspect`, and if they \
+         are right, pack it and run the packed file"
+    );
+    Ok(())
+}
+
 /// The contents of a file of at most `limit` bytes.
 pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let file = File::open(path).map_err(Error::new)?;

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use qmote::Model;
+use qmote::format::Port;
 
 use crate::error::{Error, Result, Within};
 use crate::import::{InputName, Parsed};
-use crate::{AlignedBytes, Options, limits, pack_graph, passes};
+use crate::{AlignedBytes, Options, limits, pack_graph, passes, summary};
 
 /// What a file holds where a model of either kind will do.
 pub enum ModelFile {
@@ -33,6 +34,7 @@ impl ModelFile {
 /// An ONNX or TFLite model. Reading it first lets a caller see its inputs before choosing options.
 pub struct Source {
     path: Option<PathBuf>,
+    file_bytes: u64,
     model: Parsed,
 }
 
@@ -44,8 +46,9 @@ impl Source {
     /// Parses `bytes`. If they were read from a file, errors name it, and external data lies
     /// beside it.
     pub fn new(path: Option<&Path>, bytes: Vec<u8>) -> Result<Self> {
+        let file_bytes = bytes.len() as u64;
         let model = blame(path, Parsed::new(bytes.into(), path))?;
-        Ok(Self { path: path.map(Path::to_owned), model })
+        Ok(Self { path: path.map(Path::to_owned), file_bytes, model })
     }
 
     /// The inputs that the packed model will have.
@@ -66,6 +69,17 @@ impl Source {
             pack_graph(&graph, options.target.unwrap_or_default())
         };
         blame(self.path.as_deref(), stages())
+    }
+
+    /// Refuses to start `packed`, which was made from this model, if a run is past the limit of
+    /// work. Larger inputs raise that limit only if it is the user who chose their size.
+    pub fn check_work(&self, packed: &Model, inputs_are_chosen: bool) -> Result<()> {
+        let data = self.data_files().into_iter().filter_map(|path| path.metadata().ok());
+        let file_bytes = self.file_bytes + data.map(|file| file.len()).sum::<u64>();
+        let inputs = packed.file().table::<Port>(packed.file().header.inputs).iter();
+        let chosen = inputs.filter(|_| inputs_are_chosen).map(|input| input.data.bytes() as u64);
+        let checked = limits::check_work(summary::work(packed), file_bytes, chosen.sum());
+        blame(self.path.as_deref(), checked)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a packed model does and what that costs, read back from the file.
 
 mod product;
+mod work;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -9,6 +10,7 @@ use qmote::format::{Feature, File, Operand, Space, Step};
 use qmote::operators::Operator;
 
 use self::product::Product;
+pub(crate) use self::work::work;
 
 /// The code of each operator, function and layout that a model uses.
 pub fn feature_codes(model: &Model) -> BTreeSet<u32> {
@@ -122,10 +124,10 @@ fn describe(file: File, step: &Step) -> StepSummary {
         weight_bytes: constants(file, step).map(|(_, bytes)| bytes).sum(),
         ..StepSummary::default()
     };
-    if let Some(Product { sizes, is_float, .. }) = product {
-        summary.shape = sizes.iter().map(u64::to_string).collect::<Vec<_>>().join("×");
-        summary.macs = sizes.into_iter().fold(1, u64::saturating_mul);
-        summary.float_macs = if is_float { summary.macs } else { 0 };
+    if let Some(product) = product {
+        summary.shape = product.sizes.iter().map(u64::to_string).collect::<Vec<_>>().join("×");
+        summary.macs = product.macs();
+        summary.float_macs = if product.is_float { summary.macs } else { 0 };
     }
     summary
 }

@@ -1,4 +1,4 @@
-//! Reads the sizes of a product back from its step.
+//! Reads the sizes of a product, or of a pooling, back from its step.
 
 use bytemuck::Pod;
 use qmote::format::fixed::{FixedDense, FixedDepthwise, FixedLstm};
@@ -21,8 +21,7 @@ impl Product {
     pub fn read(file: File, step: &Step) -> Option<Self> {
         use Operator::*;
         let operator = *Operator::ALL.iter().find(|&&operator| operator as u16 == step.operator)?;
-        let (formulas, records) = (file.table(file.header.formulas), file.table(step.parameters));
-        let mut reader = Reader { formulas, records };
+        let mut reader = Reader::new(file, step);
         if matches!(operator, Conv | ConvInt8 | FixedConv) {
             reader.take::<Window>()?;
         }
@@ -41,6 +40,22 @@ impl Product {
         let is_float = matches!(operator, MatMul | Conv | Depthwise | Attention | Lstm | Gru);
         Some(Self { sizes, is_float, activation })
     }
+
+    pub fn macs(&self) -> u64 {
+        self.sizes.iter().copied().fold(1, u64::saturating_mul)
+    }
+}
+
+/// The most values that a pooling step reads; `None` for any other step.
+pub fn pooled_taps(file: File, step: &Step) -> Option<u64> {
+    [Operator::Pool as u16, Operator::FixedPool as u16].contains(&step.operator).then_some(())?;
+    let mut reader = Reader::new(file, step);
+    let mut window: Window = reader.take()?;
+    for slide in &mut window.slides {
+        // Those that fall on the padding are skipped.
+        slide.taps = slide.taps.min(reader.largest(slide.input) as u32);
+    }
+    Some(reader.depthwise(window).into_iter().fold(1, u64::saturating_mul))
 }
 
 type Sizes = Vec<u64>;
@@ -51,7 +66,11 @@ struct Reader<'a> {
     records: &'a [u8],
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(file: File<'a>, step: &Step) -> Self {
+        Self { formulas: file.table(file.header.formulas), records: file.table(step.parameters) }
+    }
+
     fn take<P: Pod>(&mut self) -> Option<P> {
         self.records.split_off(..size_of::<P>()).map(bytemuck::pod_read_unaligned)
     }

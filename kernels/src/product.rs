@@ -95,7 +95,8 @@ pub struct Product<'a> {
 
 impl<'a> Product<'a> {
     /// The product of `codes` and `weights`, or `None` if a slice is too short for them.
-    #[inline]
+    #[cfg_attr(target_arch = "x86_64", inline(always))]
+    #[cfg_attr(not(target_arch = "x86_64"), inline)]
     pub fn new(
         codes: Matrix<'a, i8>,
         zeros: PerRow<'a, i8>,

@@ -104,6 +104,7 @@ impl Context<'_> {
         Ok(self.parameters_and::<P, u8>()?.0)
     }
 
+    #[cfg_attr(target_arch = "x86_64", inline(always))]
     fn bytes(&self, index: usize) -> Result<&[u8], Damaged> {
         let Some(&operand) = self.inputs.get(index).filter(|operand| operand.bytes() > 0) else {
             return Ok(&[]);
@@ -122,6 +123,7 @@ impl Context<'_> {
     }
 
     /// All the room of input `index`; empty if it is absent.
+    #[cfg_attr(target_arch = "x86_64", inline(always))]
     pub fn whole<T: Pod>(&self, index: usize) -> Result<&[T], Damaged> {
         match self.bytes(index)? {
             [] => Ok(&[]),
@@ -130,6 +132,7 @@ impl Context<'_> {
     }
 
     /// Input `index`, or `None` if it is absent.
+    #[cfg_attr(target_arch = "x86_64", inline(always))]
     pub fn optional<T: Pod>(&self, index: usize) -> Result<Option<&[T]>, Damaged> {
         Ok(Some(self.whole(index)?).filter(|values| !values.is_empty()))
     }

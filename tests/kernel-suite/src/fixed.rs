@@ -105,6 +105,7 @@ pub fn requantizing_rounds_twice(kernels: impl Kernels, draw: &mut Draw) {
 /// Checks [`Kernels::fixed_product`] in every layout, with workspaces small and large.
 pub fn fixed_products_are_exact(kernels: impl Kernels, draw: &mut Draw) {
     let [rows, depth, columns] = draw.product_shape();
+    let rows = if draw.one_in(4) { rows.min(1) } else { rows };
     let (stride, zero) = (depth + draw.pick(&[0, 0, 3]), draw.pick(&[0, 0, 0, -128, 5]));
     let activations = codes(draw, extent(rows, depth, stride), zero, [-128, 127]);
     let [lowest, highest] = draw.pick(&[[-128, 127], [-127, 127]]);
@@ -169,7 +170,8 @@ pub fn fixed_convolutions_pad_their_windows(kernels: impl Kernels, draw: &mut Dr
     let [down, across] = slides(draw, is_common);
     let window = Window { batch: draw.usize(1..3), down, across, channels: draw.usize(1..9) };
     let (depth, columns) = (window.depth().unwrap(), draw.pick(&[1, 6, 8, 13, 32, 70]));
-    let (zero, padding, layout) = (draw.pick(&[0, 0, -7]), draw.i8(..), draw.pick(Layout::ALL));
+    let (zero, padding, layout) =
+        (draw.pick(&[0, 0, -7, -128]), draw.i8(..), draw.pick(Layout::ALL));
     let input = codes(draw, window.input_shape().iter().product(), zero, [-128, 127]);
     let weights = codes(draw, depth * columns, 0, [-128, 127]);
     let (packed, sums) = crate::product::pack(&weights, [depth, columns], layout);

@@ -5,8 +5,8 @@ use qmote_kernels::fixed::Coding;
 use qmote_kernels::vector::Integers;
 
 use super::super::arch::*;
-use super::super::simd::{Avx2, intrinsics};
-use super::columns::Rectify;
+use super::super::simd::{Avx2, Simd, intrinsics};
+use super::columns::Shortcut;
 
 #[derive(Clone, Copy)]
 pub struct Scales {
@@ -93,20 +93,28 @@ impl Integers for Avx2 {
     }
 }
 
-impl Rectify for Avx2 {
+impl Shortcut for Avx2 {
     intrinsics! {
-        can_rectify(scales: &Scales) -> bool =
+        suits(scales: &Scales) -> bool =
             _mm256_testc_si256(_mm256_cmpgt_epi32(scales.right, _mm256_set1_epi32(1)), scales.fractions[0]) == 1;
-        rectified(x: __m256i, scales: &Scales) -> [i8; 8] = {
-            let nudge = _mm256_set1_epi64x(1 << 30);
-            let even = _mm256_add_epi64(wide_products(x, scales.fractions[0]), nudge);
-            let odd = wide_products(_mm256_shuffle_epi32::<0xf5>(x), scales.fractions[1]);
-            let odd = _mm256_add_epi64(odd, nudge);
-            let upper = _mm256_blend_epi32::<0xaa>(_mm256_shuffle_epi32::<0xf5>(even), odd);
-            let halves = _mm256_srav_epi32(upper, _mm256_sub_epi32(scales.right, _mm256_set1_epi32(2)));
-            let steps = _mm256_srai_epi32::<1>(_mm256_add_epi32(halves, _mm256_set1_epi32(1 - 256)));
-            let words = _mm_packs_epi32(_mm256_castsi256_si128(steps), _mm256_extracti128_si256::<1>(steps));
-            cast::<_, [[i8; 8]; 2]>(_mm_packs_epi16(words, words))[0]
+        nudged(products: __m256i, is_signed: bool) -> __m256i = {
+            let [up, down] = [_mm256_set1_epi64x(1 << 30), _mm256_set1_epi64x(-1 << 30)];
+            let by_sign = cast(_mm256_blendv_pd(cast(up), cast(down), cast(products)));
+            _mm256_add_epi64(products, if is_signed { by_sign } else { up })
         };
+        products(x: __m256i, scales: &Scales) -> [__m256i; 2] = [
+            wide_products(x, scales.fractions[0]),
+            wide_products(_mm256_shuffle_epi32::<0xf5>(x), scales.fractions[1]),
+        ];
+        steps(nudged: [__m256i; 2], scales: &Scales, zero: i16) -> __m256i = {
+            let upper = _mm256_blend_epi32::<0xaa>(_mm256_shuffle_epi32::<0xf5>(nudged[0]), nudged[1]);
+            let halves = _mm256_srav_epi32(upper, _mm256_sub_epi32(scales.right, _mm256_set1_epi32(2)));
+            _mm256_srai_epi32::<1>(_mm256_add_epi32(halves, _mm256_set1_epi32(2 * i32::from(zero) + 1)))
+        };
+    }
+
+    #[inline(always)]
+    fn saturate(self, steps: [__m256i; 4]) -> [[i8; 8]; 4] {
+        cast(self.pack_codes(steps, 0))
     }
 }

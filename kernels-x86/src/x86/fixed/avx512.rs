@@ -5,8 +5,8 @@ use qmote_kernels::fixed::Coding;
 use qmote_kernels::vector::Integers;
 
 use super::super::arch::*;
-use super::super::simd::{Avx512, intrinsics};
-use super::columns::Rectify;
+use super::super::simd::{Avx512, Simd, intrinsics};
+use super::columns::Shortcut;
 
 #[derive(Clone, Copy)]
 pub struct Scales {
@@ -103,19 +103,30 @@ impl Integers for Avx512 {
     }
 }
 
-impl Rectify for Avx512 {
+impl Shortcut for Avx512 {
     intrinsics! {
-        can_rectify(scales: &Scales) -> bool = {
+        suits(scales: &Scales) -> bool = {
             let others = _mm512_cmplt_epi32_mask(scales.right, _mm512_set1_epi32(2));
             _mm512_mask_test_epi32_mask(others, scales.fractions[0], scales.fractions[0]) == 0
         };
-        rectified(x: __m512i, scales: &Scales) -> [i8; 16] = {
+        nudged(products: __m512i, is_signed: bool) -> __m512i = {
             let nudge = _mm512_set1_epi64(1 << 30);
-            let even = _mm512_add_epi64(wide_products(x, scales.fractions[0]), nudge);
-            let odd = wide_products(_mm512_shuffle_epi32::<0xf5>(x), scales.fractions[1]);
-            let upper = _mm512_mask_shuffle_epi32::<0xf5>(_mm512_add_epi64(odd, nudge), 0x5555, even);
-            let halves = _mm512_srav_epi32(upper, _mm512_sub_epi32(scales.right, _mm512_set1_epi32(2)));
-            cast(_mm512_cvtsepi32_epi8(_mm512_srai_epi32::<1>(_mm512_add_epi32(halves, _mm512_set1_epi32(1 - 256)))))
+            let negative = if is_signed { _mm512_movepi64_mask(products) } else { 0 };
+            _mm512_mask_sub_epi64(_mm512_add_epi64(products, nudge), negative, products, nudge)
         };
+        products(x: __m512i, scales: &Scales) -> [__m512i; 2] = [
+            wide_products(x, scales.fractions[0]),
+            wide_products(_mm512_shuffle_epi32::<0xf5>(x), scales.fractions[1]),
+        ];
+        steps(nudged: [__m512i; 2], scales: &Scales, zero: i16) -> __m512i = {
+            let upper = _mm512_mask_shuffle_epi32::<0xf5>(nudged[1], 0x5555, nudged[0]);
+            let halves = _mm512_srav_epi32(upper, _mm512_sub_epi32(scales.right, _mm512_set1_epi32(2)));
+            _mm512_srai_epi32::<1>(_mm512_add_epi32(halves, _mm512_set1_epi32(2 * i32::from(zero) + 1)))
+        };
+    }
+
+    #[inline(always)]
+    fn saturate(self, steps: [__m512i; 4]) -> [[i8; 16]; 4] {
+        cast(self.pack_codes(steps, 0))
     }
 }

@@ -3,29 +3,35 @@
 use core::mem::transmute_copy;
 use core::ops::Range;
 
-use bytemuck::{Pod, cast, cast_slice};
-use qmote_kernels::fixed::{Coding, FixedProduct, Requantization};
+use bytemuck::{Pod, cast_slice};
+use qmote_kernels::fixed::{Coding, Requantization};
 use qmote_kernels::vector::{self, Integers};
 
-use super::super::simd::Simd;
+/// Saturation alone. Converters fit a tensor's range to its activation, so few layers need more.
+const SATURATED: Coding = Coding { zero: 0, low: i8::MIN, high: i8::MAX };
 
-/// The coding that converters give to the result of a ReLU.
-const RECTIFIED: Coding = Coding { zero: -128, low: -128, high: 127 };
-
-/// A shorter way to codes in [`RECTIFIED`]. Negative sums all get one code, so no rounding needs
-/// their sign: the upper half of `sum * fraction + 2^30`, shifted by `right - 2`, counts half steps.
-pub trait Rectify: Integers {
+/// A shorter way to [`Integers::scale`], for multipliers below a quarter, as nearly all are.
+///
+/// Move `sum * fraction` away from zero by `2^30`. Its upper half, shifted by `right - 2`, then
+/// counts half steps, and rounding those up gives the result of both roundings.
+pub trait Shortcut: Integers {
     /// Whether each of a layer's multipliers, which shift only one way, shifts right by 2 or more or
     /// has no fraction.
-    fn can_rectify(self, scales: &Self::Scales) -> bool;
-    fn rectified(self, sums: Self::Ints, scales: &Self::Scales) -> Self::Bytes;
+    fn suits(self, scales: &Self::Scales) -> bool;
+    /// `sum * fraction` in 64 bits, of the even lanes and of the odd ones.
+    fn products(self, sums: Self::Ints, scales: &Self::Scales) -> [Self::Ints; 2];
+    /// Unless `is_signed`, all move up, which leaves a negative product at or below 0 steps.
+    fn nudged(self, products: Self::Ints, is_signed: bool) -> Self::Ints;
+    /// The result, with `zero` added.
+    fn steps(self, nudged: [Self::Ints; 2], scales: &Self::Scales, zero: i16) -> Self::Ints;
+    fn saturate(self, steps: [Self::Ints; 4]) -> [Self::Bytes; 4];
 }
 
 /// # Safety
 ///
 /// `values` has a whole `Vector` from `first` on.
 #[inline(always)]
-unsafe fn lanes<Vector: Pod, T: Pod>(values: &[T], first: usize) -> Vector {
+pub unsafe fn lanes<Vector: Pod, T: Pod>(values: &[T], first: usize) -> Vector {
     // SAFETY: the caller's promise.
     unsafe { values.as_ptr().add(first).cast::<Vector>().read_unaligned() }
 }
@@ -37,12 +43,12 @@ pub struct Columns<I: Integers> {
     pub bias: I::Ints,
     scales: I::Scales,
     coding: Coding,
-    is_rectified: bool,
+    has_shortcut: bool,
     /// The number of columns that exist.
     width: usize,
 }
 
-impl<I: Rectify> Columns<I> {
+impl<I: Shortcut> Columns<I> {
     /// For as many of `columns` as fit a vector.
     ///
     /// # Safety
@@ -56,42 +62,28 @@ impl<I: Rectify> Columns<I> {
             (lanes(by.bias(), first), lanes(by.fractions(), first), lanes(by.shifts(), first))
         };
         let (bias, scales) = (isa.ints(bias), vector::scales(isa, &fractions, &shifts));
-        let is_rectified = by.coding() == RECTIFIED && isa.can_rectify(&scales);
-        Self {
-            isa,
-            bias,
-            scales,
-            coding: by.coding(),
-            is_rectified,
-            width: I::LANES.min(columns.len()),
-        }
+        let coding = by.coding();
+        let has_shortcut = Coding { zero: 0, ..coding } == SATURATED && isa.suits(&scales);
+        Self { isa, bias, scales, coding, has_shortcut, width: I::LANES.min(columns.len()) }
     }
 
-    /// The same for the sums of `code - centre` in a product, whose bias makes up for the centre.
-    ///
-    /// # Safety
-    ///
-    /// `columns` starts with a column of the layer, at a multiple of the lanes.
+    /// Whether [`store_four`] can take these.
     #[inline(always)]
-    pub unsafe fn of_product(
-        isa: I,
-        layer: &FixedProduct,
-        centre: i32,
-        columns: Range<usize>,
-    ) -> Self
-    where
-        I: Simd,
-    {
-        let product = layer.sums();
-        // SAFETY: the constructors saw that per-column slices are padded to whole panels.
-        let (sums, this) = unsafe {
-            (
-                lanes(product.weights().sums, columns.start),
-                Self::new(isa, layer.requantization(), columns),
-            )
-        };
-        let shift = isa.splat_int(centre - i32::from(product.zeros().get(0)));
-        Self { bias: cast(isa.add_ints(cast(this.bias), isa.mul_ints(sums, shift))), ..this }
+    pub fn are_plain(&self) -> bool {
+        self.has_shortcut && self.width == I::LANES
+    }
+
+    /// Whether the sums below zero can get more than one code, as they cannot after a ReLU.
+    #[inline(always)]
+    fn is_signed(&self) -> bool {
+        i16::from(self.coding.low) < self.coding.zero
+    }
+
+    #[inline(always)]
+    fn short_steps(&self, sums: I::Ints, is_signed: bool) -> I::Ints {
+        let (isa, [even, odd]) = (self.isa, self.isa.products(sums, &self.scales));
+        let nudged = [isa.nudged(even, is_signed), isa.nudged(odd, is_signed)];
+        isa.steps(nudged, &self.scales, self.coding.zero)
     }
 
     /// Stores the codes of sums that already hold the bias.
@@ -101,8 +93,8 @@ impl<I: Rectify> Columns<I> {
     /// `target` has room for those of the columns that exist.
     #[inline(always)]
     pub unsafe fn store(&self, sums: I::Ints, target: *mut i8) {
-        let codes = match self.is_rectified {
-            true => self.isa.rectified(sums, &self.scales),
+        let codes = match self.has_shortcut && !self.is_signed() {
+            true => self.isa.codes(self.short_steps(sums, false), SATURATED),
             false => self.isa.codes(self.isa.scale(sums, &self.scales), self.coding),
         };
         // SAFETY: the caller's promise.
@@ -118,5 +110,31 @@ impl<I: Rectify> Columns<I> {
                 }
             }
         }
+    }
+}
+
+/// [`Columns::store`] for four vectors of one layer, which [are plain](Columns::are_plain).
+///
+/// # Safety
+///
+/// Each target has room for a vector.
+#[inline(always)]
+pub unsafe fn store_four<I: Shortcut>(
+    columns: [&Columns<I>; 4],
+    mut sums: [I::Ints; 4],
+    targets: [*mut i8; 4],
+) {
+    if columns[0].is_signed() {
+        for (sums, by) in sums.iter_mut().zip(columns) {
+            *sums = by.short_steps(*sums, true);
+        }
+    } else {
+        for (sums, by) in sums.iter_mut().zip(columns) {
+            *sums = by.short_steps(*sums, false);
+        }
+    }
+    for (codes, target) in columns[0].isa.saturate(sums).into_iter().zip(targets) {
+        // SAFETY: the caller's promise.
+        unsafe { target.cast::<I::Bytes>().write(codes) };
     }
 }

@@ -8,6 +8,9 @@ use super::bands::{Band, Bands, Room};
 use super::tile::{Block, MOST_ROWS};
 use super::{SLACK, STAGE_BYTES, Step, capacity, stage, suits};
 
+/// Windows are joined this many codes at a time.
+const CHUNK: usize = SLACK / 2;
+
 /// See [`Kernels::fixed_convolution`](qmote_kernels::Kernels::fixed_convolution).
 #[inline(never)]
 pub fn convolution<S: Step>(step: S, convolution: &FixedConvolution, output: &mut [i8]) -> bool {
@@ -20,7 +23,8 @@ pub fn convolution<S: Step>(step: S, convolution: &FixedConvolution, output: &mu
     // A group must not span two segments. If it would, the windows are copied to a second stage.
     let (length, depth) = (taps * channels, layer.sums().codes().columns());
     let is_joined = !length.is_multiple_of(4);
-    let windows = if is_joined { capacity::<S>() / depth } else { MOST_ROWS };
+    let joined_stride = depth + CHUNK + 3;
+    let windows = if is_joined { capacity::<S>() / joined_stride } else { MOST_ROWS };
     let room = Room { elements: capacity::<S>(), pixel: channels, windows };
     let bands = &Bands::new(convolution.window(), pieces, room);
     let output = MatrixMut::new(output, batch.saturating_mul(pixels), columns, columns);
@@ -32,7 +36,7 @@ pub fn convolution<S: Step>(step: S, convolution: &FixedConvolution, output: &mu
         joined_starts
             .iter_mut()
             .zip(0..windows)
-            .for_each(|(start, row)| *start = (row * depth) as u16);
+            .for_each(|(start, row)| *start = (row * joined_stride) as u16);
     }
 
     let mut buffer = Buffer::<STAGE_BYTES>::NEW;
@@ -47,12 +51,14 @@ pub fn convolution<S: Step>(step: S, convolution: &FixedConvolution, output: &mu
             step.enter(
                 #[inline(always)]
                 || unsafe {
+                    let end = lines.len() * line;
                     for (index, y) in lines.enumerate() {
                         let place = index * line..(index + 1) * line;
                         stage_line(step, convolution, [item, y], stage, place);
                     }
                     if is_joined {
-                        join(step, &block, length, joined.start());
+                        super::stage(step, &[], stage, end);
+                        join::<S>(&block, length, joined.start(), joined_stride);
                         (block.stage, block.starts) =
                             (joined.start(), &joined_starts[..starts.len()]);
                         (block.segments, block.groups) = (&[0], depth.div_ceil(4));
@@ -98,29 +104,28 @@ unsafe fn stage_line<S: Step>(
     }
 }
 
-/// Copies the pieces of each row of `block`, of `length` codes each, one after the other.
+/// Copies the pieces of each row of `block`, of `length` codes each, one after the other, and at
+/// least three arbitrary codes after them, which fill the last group.
 ///
 /// # Safety
 ///
-/// Both stages have room for [`SLACK`] codes after the rows.
+/// The first stage has [`SLACK`] codes after its rows. In the second, rows are `stride` codes
+/// apart, which leaves [`CHUNK`] and three after each.
 #[inline(always)]
-unsafe fn join<S: Step>(step: S, block: &Block, length: usize, mut target: *mut u8) {
-    let (chunk, bytes) = (SLACK / 2 * S::CODE_BYTES, length * S::CODE_BYTES);
-    let &Block { stage: source, starts, segments, .. } = block;
-    // SAFETY: the caller's promise. Each copy mends what the one before has spoiled.
-    unsafe {
-        for &start in starts {
-            for &segment in segments {
-                let piece = source.add((usize::from(start) + usize::from(segment)) * S::CODE_BYTES);
-                target.copy_from_nonoverlapping(piece, chunk);
-                let mut at = chunk;
-                while at < bytes {
-                    target.add(at).copy_from_nonoverlapping(piece.add(at), chunk);
-                    at += chunk;
+unsafe fn join<S: Step>(block: &Block, length: usize, target: *mut u8, stride: usize) {
+    let &Block { stage, starts, segments, .. } = block;
+    for (index, &segment) in segments.iter().enumerate() {
+        for at in (0..length + 3).step_by(CHUNK) {
+            let source = stage.wrapping_add((usize::from(segment) + at) * S::CODE_BYTES);
+            let mut target = target.wrapping_add((index * length + at) * S::CODE_BYTES);
+            for &start in starts {
+                // SAFETY: the caller's promise. Each piece mends what the one before has spoiled.
+                unsafe {
+                    let piece = source.add(usize::from(start) * S::CODE_BYTES);
+                    target.copy_from_nonoverlapping(piece, CHUNK * S::CODE_BYTES);
                 }
-                target = target.add(bytes);
+                target = target.wrapping_add(stride * S::CODE_BYTES);
             }
         }
-        stage(step, &[], target, 0);
     }
 }

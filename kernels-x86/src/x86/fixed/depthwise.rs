@@ -14,12 +14,12 @@ use super::super::product::Buffer;
 use super::super::simd::Enter;
 use super::STAGE_BYTES;
 use super::bands::{Bands, MOST_SEGMENTS, Room};
-use super::columns::{Columns, Rectify};
+use super::columns::{Columns, Shortcut, store_four};
 use super::tile::MOST_ROWS;
 
 /// See [`Kernels::fixed_depthwise`](qmote_kernels::Kernels::fixed_depthwise). Returns `false` and
 /// leaves `output` alone for fewer channels than lanes, or for lines or windows that are too large.
-pub fn staged<I: Rectify + Enter>(isa: I, layer: &FixedDepthwise, output: &mut [i8]) -> bool {
+pub fn staged<I: Shortcut + Enter>(isa: I, layer: &FixedDepthwise, output: &mut [i8]) -> bool {
     let (window, channels) = (layer.window(), layer.window().channels);
     let Some(last) = channels.checked_sub(I::LANES) else { return false };
     let room = Room { elements: STAGE_BYTES / size_of::<I::Small>(), pixel: 1, windows: MOST_ROWS };
@@ -53,14 +53,14 @@ pub fn staged<I: Rectify + Enter>(isa: I, layer: &FixedDepthwise, output: &mut [
 }
 
 /// A vector of the layer's channels, from `first` on.
-struct Strip<'a, I: Rectify> {
+struct Strip<'a, I: Shortcut> {
     isa: I,
     layer: &'a FixedDepthwise<'a>,
     first: usize,
     stage: *mut I::Small,
 }
 
-impl<I: Rectify> Strip<'_, I> {
+impl<I: Shortcut> Strip<'_, I> {
     /// Stages the first `width` pixels of these lines of a padded image.
     ///
     /// # Safety
@@ -141,9 +141,20 @@ impl<I: Rectify> Strip<'_, I> {
                         *sums = isa.mul_add(*sums, *window.byte_add(distance), factors);
                     }
                 }
-                for sums in sums {
-                    columns.store(sums, *target);
-                    *target = target.wrapping_add(channels);
+                if PIXELS.is_multiple_of(4) && columns.are_plain() {
+                    for &sums in sums.as_chunks().0 {
+                        store_four(
+                            [columns; 4],
+                            sums,
+                            [0, 1, 2, 3].map(|at| target.add(at * channels)),
+                        );
+                        *target = target.wrapping_add(4 * channels);
+                    }
+                } else {
+                    for sums in sums {
+                        columns.store(sums, *target);
+                        *target = target.wrapping_add(channels);
+                    }
                 }
             }
             *starts = rest;

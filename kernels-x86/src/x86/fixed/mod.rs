@@ -10,6 +10,7 @@ mod avx512;
 mod bands;
 mod columns;
 mod convolution;
+mod correction;
 mod depthwise;
 mod row;
 mod step;

@@ -1,13 +1,14 @@
-//! A layer of one row: the sums of [`Row`], turned into codes a vector at a time.
+//! A layer of one row: the sums of [`Row`], turned into codes.
+//!
+//! Such a layer may take a quarter of a microsecond, so the usual strip has a path of its own.
 
-use core::ops::Range;
-
-use bytemuck::cast_slice;
+use bytemuck::cast;
 use qmote_kernels::fixed::FixedProduct;
 use qmote_kernels::vector::Integers;
 
 use super::super::product::{Dot, Row};
-use super::columns::Columns;
+use super::columns::{Columns, store_four};
+use super::correction::Correction;
 use super::step::{Ints, Step};
 
 /// # Safety
@@ -15,44 +16,75 @@ use super::step::{Ints, Step};
 /// The layer has a row, and its weights are wide.
 #[inline(always)]
 pub unsafe fn multiply<S: Step>(step: S, layer: &FixedProduct, output: &mut [i8]) {
-    // As a copy, it stays in registers while codes are stored.
-    let layer = &{ *layer };
-    let (row, width) = (Row::new(step.row_dot(), layer.sums()), Row::<S::RowDot>::COLUMNS);
-    let (columns, output) = (layer.sums().weights().columns.min(output.len()), output.as_mut_ptr());
-    for first in (0..columns).step_by(width) {
-        // SAFETY: the caller's promise; each vector starts with a column of the layer, and `output`
-        // has those that are stored. The calls differ in what is known at compile time.
-        unsafe {
-            let sums = row.sums(first);
-            let vectors = cast_slice(&sums).iter().zip((first..).step_by(S::COLUMNS));
-            if first + width <= columns {
-                for (&sums, at) in vectors {
-                    finish(step, layer, sums, at..at + S::COLUMNS, output);
-                }
-            } else {
-                for (&sums, at) in vectors.take((columns - first).div_ceil(S::COLUMNS)) {
-                    finish(step, layer, sums, at..columns, output);
-                }
-            }
+    let (columns, width) = (layer.sums().weights().columns, Row::<S::RowDot>::COLUMNS);
+    let length = columns.min(output.len());
+    // SAFETY: the caller's promise, and both get columns of the layer.
+    unsafe {
+        let done = plain_strips(step, layer, &mut output[..length - length % width]);
+        if done < length {
+            other_strips(step, layer, done, &mut output[..length]);
         }
     }
 }
 
+/// Computes strips for as long as their columns are plain, and returns the number of those.
+///
 /// # Safety
 ///
-/// `columns` starts with a vector of the layer, and `output` has them.
+/// As [`multiply`], and `output` is whole strips of the layer's columns.
 #[inline(always)]
-unsafe fn finish<S: Step>(
-    step: S,
-    layer: &FixedProduct,
-    sums: Ints<S>,
-    columns: Range<usize>,
-    output: *mut i8,
-) {
-    let (isa, first) = (step.integers(), columns.start);
-    // SAFETY: the caller's promise.
-    unsafe {
-        let vector = Columns::of_product(isa, layer, <S::RowDot>::CENTRE, columns);
-        vector.store(Integers::add(isa, sums, vector.bias), output.add(first));
+unsafe fn plain_strips<S: Step>(step: S, layer: &FixedProduct, output: &mut [i8]) -> usize {
+    // As a copy, it stays in registers while codes are stored.
+    let (isa, by) = (step.integers(), *layer.requantization());
+    let (row, correction) =
+        (Row::new(step.row_dot(), layer.sums()), Correction::new(layer, <S::RowDot>::CENTRE));
+    let mut first = 0;
+    while first < output.len() {
+        let starts = [0, 1, 2, 3].map(|vector| first + vector * S::COLUMNS);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let mut sums: [Ints<S>; 4] = cast(row.whole_sums(first));
+            let mut vectors = [Columns::new(isa, &by, first..first + S::COLUMNS); 4];
+            for ((sums, vector), at) in sums.iter_mut().zip(&mut vectors).zip(starts) {
+                *vector = Columns::new(isa, &by, at..at + S::COLUMNS);
+                *sums = Integers::add(isa, correction.apply(isa, *sums, at), vector.bias);
+            }
+            if !vectors.iter().all(Columns::are_plain) {
+                break;
+            }
+            store_four(vectors.each_ref(), sums, starts.map(|at| output.as_mut_ptr().add(at)));
+        }
+        first += Row::<S::RowDot>::COLUMNS;
     }
+    first
+}
+
+/// Computes the columns from `start` on.
+///
+/// # Safety
+///
+/// As [`multiply`]. A strip starts there, and the layer has all the columns of `output`.
+#[inline(never)]
+unsafe fn other_strips<S: Step>(step: S, layer: &FixedProduct, start: usize, output: &mut [i8]) {
+    step.enter(
+        #[inline(always)]
+        || {
+            let (isa, by, end) = (step.integers(), *layer.requantization(), output.len());
+            let (row, correction) = (
+                Row::new(step.row_dot(), layer.sums()),
+                Correction::new(layer, <S::RowDot>::CENTRE),
+            );
+            for first in (start..end).step_by(Row::<S::RowDot>::COLUMNS) {
+                // SAFETY: the caller's promise, and each vector starts with one of the columns.
+                unsafe {
+                    let sums: [Ints<S>; 4] = cast(row.sums(first));
+                    for (sums, at) in sums.into_iter().zip((first..end).step_by(S::COLUMNS)) {
+                        let vector = Columns::new(isa, &by, at..end);
+                        let sums = Integers::add(isa, correction.apply(isa, sums, at), vector.bias);
+                        vector.store(sums, output.as_mut_ptr().add(at));
+                    }
+                }
+            }
+        },
+    );
 }

@@ -6,14 +6,14 @@ use qmote_kernels::vector::Integers;
 use super::super::arch::*;
 use super::super::product::{Dot, Flipped, Vnni256};
 use super::super::simd::{Avx2, Avx512, Enter, Simd};
-use super::columns::Rectify;
+use super::columns::Shortcut;
 
 pub type Ints<S> = <<S as Step>::Integers as Integers>::Ints;
 
 /// How one instruction set stages codes, and multiplies them by weights.
 pub trait Step: Enter {
     /// What turns sums into codes.
-    type Integers: Rectify + Simd;
+    type Integers: Shortcut + Simd;
     /// The number of columns in a vector.
     const COLUMNS: usize = <Self::Integers as Integers>::LANES;
     /// The number of vectors in a strip of columns: 1 or 2.

@@ -8,8 +8,9 @@ use qmote_kernels::fixed::FixedProduct;
 use qmote_kernels::{Layout, MatrixMut};
 
 use super::super::product::GROUP_BYTES;
-use super::Step;
-use super::columns::Columns;
+use super::columns::{Columns, store_four};
+use super::correction::Correction;
+use super::step::{Ints, Step};
 
 /// A block has at most this many rows.
 pub const MOST_ROWS: usize = 384;
@@ -32,6 +33,48 @@ struct Strip<S: Step, const VECTORS: usize> {
     columns: [Columns<S::Integers>; VECTORS],
     output: *mut i8,
     stride: usize,
+}
+
+impl<S: Step, const VECTORS: usize> Strip<S, VECTORS> {
+    /// Stores the codes of a tile.
+    ///
+    /// # Safety
+    ///
+    /// The output has its rows, from `first` on.
+    #[inline(always)]
+    unsafe fn store<const ROWS: usize>(
+        &self,
+        step: S,
+        sums: [[S::Vector; VECTORS]; ROWS],
+        first: usize,
+    ) {
+        let output = self.output.wrapping_add(first * self.stride);
+        let target =
+            |at: usize| output.wrapping_add(at / VECTORS * self.stride + at % VECTORS * S::COLUMNS);
+        // SAFETY: the caller's promise, and the output has the strip's columns.
+        unsafe {
+            if (ROWS * VECTORS).is_multiple_of(4) && self.columns.iter().all(Columns::are_plain) {
+                for start in (0..ROWS * VECTORS).step_by(4) {
+                    let places = [start, start + 1, start + 2, start + 3];
+                    let mut totals = [Ints::<S>::zeroed(); 4];
+                    for (totals, at) in totals.iter_mut().zip(places) {
+                        *totals = step.totals(sums.as_flattened()[at]);
+                    }
+                    store_four(
+                        places.map(|at| &self.columns[at % VECTORS]),
+                        totals,
+                        places.map(target),
+                    );
+                }
+                return;
+            }
+            for (row, sums) in sums.into_iter().enumerate() {
+                for (vector, (sums, columns)) in sums.into_iter().zip(&self.columns).enumerate() {
+                    columns.store(step.totals(sums), target(row * VECTORS + vector));
+                }
+            }
+        }
+    }
 }
 
 impl Block<'_> {
@@ -65,15 +108,15 @@ impl Block<'_> {
         columns: core::ops::Range<usize>,
         output: &mut MatrixMut<i8>,
     ) {
-        let (isa, product) = (step.integers(), self.layer.sums());
+        let (isa, product, by) = (step.integers(), self.layer.sums(), self.layer.requantization());
+        let correction = Correction::new(self.layer, S::CENTRE);
         // SAFETY: the caller's promise; each call of `tiles` takes only rows that are left.
         step.enter(
             #[inline(always)]
             || unsafe {
                 let mut strip = Strip::<S, VECTORS> {
                     weights: [product.weights().values.as_ptr(); VECTORS],
-                    columns: [Columns::of_product(isa, self.layer, S::CENTRE, columns.clone());
-                        VECTORS],
+                    columns: [Columns::new(isa, by, columns.clone()); VECTORS],
                     output: output.as_mut_ptr().add(columns.start),
                     stride: output.stride(),
                 };
@@ -81,8 +124,9 @@ impl Block<'_> {
                     let first = columns.start + vector * S::COLUMNS;
                     let position = Layout::Wide.position(product.codes().columns(), 0, first);
                     strip.weights[vector] = strip.weights[vector].wrapping_add(position);
-                    strip.columns[vector] =
-                        Columns::of_product(isa, self.layer, S::CENTRE, first..columns.end);
+                    let constants = &mut strip.columns[vector];
+                    *constants = Columns::new(isa, by, first..columns.end);
+                    constants.bias = correction.apply(isa, constants.bias, first);
                 }
                 let mut row = 0;
                 if S::ROWS == 8 {
@@ -135,14 +179,9 @@ impl Block<'_> {
                     depth += GROUP_BYTES;
                 }
             }
-            for sums in sums {
-                for (vector, (sums, columns)) in sums.into_iter().zip(&strip.columns).enumerate() {
-                    let at = *row * strip.stride + vector * S::COLUMNS;
-                    // SAFETY: the output has this row, and the strip's columns.
-                    unsafe { columns.store(step.totals(sums), strip.output.add(at)) };
-                }
-                *row += 1;
-            }
+            // SAFETY: the output has these rows.
+            unsafe { strip.store(step, sums, *row) };
+            *row += ROWS;
         }
     }
 }

@@ -180,6 +180,19 @@ where
     }
 }
 
+/// The top bit of each byte. If the compiler knows them, it flips a group of codes before it
+/// broadcasts that, with two more instructions.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn sign_bits() -> __m512i {
+    let mut bits = _mm512_set1_epi8(i8::MIN);
+    // SAFETY: it is only a comment.
+    unsafe {
+        core::arch::asm!("/* {} */", inout(zmm_reg) bits, options(pure, nomem, nostack, preserves_flags))
+    };
+    bits
+}
+
 impl Dot for Avx512 {
     type Simd = Self;
     const PHASES: usize = 1;
@@ -198,7 +211,7 @@ impl Dot for Avx512 {
     }
 
     intrinsics! {
-        codes(raw: __m512i, _phase: usize) -> __m512i = _mm512_xor_si512(raw, _mm512_set1_epi8(i8::MIN));
+        codes(raw: __m512i, _phase: usize) -> __m512i = _mm512_xor_si512(raw, sign_bits());
         dot(sums: __m512i, codes: __m512i, weights: __m512i) -> __m512i = _mm512_dpbusd_epi32(sums, codes, weights);
     }
 }

@@ -46,12 +46,33 @@ impl<'a, D: Dot> Row<'a, D> {
     /// The product has a row, and `first` is one of its columns, at the start of a panel.
     #[inline(always)]
     pub unsafe fn sums(&self, first: usize) -> [Ints<D>; VECTORS] {
+        // SAFETY: the caller's promise.
+        unsafe { self.sums_up_to(first, (self.columns - 1 - first) / PANEL_COLUMNS) }
+    }
+
+    /// [`sums`](Self::sums), of a strip that does not pass the last panel.
+    ///
+    /// # Safety
+    ///
+    /// The same, and the product has all of the strip's columns.
+    #[inline(always)]
+    pub unsafe fn whole_sums(&self, first: usize) -> [Ints<D>; VECTORS] {
+        // SAFETY: the caller's promise.
+        unsafe { self.sums_up_to(first, usize::MAX) }
+    }
+
+    /// # Safety
+    ///
+    /// As [`sums`](Self::sums), and those of the strip's panels exist whose index is at most `last`.
+    #[inline(always)]
+    unsafe fn sums_up_to(&self, first: usize, last: usize) -> [Ints<D>; VECTORS] {
         let simd = self.dot.simd();
         let panel_stride = (self.pairs.len() + usize::from(self.last.is_some())) * 2 * GROUP_BYTES;
-        let mut weights = [self.weights; VECTORS];
+        let mut weights =
+            [self.weights.wrapping_add(first / PANEL_COLUMNS * panel_stride); VECTORS];
         for (vector, start) in weights.iter_mut().enumerate() {
-            let column = first + vector * <D::Simd>::LANES;
-            let panel = column.min(self.columns - 1) / PANEL_COLUMNS;
+            let column = vector * <D::Simd>::LANES;
+            let panel = (column / PANEL_COLUMNS).min(last);
             *start =
                 start.wrapping_add(panel * panel_stride + column % PANEL_COLUMNS * GROUP_DEPTH);
         }

@@ -1,4 +1,8 @@
 //! Dense layers and convolutions.
+//!
+//! On x86-64 a layer of one row takes so little time that calls, and the copies of what they return,
+//! would be a good part of it. So its set-up is inlined there, down to the operands; elsewhere
+//! size counts for more.
 
 use qmote_kernels::fixed::{self, Coding, FixedConvolution, FixedProduct, Requantization};
 use qmote_kernels::{Kernels, Layout, Matrix, MatrixMut, PerRow, Product, Weights};
@@ -9,6 +13,7 @@ use crate::operators::unfold::{Unfolding, records};
 use crate::operators::{Context, Damaged, Outcome, Output};
 
 /// That which follows the first input of a step.
+#[cfg_attr(target_arch = "x86_64", inline(always))]
 fn requantization<'a>(
     context: &'a Context,
     columns: usize,
@@ -28,6 +33,7 @@ struct Layer<'a> {
 }
 
 impl<'a> Layer<'a> {
+    #[cfg_attr(target_arch = "x86_64", inline(always))]
     fn new(context: &'a Context, record: &FixedDense) -> Result<Self, Damaged> {
         let columns = record.columns as usize;
         let requantization = requantization(context, columns, record.coding)?;
@@ -53,6 +59,7 @@ impl<'a> Layer<'a> {
     }
 
     /// Computes as many rows as `output` has.
+    #[cfg_attr(target_arch = "x86_64", inline(always))]
     fn apply(&self, codes: &[i8], spare: &mut [u32], output: &mut [i8]) -> Outcome {
         let columns = self.weights.columns;
         let rows = output.len().checked_div(columns).unwrap_or(0);

@@ -14,9 +14,9 @@ pub struct Args {
     /// The file to write; if packing fails, an existing one is left as it was
     #[arg(short, value_name = "OUT")]
     out: PathBuf,
-    /// What to write
-    #[arg(long, value_enum, value_name = "FORM", default_value_t)]
-    emit: Form,
+    /// What to write [default: qmote]
+    #[arg(long, value_enum, value_name = "FORM")]
+    emit: Option<Form>,
     #[command(flatten)]
     model: ModelArgs,
 }
@@ -36,6 +36,11 @@ pub fn pack(args: &Args) -> Result<String> {
         "{} is the model itself; choose another name",
         args.out.display()
     );
+    ensure!(
+        args.emit.is_some() || args.out.extension().is_none_or(|extension| extension != "h"),
+        "{} is named like a C header; add --emit c to write one",
+        args.out.display()
+    );
     let packed = args.model.load()?;
     ensure!(
         !packed.data_files.iter().any(|file| files::is_same(file, &args.out)),
@@ -43,7 +48,7 @@ pub fn pack(args: &Args) -> Result<String> {
         args.out.display()
     );
     let model = packed.model();
-    match args.emit {
+    match args.emit.unwrap_or_default() {
         Form::Qmote => files::write_atomically(&args.out, packed.bytes())?,
         Form::C => {
             files::write_atomically(&args.out, emit_c::header(&model, &args.out)?.as_bytes())?

@@ -130,6 +130,7 @@ fn what_each_mistake_prints() {
         "pack adder.onnx -o out.qmote",
         "pack adder.qmote -o out.qmote --dim n=1",
         "pack digits.onnx -o digits.onnx",
+        "pack digits.onnx -o digits.h",
     ];
     let printed = lines.map(|line| format!("$ qmote {line}\n{}", folder.expect(1, line)));
     assert_snapshot!(printed.join("\n"));

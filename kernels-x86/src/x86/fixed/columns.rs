@@ -93,6 +93,7 @@ impl<I: Shortcut> Columns<I> {
     /// `target` has room for those of the columns that exist.
     #[inline(always)]
     pub unsafe fn store(&self, sums: I::Ints, target: *mut i8) {
+        // Alone, a signed vector would gain only a few instructions, for a third copy of the code.
         let codes = match self.has_shortcut && !self.is_signed() {
             true => self.isa.codes(self.short_steps(sums, false), SATURATED),
             false => self.isa.codes(self.isa.scale(sums, &self.scales), self.coding),

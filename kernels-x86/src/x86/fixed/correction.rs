@@ -22,7 +22,7 @@ impl<'a> Correction<'a> {
 
     /// # Safety
     ///
-    /// A vector of the layer's columns starts at `first`.
+    /// `first` is one of the layer's columns, and a multiple of the lanes.
     #[inline(always)]
     pub unsafe fn apply<I: Simd, T: Pod>(self, isa: I, sums: T, first: usize) -> T {
         if self.shift == 0 {

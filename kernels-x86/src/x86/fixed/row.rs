@@ -27,7 +27,7 @@ pub unsafe fn multiply<S: Step>(step: S, layer: &FixedProduct, output: &mut [i8]
     }
 }
 
-/// Computes strips for as long as their columns are plain, and returns the number of those.
+/// Computes strips for as long as their columns are plain, and returns the first column that is left.
 ///
 /// # Safety
 ///
@@ -43,16 +43,19 @@ unsafe fn plain_strips<S: Step>(step: S, layer: &FixedProduct, output: &mut [i8]
         let starts = [0, 1, 2, 3].map(|vector| first + vector * S::COLUMNS);
         // SAFETY: the caller's promise.
         unsafe {
-            let mut sums: [Ints<S>; 4] = cast(row.whole_sums(first));
             let mut vectors = [Columns::new(isa, &by, first..first + S::COLUMNS); 4];
-            for ((sums, vector), at) in sums.iter_mut().zip(&mut vectors).zip(starts) {
+            for (vector, at) in vectors.iter_mut().zip(starts) {
                 *vector = Columns::new(isa, &by, at..at + S::COLUMNS);
-                *sums = Integers::add(isa, correction.apply(isa, *sums, at), vector.bias);
             }
             if !vectors.iter().all(Columns::are_plain) {
                 break;
             }
-            store_four(vectors.each_ref(), sums, starts.map(|at| output.as_mut_ptr().add(at)));
+            let mut sums: [Ints<S>; 4] = cast(row.whole_sums(first));
+            for ((sums, vector), at) in sums.iter_mut().zip(&vectors).zip(starts) {
+                *sums = Integers::add(isa, correction.apply(isa, *sums, at), vector.bias);
+            }
+            let target = output.as_mut_ptr();
+            store_four(vectors.each_ref(), sums, starts.map(|at| target.add(at)));
         }
         first += Row::<S::RowDot>::COLUMNS;
     }

@@ -53,6 +53,7 @@ impl<S: Step, const VECTORS: usize> Strip<S, VECTORS> {
             |at: usize| output.wrapping_add(at / VECTORS * self.stride + at % VECTORS * S::COLUMNS);
         // SAFETY: the caller's promise, and the output has the strip's columns.
         unsafe {
+            // Filling up a last four, as the tiles of AVX2 would need, costs more than it saves.
             if (ROWS * VECTORS).is_multiple_of(4) && self.columns.iter().all(Columns::are_plain) {
                 for start in (0..ROWS * VECTORS).step_by(4) {
                     let places = [start, start + 1, start + 2, start + 3];

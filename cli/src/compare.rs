@@ -151,7 +151,8 @@ fn text(layers: &[Gap], outputs: &[Gap]) -> String {
         ]
     });
     let table = match layers.is_empty() {
-        true => "No layer's result has the same name in both. Files for Cortex-M hold no names.\n"
+        true => "No layer has a float result of the same name in both. Statically quantized \
+                 layers give codes, and files for Cortex-M hold no names.\n"
             .into(),
         false => terminal::table(["Operator", "Distance", "Rise", "Node"], &[1, 2], rows),
     };

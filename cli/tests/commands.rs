@@ -105,6 +105,7 @@ fn what_each_mistake_prints() {
     folder.save("short.npy", &[1, 63], &[0.0; 63]);
     folder.save("nan.npy", &[1, 64], &[f32::NAN; 64]);
     folder.save("rows.npy", &[3, 3], &[0.0; 9]);
+    folder.save("steps.npy", &[2, 1, 64], &[0.0; 128]);
     folder.write("cut.npy", &fs::read(folder.path("digit_3.npy")).unwrap()[..200]);
     let header = "{'descr':'<f4','fortran_order':False,'shape':(1099511627776,1099511627776)}\n";
     let start = [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes()];
@@ -116,6 +117,7 @@ fn what_each_mistake_prints() {
     let lines = [
         "run digits.onnx",
         "run digits.onnx short.npy",
+        "run digits.onnx steps.npy",
         "run digits.onnx nan.npy",
         "run digits.onnx cut.npy",
         "run digits.onnx vast.npy",

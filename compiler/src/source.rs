@@ -72,7 +72,7 @@ impl Source {
     }
 
     /// Refuses to start `packed`, which was made from this model, if a run is past the limit of
-    /// work. Larger inputs raise that limit only if it is the user who chose their size.
+    /// work. Larger inputs raise that limit only if the user has chosen the size of some.
     pub fn check_work(&self, packed: &Model, inputs_are_chosen: bool) -> Result<()> {
         let data = self.data_files().into_iter().filter_map(|path| path.metadata().ok());
         let file_bytes = self.file_bytes + data.map(|file| file.len()).sum::<u64>();

@@ -35,6 +35,14 @@ fn wide_products(a: __m256i, b: __m256i) -> __m256i {
     products
 }
 
+/// See [`Shortcut::products`].
+#[inline]
+#[target_feature(enable = "avx2")]
+fn products(x: __m256i, scales: &Scales) -> [__m256i; 2] {
+    let odd = _mm256_shuffle_epi32::<0xf5>(x);
+    [wide_products(x, scales.fractions[0]), wide_products(odd, scales.fractions[1])]
+}
+
 impl Integers for Avx2 {
     type Bytes = [i8; 8];
     type Words = [i32; 8];
@@ -77,8 +85,8 @@ impl Integers for Avx2 {
         };
         scale(x: __m256i, scales: &Scales) -> __m256i = {
             let (x, nudge) = (_mm256_sllv_epi32(x, scales.left), _mm256_set1_epi64x(1 << 30));
-            let even = _mm256_add_epi64(wide_products(x, scales.fractions[0]), nudge);
-            let odd = wide_products(_mm256_shuffle_epi32::<0xf5>(x), scales.fractions[1]);
+            let [even, odd] = products(x, scales);
+            let even = _mm256_add_epi64(even, nudge);
             let odd = _mm256_slli_epi64::<1>(_mm256_add_epi64(odd, nudge));
             let product = _mm256_blend_epi32::<0xaa>(_mm256_srli_epi64::<31>(even), odd);
             let magnitude = _mm256_add_epi32(_mm256_abs_epi32(product), scales.half);
@@ -102,10 +110,7 @@ impl Shortcut for Avx2 {
             let by_sign = cast(_mm256_blendv_pd(cast(up), cast(down), cast(products)));
             _mm256_add_epi64(products, if is_signed { by_sign } else { up })
         };
-        products(x: __m256i, scales: &Scales) -> [__m256i; 2] = [
-            wide_products(x, scales.fractions[0]),
-            wide_products(_mm256_shuffle_epi32::<0xf5>(x), scales.fractions[1]),
-        ];
+        products(x: __m256i, scales: &Scales) -> [__m256i; 2] = products(x, scales);
         steps(nudged: [__m256i; 2], scales: &Scales, zero: i16) -> __m256i = {
             let upper = _mm256_blend_epi32::<0xaa>(_mm256_shuffle_epi32::<0xf5>(nudged[0]), nudged[1]);
             let halves = _mm256_srav_epi32(upper, _mm256_sub_epi32(scales.right, _mm256_set1_epi32(2)));

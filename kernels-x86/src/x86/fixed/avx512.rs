@@ -49,6 +49,14 @@ fn add_products(mut sums: __m512i, a: __m512i, b: __m512i) -> __m512i {
     sums
 }
 
+/// See [`Shortcut::products`].
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn products(x: __m512i, scales: &Scales) -> [__m512i; 2] {
+    let odd = _mm512_shuffle_epi32::<0xf5>(x);
+    [wide_products(x, scales.fractions[0]), wide_products(odd, scales.fractions[1])]
+}
+
 impl Integers for Avx512 {
     type Bytes = [i8; 16];
     type Words = [i32; 16];
@@ -87,8 +95,8 @@ impl Integers for Avx512 {
         };
         scale(x: __m512i, scales: &Scales) -> __m512i = {
             let (x, nudge) = (_mm512_sllv_epi32(x, scales.left), _mm512_set1_epi64(1 << 30));
-            let even = _mm512_add_epi64(wide_products(x, scales.fractions[0]), nudge);
-            let odd = wide_products(_mm512_shuffle_epi32::<0xf5>(x), scales.fractions[1]);
+            let [even, odd] = products(x, scales);
+            let even = _mm512_add_epi64(even, nudge);
             let odd = _mm512_slli_epi64::<1>(_mm512_add_epi64(odd, nudge));
             let product = _mm512_mask_blend_epi32(0xaaaa, _mm512_srli_epi64::<31>(even), odd);
             let magnitude = _mm512_add_epi32(_mm512_abs_epi32(product), scales.half);
@@ -114,10 +122,7 @@ impl Shortcut for Avx512 {
             let negative = if is_signed { _mm512_movepi64_mask(products) } else { 0 };
             _mm512_mask_sub_epi64(_mm512_add_epi64(products, nudge), negative, products, nudge)
         };
-        products(x: __m512i, scales: &Scales) -> [__m512i; 2] = [
-            wide_products(x, scales.fractions[0]),
-            wide_products(_mm512_shuffle_epi32::<0xf5>(x), scales.fractions[1]),
-        ];
+        products(x: __m512i, scales: &Scales) -> [__m512i; 2] = products(x, scales);
         steps(nudged: [__m512i; 2], scales: &Scales, zero: i16) -> __m512i = {
             let upper = _mm512_mask_shuffle_epi32::<0xf5>(nudged[1], 0x5555, nudged[0]);
             let halves = _mm512_srav_epi32(upper, _mm512_sub_epi32(scales.right, _mm512_set1_epi32(2)));

@@ -17,12 +17,12 @@ use super::step::{Ints, Step};
 #[inline(always)]
 pub unsafe fn multiply<S: Step>(step: S, layer: &FixedProduct, output: &mut [i8]) {
     let (columns, width) = (layer.sums().weights().columns, Row::<S::RowDot>::COLUMNS);
-    let length = columns.min(output.len());
+    let (length, row) = (columns.min(output.len()), Row::new(step.row_dot(), layer.sums()));
     // SAFETY: the caller's promise, and both get columns of the layer.
     unsafe {
-        let done = plain_strips(step, layer, &mut output[..length - length % width]);
+        let done = plain_strips(step, layer, &row, &mut output[..length - length % width]);
         if done < length {
-            other_strips(step, layer, done, &mut output[..length]);
+            other_strips(step, layer, row, done, &mut output[..length]);
         }
     }
 }
@@ -31,13 +31,17 @@ pub unsafe fn multiply<S: Step>(step: S, layer: &FixedProduct, output: &mut [i8]
 ///
 /// # Safety
 ///
-/// As [`multiply`], and `output` is whole strips of the layer's columns.
+/// As [`multiply`]. `row` is the layer's, and `output` is whole strips of its columns.
 #[inline(always)]
-unsafe fn plain_strips<S: Step>(step: S, layer: &FixedProduct, output: &mut [i8]) -> usize {
+unsafe fn plain_strips<S: Step>(
+    step: S,
+    layer: &FixedProduct,
+    row: &Row<S::RowDot>,
+    output: &mut [i8],
+) -> usize {
     // As a copy, it stays in registers while codes are stored.
     let (isa, by) = (step.integers(), *layer.requantization());
-    let (row, correction) =
-        (Row::new(step.row_dot(), layer.sums()), Correction::new(layer, <S::RowDot>::CENTRE));
+    let correction = Correction::new(layer, <S::RowDot>::CENTRE);
     let mut first = 0;
     while first < output.len() {
         let starts = [0, 1, 2, 3].map(|vector| first + vector * S::COLUMNS);
@@ -66,17 +70,21 @@ unsafe fn plain_strips<S: Step>(step: S, layer: &FixedProduct, output: &mut [i8]
 ///
 /// # Safety
 ///
-/// As [`multiply`]. A strip starts there, and the layer has all the columns of `output`.
+/// As [`multiply`]. `row` is the layer's, a strip starts there, and the layer has all the columns
+/// of `output`.
 #[inline(never)]
-unsafe fn other_strips<S: Step>(step: S, layer: &FixedProduct, start: usize, output: &mut [i8]) {
+unsafe fn other_strips<S: Step>(
+    step: S,
+    layer: &FixedProduct,
+    row: Row<S::RowDot>,
+    start: usize,
+    output: &mut [i8],
+) {
     step.enter(
         #[inline(always)]
         || {
             let (isa, by, end) = (step.integers(), *layer.requantization(), output.len());
-            let (row, correction) = (
-                Row::new(step.row_dot(), layer.sums()),
-                Correction::new(layer, <S::RowDot>::CENTRE),
-            );
+            let correction = Correction::new(layer, <S::RowDot>::CENTRE);
             for first in (start..end).step_by(Row::<S::RowDot>::COLUMNS) {
                 // SAFETY: the caller's promise, and each vector starts with one of the columns.
                 unsafe {

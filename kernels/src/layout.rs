@@ -69,7 +69,8 @@ impl Layout {
     }
 
     /// The size of a packed matrix, or `None` if it is beyond the address space.
-    #[inline]
+    #[cfg_attr(target_arch = "x86_64", inline(always))]
+    #[cfg_attr(not(target_arch = "x86_64"), inline)]
     pub fn bytes(self, depth: usize, columns: usize) -> Option<usize> {
         isize::try_from(depth).ok()?;
         let width = self.panel_columns();

@@ -27,14 +27,15 @@ fn requantization<'a>(
 struct Layer<'a> {
     context: &'a Context<'a>,
     depth: usize,
-    zero: [i8; 1],
+    /// Borrowed, since a product points to it: a copy would keep the whole layer in memory.
+    zero: &'a i8,
     weights: Weights<'a>,
     requantization: Requantization<'a>,
 }
 
 impl<'a> Layer<'a> {
     #[cfg_attr(target_arch = "x86_64", inline(always))]
-    fn new(context: &'a Context, record: &FixedDense) -> Result<Self, Damaged> {
+    fn new(context: &'a Context, record: &'a FixedDense) -> Result<Self, Damaged> {
         let columns = record.columns as usize;
         let requantization = requantization(context, columns, record.coding)?;
         let weights = Weights {
@@ -47,14 +48,15 @@ impl<'a> Layer<'a> {
             sums: context.optional(5)?.unwrap_or(requantization.bias()),
             zeros: None,
         };
-        let (depth, zero) = (record.depth as usize, [record.zero as i8]);
-        Ok(Self { context, depth, zero, weights, requantization })
+        let [zero, _sign] = bytemuck::cast_ref::<i16, [i8; 2]>(&record.zero);
+        Ok(Self { context, depth: record.depth as usize, zero, weights, requantization })
     }
 
     #[inline(always)]
-    fn product(&'a self, codes: &'a [i8], rows: usize) -> Result<FixedProduct<'a>, Damaged> {
+    fn product(&self, codes: &'a [i8], rows: usize) -> Result<FixedProduct<'a>, Damaged> {
         let codes = Matrix::new(codes, rows, self.depth, self.depth).ok_or(Damaged)?;
-        let sums = Product::new(codes, PerRow(&self.zero), self.weights, None).ok_or(Damaged)?;
+        let zeros = PerRow(core::slice::from_ref(self.zero));
+        let sums = Product::new(codes, zeros, self.weights, None).ok_or(Damaged)?;
         FixedProduct::new(sums, self.requantization).ok_or(Damaged)
     }
 
@@ -72,17 +74,17 @@ impl<'a> Layer<'a> {
 
 pub fn dense(context: &Context, output: Output, workspace: Output) -> Outcome {
     let record = context.parameters::<FixedDense>()?;
-    let (layer, rows) = (Layer::new(context, record)?, context.sizes.get(record.rows)?);
-    let (depth, columns) = (layer.depth, layer.weights.columns);
+    let (depth, columns) = (record.depth as usize, record.columns as usize);
+    let rows = context.sizes.get(record.rows)?;
     let (codes, output) = (context.input(0, &[rows, depth])?, output.shaped(&[rows, columns])?);
     let threads = context.crew.threads_for(output.len().saturating_mul(depth));
     if threads == 1 {
-        return layer.apply(codes, workspace.whole()?, output);
+        return Layer::new(context, record)?.apply(codes, workspace.whole()?, output);
     }
     let each = rows.div_ceil(threads);
     let parts = codes.chunks(each * depth).zip(output.chunks_mut(each * columns));
     context.crew.share(threads, workspace.whole()?, parts, |spare, (codes, output)| {
-        layer.apply(codes, spare, output)
+        Layer::new(context, record)?.apply(codes, spare, output)
     })
 }
 

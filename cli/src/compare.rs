@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use qmote::format::Probe;
-use qmote::{Model, Progress};
+use qmote::{Model, Progress, TensorInfo};
 use qmote_compiler::AlignedBytes;
 use qmote_compiler::summary::Summary;
 use serde_json::json;
@@ -86,6 +86,13 @@ fn trace<'a>(
     Array::outputs(&instance)
 }
 
+/// What the elements of an output stand for. Two forms of a model may code them differently.
+fn reals((info, output): (TensorInfo, &Array)) -> impl Iterator<Item = f64> + use<> {
+    let codes = info.quantization();
+    let real = move |number| codes.map_or(number, |codes| codes.dequantize(number as i32).into());
+    output.numbers().into_iter().map(real)
+}
+
 pub fn compare(args: &Args) -> Result<String> {
     let [a, b] = ModelArgs::pair([&args.a, &args.b], &args.options);
     let (a, a_inputs) = a.load_with(&args.inputs, false)?;
@@ -117,9 +124,8 @@ pub fn compare(args: &Args) -> Result<String> {
         args.b.display(),
         shapes(&b_outputs)
     );
-    let outputs = a.outputs().zip(a_outputs.iter().zip(&b_outputs));
-    let outputs = outputs
-        .map(|(info, (a, b))| Gap::new(info.name(), "", a.numbers().into_iter().zip(b.numbers())));
+    let outputs = a.outputs().zip(&a_outputs).zip(b.outputs().zip(&b_outputs));
+    let outputs = outputs.map(|(a, b)| Gap::new(a.0.name(), "", reals(a).zip(reals(b))));
     let outputs: Vec<Gap> = outputs.collect();
     Ok(if args.json { json(&layers, &outputs) } else { text(&layers, &outputs) })
 }

@@ -29,7 +29,7 @@ enum Command {
     Inspect(inspect::Args),
     /// Times whole inferences
     Bench(bench::Args),
-    /// Shows how far two forms of a model are apart, layer by layer
+    /// Shows how far two forms of a model are apart, at the outputs and at float layers
     Compare(compare::Args),
     /// Lists the kernel sets that this CPU can run, best first
     Kernels,

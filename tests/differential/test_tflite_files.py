@@ -1,5 +1,6 @@
 """What is in a TFLite file beside its arithmetic: variables, shapes that may change, and faults."""
 
+import json
 import subprocess
 import zlib
 
@@ -168,3 +169,22 @@ def test_a_long_name_is_not_repeated_for_thousands_of_outputs(t):
     y = t.operator("ABS", [t.input([1])], t.tensor([1]))
     t.tensors[y].name = "n" * 100_000
     assert "16 times its size" in attempt("inspect", t.save([y] * 1000))
+
+
+def test_compare_measures_what_codes_stand_for(tmp_path):
+    def quantizer(name, dtype, scale, zero, dequantizes=False):
+        t = Lite(0, tmp_path, np.float32)
+        y = t.operator("QUANTIZE", [t.input([2])], t.tensor([2], dtype, scale, zero))
+        y = t.operator("DEQUANTIZE", [y], t.tensor([2])) if dequantizes else y
+        return t.save([y]).rename(tmp_path / f"{name}.tflite")
+
+    np.save(x := tmp_path / "x.npy", np.float32([3, 4]))
+    exact = quantizer("exact", np.int8, 0.5, -128)
+    for other, distance, largest in [
+        (quantizer("shifted", np.int8, 0.25, 7), 0, 0),
+        (quantizer("unsigned", np.uint8, 1.0, 200), 0, 0),
+        (quantizer("floats", np.int8, 0.5, -128, dequantizes=True), 0, 0),
+        (quantizer("coarse", np.int8, 4.0, 0), 0.2, 1),
+    ]:
+        (gap,) = json.loads(qmote("compare", exact, other, x, "--json"))["outputs"]
+        assert (gap["distance"], gap["largest_difference"]) == pytest.approx((distance, largest))

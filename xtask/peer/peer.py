@@ -3,9 +3,11 @@
 Usage: peer.py THREADS MODEL NAME=INPUT.npy...
 
 It prints the nanoseconds that loading took. Then, for each count that it reads, it runs the model
-that often and prints the median time in nanoseconds.
+that often and prints the median time in nanoseconds. With WITHOUT_AMX=1 in its environment, on
+Linux, it runs as on a CPU that has no AMX.
 """
 
+import ctypes
 import os
 import statistics
 import sys
@@ -56,7 +58,18 @@ def litert(path: str, threads: int, inputs: Inputs) -> tuple[int, Call]:
     return loading, interpreter.invoke
 
 
+def forgo_amx() -> None:
+    """Linux refuses AMX to a process with a signal stack that is too small for those registers."""
+    libc, size = ctypes.CDLL(None), 8192
+    libc.malloc.restype = ctypes.c_size_t
+    # A `stack_t`: its start, its flags and its size.
+    if libc.sigaltstack((ctypes.c_size_t * 3)(libc.malloc(size), 0, size), None) != 0:
+        sys.exit("cannot set a signal stack")
+
+
 def main() -> None:
+    if os.environ.get("WITHOUT_AMX") == "1":
+        forgo_amx()
     threads, path, *arguments = sys.argv[1:]
     inputs = {name: np.load(file) for name, file in (text.split("=", 1) for text in arguments)}
     load = litert if path.endswith(".tflite") else onnx_runtime

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use qmote::{Model, TensorInfo};
-use qmote_compiler::{AlignedBytes, InputName, ModelFile, Target};
+use qmote_compiler::{AlignedBytes, InputInfo, ModelFile, Target};
 
 use crate::inputs::{self, Input};
 use crate::options::PackOptions;
@@ -84,8 +84,8 @@ impl ModelArgs {
     }
 
     fn open(&self, purpose: Purpose) -> Result<(Packed, Vec<Input>)> {
-        let read_inputs = |names: &[InputName]| match purpose {
-            Purpose::RunOn { arguments, .. } => inputs::read(arguments, names),
+        let read_inputs = |infos: &[InputInfo]| match purpose {
+            Purpose::RunOn { arguments, has_steps } => inputs::read(arguments, infos, has_steps),
             Purpose::Read | Purpose::RunAtBounds => Ok(Vec::new()),
         };
         let time_axes = usize::from(matches!(purpose, Purpose::RunOn { has_steps: true, .. }));
@@ -98,14 +98,14 @@ impl ModelArgs {
                     "{path}: it is already packed; pack options need its source model"
                 );
                 let packed = Packed { bytes, data_files: Vec::new() };
-                let names: Vec<_> = packed.model().inputs().map(input_name).collect();
-                Ok((packed, read_inputs(&names)?))
+                let infos: Vec<_> = packed.model().inputs().map(input_info).collect();
+                Ok((packed, read_inputs(&infos)?))
             }
             ModelFile::Source(source) => {
                 let mut options = self.options.build(self.default_target);
-                let names = source.input_names(&options)?;
-                let inputs = read_inputs(&names)?;
-                for (InputName { name, .. }, input) in names.iter().zip(&inputs) {
+                let infos = source.input_infos(&options)?;
+                let inputs = read_inputs(&infos)?;
+                for (InputInfo { name, .. }, input) in infos.iter().zip(&inputs) {
                     let shape = input.array.shape.get(time_axes..).unwrap_or_default();
                     options = options.sample(name, shape);
                 }
@@ -120,6 +120,7 @@ impl ModelArgs {
     }
 }
 
-fn input_name(input: TensorInfo) -> InputName {
-    InputName { name: input.name().into(), alias: input.alias().map(String::from) }
+fn input_info(input: TensorInfo) -> InputInfo {
+    let (alias, rank) = (input.alias().map(String::from), Some(input.dimensions().len()));
+    InputInfo { name: input.name().into(), alias, rank }
 }

@@ -98,7 +98,7 @@ pub struct Execution {
     /// Uses this kernel set, not the best one; `qmote kernels` lists them
     #[arg(long, value_name = "NAME")]
     kernels: Option<String>,
-    /// Shares large operators among this many threads; the results are the same
+    /// Shares large operators among this many threads, up to 255; the results are the same
     #[arg(long, value_name = "N", default_value = "1")]
     threads: NonZero<u8>,
 }

@@ -1,8 +1,11 @@
 //! `qmote pack`.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use qmote::format::MAGIC;
 use qmote_compiler::summary::Summary;
 
 use crate::model::ModelArgs;
@@ -30,17 +33,33 @@ enum Form {
     C,
 }
 
+/// Refuses an OUT that is most likely a slip.
+fn check_out(Args { out, emit, model }: &Args) -> Result<()> {
+    let (name, extension) = (out.display(), out.extension().unwrap_or_default());
+    let is_named = |known: &[&str]| known.iter().any(|it| extension.eq_ignore_ascii_case(it));
+    ensure!(!files::is_same(&model.path, out), "{name} is the model itself; choose another name");
+    ensure!(
+        emit.is_some() || !is_named(&["h", "hh", "hpp", "c", "cc", "cpp"]),
+        "{name} is named like C source; add --emit c to write a header"
+    );
+    // An app may well keep a packed file under the name of the model that it replaces.
+    ensure!(
+        !is_named(&["onnx", "tflite", "npy"]) || !holds_other_data(out),
+        "{name} exists and is not a packed file; choose another name, or delete it first"
+    );
+    Ok(())
+}
+
+/// Whether `path` is a file that is neither empty nor packed.
+fn holds_other_data(path: &Path) -> bool {
+    let mut start = [0; MAGIC.len()];
+    let mut read = || File::open(path)?.read_exact(&mut start);
+    path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+        && (read().is_err() || start != MAGIC)
+}
+
 pub fn pack(args: &Args) -> Result<String> {
-    ensure!(
-        !files::is_same(&args.model.path, &args.out),
-        "{} is the model itself; choose another name",
-        args.out.display()
-    );
-    ensure!(
-        args.emit.is_some() || args.out.extension().is_none_or(|extension| extension != "h"),
-        "{} is named like a C header; add --emit c to write one",
-        args.out.display()
-    );
+    check_out(args)?;
     let packed = args.model.load()?;
     ensure!(
         !packed.data_files.iter().any(|file| files::is_same(file, &args.out)),

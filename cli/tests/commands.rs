@@ -1,74 +1,16 @@
 //! The `qmote` command, as a user runs it. `INSTA_UPDATE=always` rewrites the snapshots.
 
+mod folder;
+
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use insta::assert_snapshot;
 use qmote_cli::array::Array;
 use qmote_onnx_builder::Onnx;
-use qmote_onnx_builder::proto::Entry;
 use serde_json::Value;
-use tempfile::TempDir;
 
-/// A folder to work in, with a copy of the samples and `adder.onnx`.
-struct Folder(TempDir);
-
-impl Folder {
-    fn new() -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
-        for sample in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../models")).unwrap()
-        {
-            let sample = sample.unwrap();
-            if sample.path().is_file() {
-                fs::copy(sample.path(), folder.0.path().join(sample.file_name())).unwrap();
-            }
-        }
-        let mut adder = Onnx::new();
-        adder.input::<f32>("x", "n,3").input::<f32>("total", "n,3");
-        adder.nodes("y = Sub(x, total)\n next = Add(total, x)");
-        folder.write("adder.onnx", &adder.output::<f32>("y").output::<f32>("next").bytes());
-        folder
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn write(&self, name: &str, bytes: &[u8]) {
-        fs::write(self.path(name), bytes).unwrap();
-    }
-
-    fn save(&self, name: &str, shape: &[usize], values: &[f32]) {
-        Array::new(shape.into(), values).write(&self.path(name)).unwrap();
-    }
-
-    fn numbers(&self, name: &str) -> Vec<f64> {
-        Array::read(&self.path(name)).unwrap().numbers()
-    }
-
-    /// What the command prints: to standard output if `status` is 0, and else to standard error.
-    #[track_caller]
-    fn expect(&self, status: i32, line: &str) -> String {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_qmote"));
-        let done = command.args(line.split(' ')).current_dir(&self.0).output().unwrap();
-        let [out, errors] = [done.stdout, done.stderr].map(|it| String::from_utf8(it).unwrap());
-        assert_eq!(done.status.code(), Some(status), "{errors}");
-        let (spoken, silent) = if status == 0 { (out, errors) } else { (errors, out) };
-        assert_eq!(silent, "");
-        spoken
-    }
-
-    #[track_caller]
-    fn qmote(&self, line: &str) -> String {
-        self.expect(0, line)
-    }
-
-    fn json(&self, line: &str) -> Value {
-        serde_json::from_str(&self.qmote(&format!("{line} --json"))).unwrap()
-    }
-}
+use self::folder::Folder;
 
 #[test]
 fn what_each_command_prints() {
@@ -110,6 +52,7 @@ fn what_each_mistake_prints() {
     let header = "{'descr':'<f4','fortran_order':False,'shape':(1099511627776,1099511627776)}\n";
     let start = [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes()];
     folder.write("vast.npy", &start.concat());
+    folder.qmote("pack digits.onnx -o digits.qmote");
     folder.qmote("pack adder.onnx -o adder.qmote --dim n=..2");
     let mut changed = fs::read(folder.path("adder.qmote")).unwrap();
     changed[12] ^= 1;
@@ -118,6 +61,8 @@ fn what_each_mistake_prints() {
         "run digits.onnx",
         "run digits.onnx short.npy",
         "run digits.onnx steps.npy",
+        "run digits.qmote steps.npy",
+        "run digits.onnx digit_3.npy --steps",
         "run digits.onnx nan.npy",
         "run digits.onnx cut.npy",
         "run digits.onnx vast.npy",
@@ -139,9 +84,14 @@ fn what_each_mistake_prints() {
 }
 
 #[test]
-fn floats_for_an_input_of_codes_are_to_be_quantized() {
-    let message = Folder::new().expect(1, "run digits.tflite digit_3.npy");
-    assert!(message.contains("scale 0.0039") && message.contains("zero point -128"), "{message}");
+fn an_array_of_another_type_for_an_input_of_codes_is_to_be_quantized() {
+    let folder = Folder::new();
+    Array::new(vec![1, 64], &[200_u8; 64]).write(&folder.path("pixels.npy")).unwrap();
+    for file in ["digit_3.npy", "pixels.npy"] {
+        let message = folder.expect(1, &format!("run digits.tflite {file}"));
+        let names_codes = message.contains("scale 0.0039") && message.contains("zero point -128");
+        assert!(names_codes && !message.contains("astype"), "{message}");
+    }
 }
 
 #[test]
@@ -206,32 +156,6 @@ fn state_carries_over_the_steps() {
 }
 
 #[test]
-fn a_failed_pack_leaves_the_output_as_it_was() {
-    let folder = Folder::new();
-    folder.write("out.qmote", b"precious");
-    let files = || fs::read_dir(&folder.0).unwrap().count();
-    let before = files();
-    folder.expect(1, "pack adder.onnx -o out.qmote");
-    assert_eq!(
-        (fs::read(folder.path("out.qmote")).unwrap(), files()),
-        (b"precious".into(), before)
-    );
-}
-
-#[test]
-fn pack_does_not_write_over_external_data() {
-    let (folder, mut model) = (Folder::new(), Onnx::new());
-    model.input::<f32>("x", "1").vector("w", &[1_f32]).node("y = Add(x, w)").output::<f32>("y");
-    let weights = &mut model.graph.initializer[0];
-    folder.write("w.bin", &std::mem::take(&mut weights.raw_data));
-    weights.external_data = vec![Entry { key: "location".into(), value: "w.bin".into() }];
-    weights.data_location = 1;
-    folder.write("apart.onnx", &model.bytes());
-    assert!(folder.expect(1, "pack apart.onnx -o w.bin").contains("weights"));
-    assert_eq!(fs::read(folder.path("w.bin")).unwrap(), 1_f32.to_le_bytes());
-}
-
-#[test]
 fn json_has_the_keys_that_scripts_rely_on() {
     let folder = Folder::new();
     let (quantized, float) =
@@ -273,63 +197,6 @@ fn every_key_of_the_json() {
     let of_line = |line: &str| keys(&folder.json(line), line.split(' ').next().unwrap());
     let all: BTreeSet<_> = lines.into_iter().flat_map(of_line).collect();
     assert_snapshot!(Vec::from_iter(all).join("\n"));
-}
-
-#[test]
-fn a_model_past_the_limit_is_refused_unread() {
-    let folder = Folder::new();
-    fs::File::create(folder.path("huge.onnx")).unwrap().set_len((2 << 30) + 1).unwrap();
-    assert!(folder.expect(1, "inspect huge.onnx").contains("2 GiB, the limit"));
-}
-
-#[test]
-fn a_run_out_of_proportion_to_its_file_is_refused_but_can_be_packed() {
-    let folder = Folder::new();
-    folder.save("x.npy", &[1, 1, 1, 1], &[1.0]);
-    let save = |name: &str, input: &str, build: &dyn Fn(&mut Onnx)| {
-        let mut model = Onnx::new();
-        build(model.input::<f32>("x", input));
-        folder.write(name, &model.output::<f32>("y").bytes());
-    };
-    let grow = |model: &mut Onnx, side: i64| {
-        model.vector("shape", &[1, 1, side, side]).node("grown = Expand(x, shape)");
-    };
-    save("input.onnx", "134217728,1", &|model| _ = model.node("y = Softmax(x)"));
-    save("bytes.onnx", "1,1,1,1", &|model| {
-        grow(model, 12_000);
-        model.node("y = Sin(grown)");
-    });
-    save("product.onnx", "1,1,1,1", &|model| {
-        grow(model, 2000);
-        model.node("y = MatMul(grown, grown)");
-    });
-    save("pool.onnx", "1,1,1,1", &|model| {
-        grow(model, 1000);
-        model.node("y = MaxPool(grown)").ints("kernel_shape", &[500, 500]);
-    });
-    for line in [
-        "bench input.onnx",
-        "bench bytes.onnx",
-        "run bytes.onnx x.npy",
-        "run product.onnx x.npy",
-        "compare pool.onnx pool.onnx x.npy",
-    ] {
-        let message = folder.expect(1, line);
-        assert!(message.contains("is the limit") && message.contains("pack it"), "{message}");
-    }
-    folder.qmote("inspect pool.onnx");
-    folder.qmote("pack pool.onnx -o pool.qmote");
-}
-
-#[test]
-fn a_size_that_the_user_chose_raises_the_limit_of_work_and_a_packed_file_has_none() {
-    let (folder, mut model) = (Folder::new(), Onnx::new());
-    model.input::<f32>("x", "20000000").node("y = Neg(x)");
-    folder.write("long.onnx", &model.output::<f32>("y").bytes());
-    assert!(folder.expect(1, "bench long.onnx --iterations 1").contains("is the limit"));
-    folder.qmote("bench long.onnx --iterations 1 --shape x=20000000");
-    folder.qmote("pack long.onnx -o long.qmote");
-    folder.qmote("bench long.qmote --iterations 1");
 }
 
 #[test]

@@ -50,7 +50,7 @@ pub use options::{Activations, Extent, Options, Quantize, Target};
 pub use {
     error::printable,
     import::{
-        InputName, onnx::operator_table as onnx_operator_table,
+        InputInfo, onnx::operator_table as onnx_operator_table,
         tflite::operator_table as tflite_operator_table,
     },
     source::{ModelFile, Source},

@@ -42,9 +42,9 @@ pub fn check_work(work: u64, file_bytes: u64, input_bytes: u64) -> Result<()> {
     let limit = file_bytes.saturating_mul(uses).saturating_add(1 << 31);
     ensure!(
         work <= limit,
-        "a run would take the work of {work} multiply-adds, and for a model of {file_bytes} bytes \
-         with these inputs {limit} is the limit; see its sizes with `qmote inspect`, and if they \
-         are right, pack it and run the packed file"
+        "a run at its largest sizes would take the work of {work} multiply-adds, and for this \
+         model of {file_bytes} bytes {limit} is the limit; if such a run is meant, pack it and \
+         run the packed file"
     );
     Ok(())
 }

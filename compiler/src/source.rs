@@ -6,7 +6,7 @@ use qmote::Model;
 use qmote::format::Port;
 
 use crate::error::{Error, Result, Within};
-use crate::import::{InputName, Parsed};
+use crate::import::{InputInfo, Parsed};
 use crate::{AlignedBytes, Options, limits, pack_graph, passes, summary};
 
 /// What a file holds where a model of either kind will do.
@@ -52,8 +52,8 @@ impl Source {
     }
 
     /// The inputs that the packed model will have.
-    pub fn input_names(&self, options: &Options) -> Result<Vec<InputName>> {
-        blame(self.path.as_deref(), self.model.input_names(options))
+    pub fn input_infos(&self, options: &Options) -> Result<Vec<InputInfo>> {
+        blame(self.path.as_deref(), self.model.input_infos(options))
     }
 
     /// The files beside the model that hold its weights.

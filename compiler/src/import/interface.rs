@@ -178,11 +178,7 @@ fn shape(
         return Ok(Vec::new());
     };
     if let Some(rank) = given_rank.filter(|&rank| rank != declared.len()) {
-        let hint = match given.is_none() && rank == declared.len() + 1 {
-            true => "; if the array's first is time, use `qmote run --steps`",
-            false => "",
-        };
-        bail!("input '{name}' needs {} dimensions, not {rank}{hint}", declared.len());
+        bail!("input '{name}' needs {} dimensions, not {rank}", declared.len());
     }
 
     let mut dims = Vec::new();

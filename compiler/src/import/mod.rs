@@ -18,12 +18,14 @@ use crate::graph::Graph;
 /// How a file starts that Git LFS has not fetched.
 const LFS_POINTER: &[u8] = b"version https://git-lfs";
 
-/// What a user may call an input.
-pub struct InputName {
-    /// That of its tensor.
+/// What is known of an input before its model is packed.
+pub struct InputInfo {
+    /// The name of its tensor.
     pub name: String,
-    /// That in a TFLite signature.
+    /// Its name in a TFLite signature.
     pub alias: Option<String>,
+    /// The number of its dimensions, if the model says.
+    pub rank: Option<usize>,
 }
 
 /// A model in the terms of its own format.
@@ -45,10 +47,10 @@ impl Parsed {
         }
     }
 
-    pub fn input_names(&self, options: &Options) -> Result<Vec<InputName>> {
+    pub fn input_infos(&self, options: &Options) -> Result<Vec<InputInfo>> {
         match self {
-            Self::Onnx(model) => model.input_names(options),
-            Self::TfLite(model) => model.input_names(options),
+            Self::Onnx(model) => model.input_infos(options),
+            Self::TfLite(model) => model.input_infos(options),
         }
     }
 

@@ -19,7 +19,7 @@ use self::operators::Import;
 use crate::error::{Result, Within, ensure, error, list};
 use crate::graph::{Graph, Id};
 use crate::import::interface::{self, Declared, DeclaredDim};
-use crate::import::{InputName, operator, symbolic};
+use crate::import::{InputInfo, operator, symbolic};
 use crate::{Options, limits};
 
 /// Every operator that is imported and its limits, by name, for the manual.
@@ -70,13 +70,17 @@ impl Model {
         self.graph.inputs.iter().filter(move |input| !weights.contains(&input.name))
     }
 
-    pub fn input_names(&self, options: &Options) -> Result<Vec<InputName>> {
+    pub fn input_infos(&self, options: &Options) -> Result<Vec<InputInfo>> {
         let needed = order::needed(&self.graph, &options.wanted(self.outputs()))?;
-        let is_kept = |name: &&str| {
+        let is_kept = |name: &str| {
             options.uses_input(name, needed.names.contains(name)) && options.keeps_input(name)
         };
-        let names = self.inputs().map(|input| input.name.as_str()).filter(is_kept);
-        Ok(names.map(|name| InputName { name: name.into(), alias: None }).collect())
+        let info = |input: &proto::ValueInfo| InputInfo {
+            name: input.name.clone(),
+            alias: None,
+            rank: declare(input).ok().and_then(|declared| Some(declared.shape?.len())),
+        };
+        Ok(self.inputs().filter(|input| is_kept(&input.name)).map(info).collect())
     }
 
     pub fn import(&self, options: &Options) -> Result<Graph> {

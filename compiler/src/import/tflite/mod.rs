@@ -20,7 +20,7 @@ use crate::Options;
 use crate::error::{Result, error};
 use crate::graph::{Annotation, Graph};
 use crate::import::interface::{self, Declared, DeclaredDim};
-use crate::import::{InputName, operator};
+use crate::import::{InputInfo, operator};
 
 /// Every operator that is imported and its limits, by name, for the manual.
 pub fn operator_table() -> operator::Table {
@@ -40,16 +40,17 @@ impl Model {
         Ok(Self(bytes))
     }
 
-    pub fn input_names(&self, options: &Options) -> Result<Vec<InputName>> {
+    pub fn input_infos(&self, options: &Options) -> Result<Vec<InputInfo>> {
         let file = File::read(&self.0)?;
         let main = &file.subgraphs[0];
         let (options, _, inputs) = main.choose(options)?;
         let kept = inputs.into_iter().filter(|&at| options.keeps_input(&main.tensors[at].name));
-        let name = |at: usize| InputName {
+        let info = |at: usize| InputInfo {
             name: main.tensors[at].name.clone(),
             alias: main.alias(Side::Input, at).map(String::from),
+            rank: Some(main.tensors[at].shape.len()),
         };
-        Ok(kept.map(name).collect())
+        Ok(kept.map(info).collect())
     }
 
     pub fn import(&self, options: &Options) -> Result<Graph> {

@@ -17,6 +17,14 @@ from functools import partial
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
+# The peers ask for AMX as they load. Linux refuses if the signal stack is too small for its state.
+if os.environ.get("WITHOUT_AMX") == "1":
+    libc, size = ctypes.CDLL(None), 8192
+    libc.malloc.restype = ctypes.c_size_t
+    # A `stack_t`: its start, its flags and its size.
+    if libc.sigaltstack((ctypes.c_size_t * 3)(libc.malloc(size), 0, size), None) != 0:
+        sys.exit("cannot set a signal stack")
+
 import numpy as np
 import onnxruntime as ort
 from ai_edge_litert.interpreter import Interpreter
@@ -58,18 +66,7 @@ def litert(path: str, threads: int, inputs: Inputs) -> tuple[int, Call]:
     return loading, interpreter.invoke
 
 
-def forgo_amx() -> None:
-    """Linux refuses AMX to a process with a signal stack that is too small for those registers."""
-    libc, size = ctypes.CDLL(None), 8192
-    libc.malloc.restype = ctypes.c_size_t
-    # A `stack_t`: its start, its flags and its size.
-    if libc.sigaltstack((ctypes.c_size_t * 3)(libc.malloc(size), 0, size), None) != 0:
-        sys.exit("cannot set a signal stack")
-
-
 def main() -> None:
-    if os.environ.get("WITHOUT_AMX") == "1":
-        forgo_amx()
     threads, path, *arguments = sys.argv[1:]
     inputs = {name: np.load(file) for name, file in (text.split("=", 1) for text in arguments)}
     load = litert if path.endswith(".tflite") else onnx_runtime

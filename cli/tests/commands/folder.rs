@@ -1,7 +1,5 @@
 //! Runs the `qmote` command in a folder of its own.
 
-#![allow(dead_code, reason = "each test file uses a part")]
-
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,6 +1,7 @@
 //! The `qmote` command, as a user runs it. `INSTA_UPDATE=always` rewrites the snapshots.
 
 mod folder;
+mod guards;
 
 use std::collections::BTreeSet;
 use std::fs;

@@ -1,13 +1,11 @@
 //! What the `qmote` command refuses: to lose a file, and to start work past a limit.
 
-mod folder;
-
 use std::fs;
 
 use qmote_onnx_builder::Onnx;
 use qmote_onnx_builder::proto::Entry;
 
-use self::folder::Folder;
+use crate::folder::Folder;
 
 /// Makes the model's first constant external data, in `w.bin`.
 fn move_weights_out(folder: &Folder, model: &mut Onnx) {

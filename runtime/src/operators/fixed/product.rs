@@ -79,12 +79,13 @@ pub fn dense(context: &Context, output: Output, workspace: Output) -> Outcome {
     let (codes, output) = (context.input(0, &[rows, depth])?, output.shaped(&[rows, columns])?);
     let threads = context.crew.threads_for(output.len().saturating_mul(depth));
     if threads == 1 {
+        // A layer of its own, which no thread borrows, can stay in registers.
         return Layer::new(context, record)?.apply(codes, workspace.whole()?, output);
     }
-    let each = rows.div_ceil(threads);
+    let (layer, each) = (Layer::new(context, record)?, rows.div_ceil(threads));
     let parts = codes.chunks(each * depth).zip(output.chunks_mut(each * columns));
     context.crew.share(threads, workspace.whole()?, parts, |spare, (codes, output)| {
-        Layer::new(context, record)?.apply(codes, spare, output)
+        layer.apply(codes, spare, output)
     })
 }
 

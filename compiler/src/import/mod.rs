@@ -18,7 +18,7 @@ use crate::graph::Graph;
 /// How a file starts that Git LFS has not fetched.
 const LFS_POINTER: &[u8] = b"version https://git-lfs";
 
-/// What is known of an input before its model is packed.
+/// What it takes to match an input with a user's array.
 pub struct InputInfo {
     /// The name of its tensor.
     pub name: String,

@@ -8,6 +8,8 @@ use std::fmt::{self, Display};
 #[error("{message}")]
 pub struct Error {
     message: String,
+    /// It says only that a layer cannot run in integers, where floats would serve.
+    needs_floats: bool,
 }
 
 /// The message, since that is what `unwrap` and a build script's `main` print.
@@ -19,12 +21,17 @@ impl fmt::Debug for Error {
 
 impl Error {
     pub(crate) fn new(message: impl Display) -> Self {
-        Self { message: printable(message) }
+        Self { message: printable(message), needs_floats: false }
+    }
+
+    /// The reason why a layer cannot run in integers.
+    pub(crate) fn declined(reason: impl Display) -> Self {
+        Self { needs_floats: true, ..Self::new(reason) }
     }
 
     /// Says where the error arose.
     pub(crate) fn within(self, place: impl Display) -> Self {
-        Self::new(format_args!("{place}: {self}"))
+        Self { message: printable(format_args!("{place}: {self}")), ..self }
     }
 }
 
@@ -43,6 +50,25 @@ pub(crate) trait Within {
 impl<T> Within for Result<T> {
     fn within(self, place: impl Display) -> Self {
         self.map_err(|error| error.within(place))
+    }
+}
+
+pub(crate) trait OrDecline<T> {
+    /// The value, or else this reason why a layer cannot run in integers.
+    fn or_decline(self, reason: &str) -> Result<T>;
+}
+
+impl<T> OrDecline<T> for Option<T> {
+    fn or_decline(self, reason: &str) -> Result<T> {
+        self.ok_or_else(|| Error::declined(reason))
+    }
+}
+
+/// `None` for a layer that cannot run in integers. Any other error stays one.
+pub(crate) fn unless_declined<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error { needs_floats: true, .. }) => Ok(None),
+        other => other.map(Some),
     }
 }
 
@@ -67,7 +93,16 @@ macro_rules! ensure {
     };
 }
 
-pub(crate) use {bail, ensure, error};
+/// Returns the reason why a layer cannot run in integers, unless the condition holds.
+macro_rules! decline_unless {
+    ($condition:expr, $($reason:tt)*) => {
+        if !$condition {
+            return Err($crate::Error::declined(format_args!($($reason)*)));
+        }
+    };
+}
+
+pub(crate) use {bail, decline_unless, ensure, error};
 
 /// Joins items with commas.
 pub(crate) fn list(items: impl IntoIterator<Item: Display>) -> String {

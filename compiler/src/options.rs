@@ -24,6 +24,8 @@ pub struct Options {
     pub(crate) dims: Vec<(String, Extent)>,
     pub(crate) shapes: Vec<(String, Vec<Extent>)>,
     pub(crate) samples: Vec<(String, Vec<usize>)>,
+    /// Whether the fixed sizes among those three count as bounds.
+    pub(crate) sizes_vary: bool,
     pub(crate) constants: Vec<(String, String)>,
     pub(crate) outputs: Vec<String>,
     pub(crate) states: Vec<(String, String)>,

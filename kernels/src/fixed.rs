@@ -39,6 +39,25 @@ pub fn reciprocal(x: u32) -> (i32, u32) {
     (two_over_one_plus(above_one).saturating_mul(2), power)
 }
 
+/// `1 / sqrt(x)` as a fraction and the power of two to divide that by. It takes 0 for 1.
+pub fn inverse_sqrt(x: u64) -> (i32, u32) {
+    /// `sqrt(1/2)`.
+    const ROOT_HALF: i32 = 1_518_500_250;
+    if x <= 1 {
+        return (i32::MAX, 0);
+    }
+    // A power of four brings `x` to 28 or 29 bits. Newton's method has 3 bits before the point.
+    let pairs = (x.ilog2() as i32 - 27).div_euclid(2);
+    let normal = if pairs < 0 { x << (-2 * pairs) } else { x >> (2 * pairs) } as i32;
+    let half = rounding_shift(normal >> 1, 1);
+    let root = (0..5).fold(1 << 28, |root, _| {
+        let cube = fraction_product(fraction_product(root, root), root).saturating_mul(64);
+        (fraction_product(3 << 27, root) - fraction_product(half, cube)).saturating_mul(8)
+    });
+    let (root, power) = (fraction_product(root, ROOT_HALF), 11 + pairs);
+    (root << (-power).max(0), power.max(0) as u32)
+}
+
 /// Multiplies by `2^left * fraction / 2^31 / 2^right`, and rounds after each of the two divisions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
@@ -64,6 +83,14 @@ impl Multiplier {
     pub const fn apply(self, x: i32) -> i32 {
         let product = fraction_product(x.wrapping_shl(self.left as u32), self.fraction);
         rounding_shift(product, self.right as u32)
+    }
+
+    /// [`apply`](Self::apply), but where the shift would wrap, the result is far past every 16-bit
+    /// value on the side of `x`.
+    #[inline(always)]
+    pub fn saturating(self, x: i32) -> i32 {
+        let limit = i32::MAX.wrapping_shr(self.left.into());
+        self.apply(x.min(limit).max(!limit))
     }
 }
 

@@ -51,7 +51,7 @@ def test_queries_that_see_no_key(g):
     batch, tokens = g.dimension(1, 3), g.dimension(2, 9)
     allowed = g.node("Greater", g.input([batch, 1, tokens, tokens]), g.number(1.4))
     g.check(masked(g, [batch, 2, tokens, 8], allowed, g.pick(-np.inf, -np.inf, -1e9)))
-    assert "Attention" in operators(g)
+    assert "MaskedAttention" in operators(g)
 
 
 def test_a_padding_mask_is_one_row_for_all_queries(g):

@@ -61,13 +61,10 @@ def test_arithmetic(t, name, dtype, function):
     t.check(t.operator(name, [a, b], t.tensor([200], dtype)), reference=function)
 
 
-def test_reversed_axes_and_zeros(t):
+def test_reversed_axes(t):
     shape = shape_of(t, (3, 4))
     x, axes = t.input(shape), t.integers(t.pick([0], [1, 2], [len(shape) - 1]))
     t.check(t.operator("REVERSE_V2", [x, axes], t.like(x, shape)))
-    zero = t.quantization(x).get("zero", 0)
-    y = t.operator("ZEROS_LIKE", [x], t.like(x, shape))
-    t.check(y, reference=lambda x: np.full_like(x, zero))
 
 
 def test_range(t):
@@ -101,16 +98,6 @@ def test_embedding_lookup_dequantizes_its_rows(t):
     inputs, floats = [t.input([6], np.int32, (0, 8)), table], np.float32(t.dequantized(table))
     y = t.operator("EMBEDDING_LOOKUP", inputs, t.tensor([6, 4], np.float32))
     t.check(y, reference=lambda ids: floats[ids])
-
-
-@pytest.mark.parametrize(
-    ("name", "options", "codes"),
-    [("LOG_SOFTMAX", [], (1 / 16, 127)), ("L2_NORMALIZATION", ["L2Norm"], (1 / 128, 0))],
-)
-def test_rows_that_go_through_floats_are_within_a_step(t, name, options, codes):
-    shape, has_codes = [t.between(1, 30), t.between(1, 60)], t.dtype == np.int8
-    y = t.operator(name, [t.input(shape)], t.tensor(shape, None, *codes * has_codes), *options)
-    t.check(y, steps_off=1)
 
 
 @pytest.mark.parametrize(

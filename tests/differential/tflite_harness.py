@@ -2,6 +2,7 @@
 
 import flatbuffers
 import numpy as np
+from ai_edge_litert import interpreter as litert
 from harness import Dice, qmote
 from tflite_micro.python.tflite_micro import runtime
 from tflite_micro.tensorflow.lite.micro.python import schema_py_generated as schema
@@ -24,11 +25,14 @@ class Lite(Dice):
     def __init__(self, seed, folder, dtype):
         super().__init__(seed, folder)
         self.dtype = dtype
+        # Only scales of few digits give exact ties, which show how a multiplier was rounded.
+        self.digits = self.pick(1, 2, 9)
         self.tensors, self.types, self.operators, self.codes, self.inputs = [], [], [], [], []
         self.buffers, self.subgraphs = [schema.BufferT()], []
 
     def scale(self, around=0.05):
-        return float(np.float32(around * 2 ** self.random.uniform(-1.5, 1.5)))
+        scale = around * 2 ** self.random.uniform(-1.5, 1.5)
+        return float(np.float32(f"{scale:.{self.digits}g}"))
 
     def tensor(self, shape, dtype=None, scale=None, zero=None, axis=0, data=None):
         dtype, tensor = dtype or self.dtype, schema.TensorT()
@@ -104,7 +108,25 @@ class Lite(Dice):
     def interpreter(self, outputs):
         return runtime.Interpreter.from_bytes(self.save(outputs).read_bytes(), arena_size=1 << 22)
 
+    def litert(self, outputs):
+        """LiteRT's reference kernels, for what TFLite Micro lacks."""
+        kernels = litert.OpResolverType.BUILTIN_REF
+        model = self.save(outputs).read_bytes()
+        peer = litert.Interpreter(model_content=model, experimental_op_resolver_type=kernels)
+        peer.allocate_tensors()
+
+        def run(*feed):
+            for (tensor, _), value in zip(self.inputs, feed, strict=True):
+                peer.set_tensor(tensor, value)
+            peer.invoke()
+            return peer.get_tensor(outputs[0])
+
+        return run
+
     def sample(self, tensor, span):
+        """`span` is the lowest and the highest value, or the whole array."""
+        if isinstance(span, np.ndarray):
+            return span
         dtype, shape = self.types[tensor], self.tensors[tensor].shape
         if dtype == np.bool:
             span = 0, 1
@@ -124,7 +146,7 @@ class Lite(Dice):
         plain = self.run(model, steps, len(outputs), "--steps", *board)
         for result, same, *each_run in zip(results, plain, *expected, strict=True):
             assert result.tobytes() == same.tobytes()
-            if steps_off and result.dtype == np.int8:
+            if steps_off and result.dtype in (np.int8, np.uint8):
                 assert np.abs(result.astype(int) - each_run).max() <= steps_off
             else:
                 self.assert_agree(result, np.stack(each_run), limit)

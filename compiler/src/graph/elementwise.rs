@@ -21,7 +21,7 @@ impl Graph {
 
     /// Builds an element-wise operation on inputs that broadcast, given the shape of its result.
     /// Their repeats and transposes move to after it.
-    pub(super) fn each<const N: usize>(
+    pub fn each<const N: usize>(
         &mut self,
         mut inputs: [Id; N],
         build: impl FnOnce(&mut Self, [Id; N], Vec<Dim>) -> Result<Id>,

@@ -160,9 +160,17 @@ impl Graph {
         self.reshape(x, shape)
     }
 
-    /// Those whose length is always 1.
-    pub fn unit_axes(&self, x: Id) -> Vec<usize> {
-        (0..self.rank(x)).filter(|&axis| self[x].shape[axis].is(1)).collect()
+    /// Without any axis of length 1. The rank is settled now, so a run in which an axis that varies
+    /// has that length is refused, in the name of `operator`.
+    pub fn squeeze_all(&mut self, x: Id, operator: &str) -> Result<Id> {
+        let shape = Vec::from_iter(self[x].shape.iter().filter(|dim| !dim.is(1)).cloned());
+        for dim in shape.iter().filter(|dim| dim.known().is_none()) {
+            // Of 0, 1 and 2, only 1 is not half its square.
+            let small = self.least(dim, &2.into());
+            let text = || format!("{dim} != 1, for a {operator} without axes");
+            self.require_at_most(&(&small * 2), &(&small * &small), text)?;
+        }
+        self.reshape(x, shape)
     }
 
     /// With leading axes of length 1, up to `rank`.

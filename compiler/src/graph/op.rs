@@ -44,6 +44,10 @@ pub enum Op {
     Unary(Function),
     /// On `f32`, `i32` or `i64`, with broadcasting. A comparison gives 1 or 0 in that type.
     Binary(Binary),
+    /// The quotient of `f32` tensors, rounded down, with broadcasting.
+    FloorDiv,
+    /// `i64` bases to the power of `f32` exponents, rounded toward zero, with broadcasting.
+    PowI64,
     /// Of the values for false, the condition, and the values for true, with broadcasting.
     Select,
 
@@ -177,6 +181,10 @@ pub struct Attention {
     pub scale: f32,
     /// Each input as `[batch, heads, rows, columns]`, with contiguous rows.
     pub views: Vec<View>,
+    /// Whether the lowest values of the mask take the place of their scores, even of a NaN.
+    pub mask_replaces: bool,
+    /// Whether a row whose softmax is NaN gets weights of 0.
+    pub zeroes_nan: bool,
 }
 
 /// A unary function with its constants.

@@ -55,7 +55,7 @@ impl Graph {
         [start, end]: [&Dim; 2],
         step: i64,
     ) -> Result<Id> {
-        let (length, zero) = (self[x].shape[axis].clone(), Dim::from(0));
+        let length = self[x].shape[axis].clone();
         // The first or last token of a sequence should have a fixed shape, and not `min(1, length)`.
         if let Some(index) = start.known().filter(|_| step > 0 && length.known().is_none()) {
             let is_last = index == -1 && length.never_exceeds(end);
@@ -64,20 +64,38 @@ impl Graph {
                 return self.pick(x, axis, index);
             }
         }
-        // A negative index counts from the end. Going backward, -1 stands for before the first.
-        let place = |index: &Dim, [low, high]: [&Dim; 2]| {
-            let from_end = match self.never_exceeds(&zero, index) {
-                true => zero.clone(),
-                false => self.least(&self.most(&-index, &zero), &1.into()),
-            };
-            self.least(&self.most(&(index + from_end * &length), low), high)
+        let last = if step > 0 { length.clone() } else { &length - 1 };
+        let first = match step > 0 && start.is(0) {
+            true => 0.into(),
+            false => self.resolve_index(start, &length, [&0.into(), &last]),
         };
-        let (first, distance) = if step > 0 {
-            let first = if start.is(0) { zero.clone() } else { place(start, [&zero, &length]) };
-            (first.clone(), place(end, [&zero, &length]) - first)
-        } else {
-            let first = place(start, [&zero, &(&length - 1)]);
-            (first.clone(), first - place(end, [&(-1).into(), &(&length - 1)]))
+        self.range_from(x, axis, first, end, step)
+    }
+
+    /// An index that counts from the end of `length` if it is negative, held within two ends.
+    pub fn resolve_index(&self, index: &Dim, length: &Dim, [low, high]: [&Dim; 2]) -> Dim {
+        let zero = Dim::from(0);
+        let from_end = match self.never_exceeds(&zero, index) {
+            true => zero,
+            false => self.least(&self.most(&-index, &zero), &1.into()),
+        };
+        self.least(&self.most(&(index + from_end * length), low), high)
+    }
+
+    /// [`range_of`](Self::range_of) from an index that is resolved.
+    pub fn range_from(
+        &mut self,
+        x: Id,
+        axis: usize,
+        first: Dim,
+        end: &Dim,
+        step: i64,
+    ) -> Result<Id> {
+        let (length, zero) = (self[x].shape[axis].clone(), Dim::from(0));
+        // Going backward, -1 stands for before the first.
+        let distance = match step > 0 {
+            true => self.resolve_index(end, &length, [&zero, &length]) - &first,
+            false => &first - self.resolve_index(end, &length, [&(-1).into(), &(&length - 1)]),
         };
         let distance = if distance == length { distance } else { self.most(&distance, &zero) };
         // Any longer step takes one element too.

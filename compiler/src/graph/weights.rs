@@ -1,6 +1,6 @@
 //! The int8 weights of a product.
 
-use crate::error::{Result, ensure};
+use crate::error::{Result, decline_unless};
 
 /// A `depth × columns` matrix whose products with 8-bit codes stay within 32 bits.
 #[derive(Debug, PartialEq)]
@@ -28,7 +28,7 @@ impl Weights {
         }
         // A code less its zero point lies in a window of 255 around 0.
         let worst = 255 * totals.as_flattened().iter().max().unwrap_or(&0);
-        ensure!(
+        decline_unless!(
             worst <= i32::MAX as u64,
             "a sum of {depth} products can reach {worst}, which overflows 32 bits; \
              split the layer or keep it in float"

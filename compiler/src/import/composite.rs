@@ -1,12 +1,12 @@
 //! Builders that both importers use for what the runtime has no operator for. Unlike those of the
 //! graph, they may look at the values of constants.
 
-use qmote::ElementType::*;
+use qmote::ElementType::{self, *};
 use qmote_kernels::functions::FunctionId;
 
 use crate::error::{Result, ensure};
 use crate::fold;
-use crate::graph::{Binary, Border, Dim, Function, Graph, Id, volume};
+use crate::graph::{Binary, Border, Dim, Function, Graph, Id, Op, volume};
 use crate::import::symbolic;
 
 impl Graph {
@@ -71,24 +71,51 @@ impl Graph {
     /// The result has the type of `base`.
     pub fn pow(&mut self, base: Id, exponent: Id) -> Result<Id> {
         let element = self[base].element;
-        let has_floats = [base, exponent].iter().any(|&id| self[id].is_float());
-        let computed = if has_floats { F32 } else { element };
-        let (x, exponent) = (self.cast(base, computed)?, self.cast(exponent, computed)?);
-        let power = match self.as_number(exponent, x)? {
-            Some(0.5) => self.unary(FunctionId::Sqrt, x)?,
-            Some(count @ (1.0 | 2.0 | 3.0)) => {
+        let x = self.cast(base, if self[base].is_float() { F32 } else { I64 })?;
+        let power = match (self.as_number(exponent, x)?, self[x].element) {
+            (Some(0.5), F32) => self.unary(FunctionId::Sqrt, x)?,
+            (Some(count @ (1.0 | 2.0 | 3.0)), _) => {
                 (1..count as usize).try_fold(x, |power, _| self.binary(Binary::Mul, power, x))?
             }
-            _ => self.binary(Binary::Pow, x, exponent)?,
+            (_, I64) if self[exponent].is_float() => {
+                let inputs = [x, self.cast(exponent, F32)?];
+                self.each(inputs, |graph, inputs, shape| {
+                    graph.add(Op::PowI64, &inputs, I64, shape)
+                })?
+            }
+            (_, computed) => {
+                let exponent = self.cast(exponent, computed)?;
+                self.binary(Binary::Pow, x, exponent)?
+            }
         };
         self.cast(power, element)
+    }
+
+    /// [`cast`](Self::cast), but a float beyond the range of an integer type gives the nearest end.
+    pub fn saturating_cast(&mut self, x: Id, to: ElementType) -> Result<Id> {
+        let [low, high]: [i64; 2] = match to {
+            I8 => [i8::MIN.into(), i8::MAX.into()],
+            U8 => [0, u8::MAX.into()],
+            I32 => [i32::MIN.into(), i32::MAX.into()],
+            _ => return self.cast(x, to),
+        };
+        if !self[x].is_float() {
+            return self.cast(x, to);
+        }
+        let wide = self.cast(x, I64)?;
+        let raised = self.with_number(Binary::Max, wide, low)?;
+        let within = self.with_number(Binary::Min, raised, high)?;
+        self.cast(within, to)
     }
 
     /// `a / b`, rounded down.
     pub fn floor_quotient(&mut self, a: Id, b: Id) -> Result<Id> {
         if self[a].is_float() {
-            let quotient = self.binary(Binary::Div, a, b)?;
-            return self.unary(FunctionId::Floor, quotient);
+            return self.in_f32([a, b], |graph, inputs| {
+                graph.each(inputs, |graph, inputs, shape| {
+                    graph.add(Op::FloorDiv, &inputs, F32, shape)
+                })
+            });
         }
         let element = self.common_element(a, &[b])?;
         let (a, b) = (self.cast(a, I64)?, self.cast(b, I64)?);
@@ -104,7 +131,8 @@ impl Graph {
         let element = self.common_element(a, &[b])?;
         let (a, b) = (self.cast(a, I64)?, self.cast(b, I64)?);
         // That of a size must stay a formula simple enough to be a size itself.
-        let sizes = [a, b].map(|id| symbolic::elements(self, id).unwrap_or_default());
+        let sizes = [symbolic::elements(self, a)?, symbolic::elements(self, b)?];
+        let sizes = sizes.map(Option::unwrap_or_default);
         if let [[size], [divisor]] = sizes.each_ref().map(Vec::as_slice)
             && is_floored
             && self.never_exceeds(&0.into(), divisor)

@@ -62,6 +62,13 @@ impl Options {
         options
     }
 
+    /// The same options, with each size that they set for an input as a bound; `None` if they set
+    /// none.
+    pub(crate) fn with_sizes_varying(&self) -> Option<Self> {
+        let sets_none = self.dims.is_empty() && self.shapes.is_empty() && self.samples.is_empty();
+        (!sets_none).then(|| Self { sizes_vary: true, ..self.clone() })
+    }
+
     fn kept_outputs<'a>(&'a self, outputs: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
         match self.outputs.is_empty() {
             true => outputs.filter(|name| last(&self.states, name).is_none()).collect(),
@@ -170,6 +177,7 @@ fn shape(
     let name = input.name;
     let (given, sample) = (last(&options.shapes, name), last(&options.samples, name));
     let is_constant = last(&options.constants, name).is_some();
+    let may_vary = options.sizes_vary && options.keeps_input(name);
     let given_rank = given.map(Vec::len).or(sample.map(Vec::len));
     let rank = given_rank.or(is_constant.then_some(0));
     let Some(declared) = input.shape.clone().or_else(|| Some(vec![DeclaredDim::Unnamed; rank?]))
@@ -200,6 +208,10 @@ fn shape(
             }
         };
         dims.push(match extent.or(is_constant.then_some(Extent::Fixed(1))) {
+            Some(Extent::Fixed(size)) if may_vary && !matches!(dim, DeclaredDim::Fixed(_)) => {
+                // A bound of 1 would let formulas take the size for 1 or nothing.
+                Dim::variable(&label, size.max(2))
+            }
             Some(Extent::Fixed(size)) => size.into(),
             Some(Extent::UpTo(bound)) => Dim::variable(&label, bound),
             None => {

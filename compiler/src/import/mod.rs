@@ -1,6 +1,7 @@
 //! Builds a graph from a model file: an importer for each format, and what they share.
 
 mod composite;
+mod declared;
 mod interface;
 pub mod onnx;
 mod operator;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
+use self::declared::Imported;
 use crate::Options;
 use crate::error::{Error, Result, bail, error};
 use crate::graph::Graph;
@@ -62,6 +64,17 @@ impl Parsed {
     }
 
     pub fn import(&self, options: &Options) -> Result<Graph> {
+        let Imported { graph, disagreement } = self.translate(options)?;
+        let Some(disagreement) = disagreement else { return Ok(graph) };
+        // A declared size may be that of the exporter's sample, where the user has chosen another.
+        // It is wrong only if it stays so with the user's sizes left to vary.
+        let is_real = options.with_sizes_varying().is_none_or(|varying| {
+            self.translate(&varying).is_ok_and(|again| again.disagreement.is_some())
+        });
+        if is_real { Err(disagreement) } else { Ok(graph) }
+    }
+
+    fn translate(&self, options: &Options) -> Result<Imported> {
         match self {
             Self::Onnx(model) => model.import(options),
             Self::TfLite(model) => model.import(options),

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use qmote::ElementType::*;
 
 use crate::error::Result;
-use crate::graph::{Atom, Binary, Dim, Graph, Id, Op, View, broadcast_strides};
+use crate::graph::{Atom, Binary, Dim, Graph, Id, Node, Op, View, broadcast_strides};
 use crate::{fold, limits};
 
 /// A tensor with more elements than this holds data, not a shape.
@@ -19,7 +19,7 @@ const DEEPEST: usize = 8;
 const MOST_TRIALS: usize = 256;
 
 /// The elements of an integer tensor, or `None` if they depend on the values of the inputs.
-pub fn elements(graph: &mut Graph, id: Id) -> Option<Vec<Dim>> {
+pub fn elements(graph: &mut Graph, id: Id) -> Result<Option<Vec<Dim>>> {
     evaluate(graph, id, DEEPEST)
 }
 
@@ -28,8 +28,8 @@ pub fn simplify(graph: &mut Graph, id: Id) -> Result<Id> {
     if graph[id].is_constant {
         return Ok(id);
     }
-    let Some(elements) = elements(graph, id) else {
-        if !always_holds(graph, id) {
+    let Some(elements) = elements(graph, id)? else {
+        if !always_holds(graph, id)? {
             return Ok(id);
         }
         let yes = graph.scalar(true)?;
@@ -74,32 +74,37 @@ fn recognized(graph: &mut Graph, size: Dim) -> Result<Dim> {
 
 /// Whether `id` asks if positions are at least 0. Transformers start their padding masks with that,
 /// which would give each query a mask of its own.
-fn always_holds(graph: &mut Graph, id: Id) -> bool {
+fn always_holds(graph: &mut Graph, id: Id) -> Result<bool> {
     let mut test = &graph[id];
     while matches!(test.op, Op::Cast | Op::Reshape | Op::View(_)) {
         test = &graph[test.inputs[0]];
     }
     let (Op::Binary(Binary::LessOrEqual), &[low, high]) = (&test.op, &test.inputs[..]) else {
-        return false;
+        return Ok(false);
     };
-    graph[id].element == Bool
+    Ok(graph[id].element == Bool
         && graph[graph.as_view(high).0].op == Op::Iota
-        && elements(graph, low).is_some_and(|low| low.iter().all(|low| low.is(0)))
+        && elements(graph, low)?.is_some_and(|low| low.iter().all(|low| low.is(0))))
 }
 
-fn evaluate(graph: &mut Graph, id: Id, depth: usize) -> Option<Vec<Dim>> {
-    let (element, shape) = (graph[id].element, graph[id].fixed_shape()?);
-    if matches!(element, F32 | F16) || graph[id].bytes() > MOST_ELEMENTS * element.bytes() {
-        return None;
-    } else if graph[id].is_constant {
-        // If folding fails, so does the pass that folds constants, with the message.
-        return Some(
-            fold::value(graph, id).ok()??.integers()?.into_iter().map(Dim::from).collect(),
-        );
+fn evaluate(graph: &mut Graph, id: Id, depth: usize) -> Result<Option<Vec<Dim>>> {
+    let node = &graph[id];
+    let is_small = node.bytes() <= MOST_ELEMENTS * node.element.bytes();
+    if node.is_float() || node.fixed_shape().is_none() || !is_small {
+        return Ok(None);
+    } else if node.is_constant {
+        let integers = fold::value(graph, id)?.and_then(|tensor| tensor.integers());
+        return Ok(integers.map(|integers| integers.into_iter().map(Dim::from).collect()));
     }
-    let (node, depth) = (graph[id].clone(), depth.checked_sub(1)?);
-    let inputs = node.inputs.iter().map(|&input| evaluate(graph, input, depth));
-    let mut inputs = inputs.collect::<Option<Vec<_>>>()?;
+    let Some(depth) = depth.checked_sub(1) else { return Ok(None) };
+    let inputs = node.inputs.clone().into_iter().map(|input| evaluate(graph, input, depth));
+    let inputs = inputs.collect::<Result<Option<Vec<_>>>>()?;
+    Ok(inputs.and_then(|inputs| compute(graph, &graph[id], inputs)))
+}
+
+/// The elements of `node`, from those of its inputs.
+fn compute(graph: &Graph, node: &Node, mut inputs: Vec<Vec<Dim>>) -> Option<Vec<Dim>> {
+    let (element, shape) = (node.element, node.fixed_shape()?);
     let broadcast = |index: usize| {
         let strides = broadcast_strides(&graph[node.inputs[index]].shape, &node.shape);
         read(&inputs[index], &View { offset: 0.into(), strides }, &shape)

@@ -1,7 +1,8 @@
 //! Statically quantized operations.
 
 use qmote::format::fixed::{
-    Encode, FixedBinary, FixedDense, FixedDepthwise, FixedPool, FixedSoftmax, Requantize,
+    Encode, FixedBinary, FixedDense, FixedDepthwise, FixedL2Norm, FixedLogSoftmax, FixedPool,
+    FixedSoftmax, Requantize,
 };
 use qmote::format::parameters::Count;
 use qmote::operators::Operator;
@@ -65,6 +66,17 @@ impl Lowering<'_> {
                 inputs.push(Place::constant(exponentials));
                 let record = FixedSoftmax { shape: self.rows(&node.shape, last_axis)? };
                 Call::new(Operator::FixedSoftmax, record, inputs).in_place()
+            }
+            Fixed::LogSoftmax(ref exponentials, to_fixed) => {
+                inputs.push(Place::constant(exponentials));
+                let record =
+                    FixedLogSoftmax { shape: self.rows(&node.shape, last_axis)?, to_fixed };
+                Call::new(Operator::FixedLogSoftmax, record, inputs).in_place()
+            }
+            Fixed::L2Norm(zero) => {
+                let record =
+                    FixedL2Norm { shape: self.rows(&node.shape, last_axis)?, zero: zero.into() };
+                Call::new(Operator::FixedL2Norm, record, inputs).in_place()
             }
             Fixed::Table(ref table) => {
                 inputs.push(Place::constant(&table[..]));

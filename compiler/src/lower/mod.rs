@@ -19,7 +19,7 @@ pub use program::{Place, Port, Probe, Program, Step};
 use qmote::ElementType;
 use qmote::format::Size;
 use qmote::format::parameters::{Around, Axis, Rows};
-use qmote::operators::function_code;
+use qmote::operators::{Operator, function_code};
 
 use self::call::Call;
 use crate::Target;
@@ -67,6 +67,10 @@ impl Lowering<'_> {
             Op::Reshape => return Ok(self.place(node, 0)),
             Op::View(view) => return self.view(node, view),
             Op::Binary(operation) => self.binary(id, node, *operation)?,
+            Op::FloorDiv => {
+                self.on_pairs(node, Call::new(Operator::FloorDiv, (), vec![]), false)?
+            }
+            Op::PowI64 => self.on_pairs(node, Call::new(Operator::PowI64, (), vec![]), false)?,
             Op::Concat { axis, parts } => return self.concat(node, *axis, parts),
             Op::Sizes(sizes) => self.sizes(sizes)?,
             Op::Iota => self.iota(node)?,

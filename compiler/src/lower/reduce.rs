@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use qmote::ElementType::{self, *};
 use qmote::format::parameters::{Locate, Normalize, Reduce};
-use qmote::operators::Operator;
+use qmote::operators::{Operator, SUM_BLOCK};
 
 use super::{Call, Lowering, Place};
 use crate::error::Result;
-use crate::graph::{self, Binary, Node};
+use crate::graph::{self, Binary, Node, volume};
 
 impl Lowering<'_> {
     pub(super) fn softmax(&mut self, node: &Node) -> Result<Call> {
@@ -34,6 +34,14 @@ impl Lowering<'_> {
         axes: Range<usize>,
         of: ElementType,
     ) -> Result<Call> {
+        let input = &self.graph[node.inputs[0]].shape;
+        let [length, inner] = [&input[axes.clone()], &input[axes.end..]].map(volume);
+        let shape = self.around(input, axes)?;
+        let is_long = length.largest() > SUM_BLOCK && !inner.is(1);
+        if is_long && (operation, node.element) == (Binary::Add, F32) {
+            let second = self.workspace(2 * inner.largest() * size_of::<f32>())?;
+            return Ok(Call { second, ..Call::new(Operator::LongSum, shape, self.places(node)) });
+        }
         let [lowest, highest]: [i64; 2] = match of {
             Bool => [0, 1],
             I8 => [i8::MIN.into(), i8::MAX.into()],
@@ -51,7 +59,6 @@ impl Lowering<'_> {
             F32 => (Operator::Reduce, bytemuck::cast([float, 0.0])),
             _ => (Operator::ReduceI64, integer.to_le_bytes()),
         };
-        let shape = self.around(&self.graph[node.inputs[0]].shape, axes)?;
         Ok(Call::new(
             operator,
             Reduce { shape, operation: operation as u32, identity },

@@ -1,7 +1,7 @@
 //! Layers that relate the elements of a sequence: attention and recurrence.
 
 use qmote::format::fixed::FixedLstm;
-use qmote::format::parameters::{Attention, Heads, Recurrent};
+use qmote::format::parameters::{Attention, Heads, Masking, Recurrent};
 use qmote::operators::{Operator, QUERY_BLOCK};
 use qmote_kernels::COLUMN_BLOCK;
 
@@ -13,7 +13,7 @@ use crate::graph::{self, Cell, Dim, Epilogue, Matrix, Node, Recurrence};
 
 impl Lowering<'_> {
     pub(super) fn attention(&mut self, node: &Node, attention: &graph::Attention) -> Result<Call> {
-        let graph::Attention { keys, depth, scale, views } = attention;
+        let graph::Attention { keys, depth, scale, views, mask_replaces, zeroes_nan } = attention;
         let [batch, queries, heads, width] = [0, 1, 2, 3].map(|axis| &node.shape[axis]);
         let mut operands = [bytemuck::Zeroable::zeroed(); 4];
         for (operand, view) in operands.iter_mut().zip(views) {
@@ -34,7 +34,13 @@ impl Lowering<'_> {
         let each_key = (depth.largest() + width.largest() + block) * size_of::<f32>();
         let second =
             self.workspace(keys.largest().next_multiple_of(COLUMN_BLOCK).saturating_mul(each_key))?;
-        Ok(Call { second, ..Call::new(Operator::Attention, record, self.places(node)) })
+        let call = Call { second, ..Call::new(Operator::Attention, record, self.places(node)) };
+        if !mask_replaces && !zeroes_nan {
+            return Ok(call);
+        }
+        let masking =
+            Masking { replaces: (*mask_replaces).into(), zeroes_nan: (*zeroes_nan).into() };
+        Ok(Call { operator: Operator::MaskedAttention, ..call.then(&[masking]) })
     }
 
     pub(super) fn recurrent(&mut self, node: &Node, recurrence: &Recurrence) -> Result<Call> {

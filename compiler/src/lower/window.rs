@@ -1,7 +1,7 @@
 //! Convolutions and pooling.
 
 use qmote::format::parameters::{self, Depthwise, Pool};
-use qmote::operators::Operator;
+use qmote::operators::{Operator, SUM_BLOCK};
 
 use super::product::activation;
 use super::{Call, Lowering, Place};
@@ -90,10 +90,11 @@ impl Lowering<'_> {
             Pooling::Mean => Pool::MEAN,
             Pooling::MeanWithPadding => Pool::MEAN_WITH_PADDING,
         };
-        Ok(Call::new(
-            Operator::Pool,
-            Pool { window: self.window(node, window)?, kind },
-            self.places(node),
-        ))
+        let record = Pool { window: self.window(node, window)?, kind };
+        if pooling == Pooling::Maximum || window.taps() <= SUM_BLOCK {
+            return Ok(Call::new(Operator::Pool, record, self.places(node)));
+        }
+        let second = self.workspace(2 * node.shape[3].largest() * size_of::<f32>())?;
+        Ok(Call { second, ..Call::new(Operator::LongPool, record, self.places(node)) })
     }
 }

@@ -8,17 +8,15 @@
 //! ```
 //!
 //! The number may also scale the queries or the keys, and several masks may follow it. PyTorch adds
-//! `Where(IsNaN, 0)` after the softmax, for queries that may see no key; here the masks tell which
-//! those are, and their results become 0.
+//! `Where(IsNaN, 0)` after the softmax, for queries that may see no key.
 
 use qmote::ElementType::F32;
+use qmote::format::parameters::Masking;
 
 use super::matching::{either, operands, scalar};
 use crate::error::Result;
 use crate::graph::{Attention, Binary, Dim, Epilogue, Graph, Id, Node, Op, View};
 
-/// Added to a score, anything this low takes its place.
-const SWAMPING: f32 = -1e30;
 /// Beside any real score, one this low has no weight.
 const NEGLIGIBLE: f32 = -1e8;
 const MOST_MASKS: usize = 3;
@@ -48,7 +46,7 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     };
     let guarded = unguarded(graph, weights);
     let softmax = guarded.or(graph.exclusive(weights)).filter(|softmax| softmax.op == Op::Softmax);
-    let is_guarded = guarded.is_some();
+    let zeroes_nan = guarded.is_some();
     let Some(found) = softmax.and_then(|softmax| scores(graph, softmax.inputs[0], MOST_MASKS))
     else {
         return Ok(None);
@@ -79,31 +77,13 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     }
 
     let shape = [&vec![Dim::from(1); 4 - node.shape.len()], &node.shape[..]].concat();
-    let op = Op::Attention(Attention { keys: count, depth, scale, views });
+    let mask_replaces = masks.iter().any(|mask| matches!(mask, Mask::Chosen { .. }));
+    let op =
+        Op::Attention(Attention { keys: count, depth, scale, views, mask_replaces, zeroes_nan });
     let result =
         graph.add(op, &inputs, F32, [0, 2, 1, 3].map(|axis| shape[axis].clone()).into())?;
     let result = graph.swap_axes(result, 1, 2)?;
-    let result = graph.reshape(result, node.shape.clone())?;
-    let Some(mask) = mask.filter(|&mask| is_guarded && !is_finite(graph, mask)) else {
-        return Ok(Some(result));
-    };
-    let mask = graph.with_rank(mask, 1)?;
-    let best = graph.reduce(Binary::Max, mask, &[graph.rank(mask) - 1])?;
-    let (is_blind, zero) =
-        (graph.with_float(Binary::Equal, best, f32::NEG_INFINITY)?, graph.scalar(0_f32)?);
-    graph.select(is_blind, zero, result).map(Some)
-}
-
-/// Whether a mask holds only finite constants.
-fn is_finite(graph: &Graph, mask: Id) -> bool {
-    let holds_finite = |id: Id| {
-        let values = graph[graph.as_view(id).0].tensor().and_then(|it| it.values::<f32>());
-        values.is_some_and(|values| values.iter().all(|value| value.is_finite()))
-    };
-    match &graph[graph.as_view(mask).0] {
-        Node { op: Op::Select, inputs, .. } => holds_finite(inputs[0]) && holds_finite(inputs[2]),
-        _ => holds_finite(mask),
-    }
+    graph.reshape(result, node.shape.clone()).map(Some)
 }
 
 /// If `id` is a tensor with 0 in place of NaN, that tensor.
@@ -153,10 +133,11 @@ fn scores(graph: &Graph, id: Id, masks_left: usize) -> Option<Scores> {
     };
     [(no, yes, true), (yes, no, false)].into_iter().find_map(|(inner, value, when)| {
         let value = scalar(graph, value).filter(|&value| value < NEGLIGIBLE)?;
-        let found = masked(inner, Mask::Chosen { condition, when, value: value.min(SWAMPING) })?;
+        let found =
+            masked(inner, Mask::Chosen { condition, when, value: value.min(Masking::HIDDEN) })?;
         // How low the value is matters only beside another mask.
         let is_alone = masks_left == MOST_MASKS && found.masks.len() == 1;
-        (value <= SWAMPING || is_alone).then_some(found)
+        (value <= Masking::HIDDEN || is_alone).then_some(found)
     })
 }
 

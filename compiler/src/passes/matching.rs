@@ -58,7 +58,8 @@ pub fn serves_columns(graph: &Graph, id: Id, node: &Node, layer: &Node) -> bool 
         || shape.iter().rev().nth(trailing) == Some(&count) && layer.shape.last() == Some(&count)
 }
 
-/// An `f32` constant as one value for each column of `layer`.
+/// An `f32` constant as one value for each column of `layer`. If that is past the graph's allowance,
+/// the rewrite fails after this node.
 pub fn for_columns(graph: &Graph, id: Id, layer: &Node) -> Option<Vec<f32>> {
     let (values, columns) = (graph[id].tensor()?.values::<f32>()?, layer.shape.last()?.fixed()?);
     graph.allowance.repeat(&values, columns).ok()

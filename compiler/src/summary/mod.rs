@@ -73,27 +73,34 @@ impl Summary {
 
 /// The steps that compute with floats which come from a dequantizer and go to a static quantizer.
 fn between_quantizers(file: File, steps: &[Step]) -> impl Iterator<Item = usize> {
-    // For each place in the scratch that holds such floats, the steps that have worked on them.
-    let (mut trails, mut found) = (HashMap::<u32, BTreeSet<usize>>::new(), BTreeSet::new());
-    for (index, step) in steps.iter().enumerate() {
+    // For each place in the scratch that holds such floats, the step that wrote them.
+    let mut writers = HashMap::<u32, usize>::new();
+    // For each step, those whose floats it reads, and whether its own reach a quantizer.
+    let (mut sources, mut is_quantized) = (vec![Vec::new(); steps.len()], vec![false; steps.len()]);
+    let is = |at: usize, operator: Operator| steps[at].operator == operator as u16;
+    for (at, step) in steps.iter().enumerate() {
         let [output, _, inputs @ ..] = file.table::<Operand>(step.operands) else { continue };
-        let is = |operator: Operator| step.operator == operator as u16;
         let places = inputs.iter().filter(|input| input.space() == Space::Scratch);
-        let sources: Vec<_> = places.filter_map(|input| trails.get(&input.offset)).collect();
-        let is_fed = !sources.is_empty();
-        let mut trail: BTreeSet<usize> = sources.into_iter().flatten().copied().collect();
-        let is_quantizer = is(Operator::Quantize) || is(Operator::Encode);
+        let read = Vec::from_iter(places.filter_map(|input| writers.get(&input.offset).copied()));
+        let is_quantizer = is(at, Operator::Quantize) || is(at, Operator::Encode);
         if is_quantizer && inputs.iter().skip(1).all(|input| input.space() == Space::File) {
-            found.append(&mut trail);
+            read.iter().for_each(|&source| is_quantized[source] = true);
         }
-        if is(Operator::Dequantize) || is_fed && !is_quantizer && !is(Operator::Calibrate) {
-            trail.extend((!is(Operator::Dequantize) && !is(Operator::Copy)).then_some(index));
-            trails.insert(output.offset, trail);
+        let passes_on = !read.is_empty() && !is_quantizer && !is(at, Operator::Calibrate);
+        if is(at, Operator::Dequantize) || passes_on {
+            writers.insert(output.offset, at);
+            sources[at] = read;
         } else {
-            trails.remove(&output.offset);
+            writers.remove(&output.offset);
         }
     }
-    found.into_iter()
+    for at in (0..steps.len()).rev() {
+        let passed_back = is_quantized[at];
+        sources[at].iter().for_each(|&source| is_quantized[source] |= passed_back);
+    }
+    (0..steps.len()).filter(move |&at| {
+        is_quantized[at] && !is(at, Operator::Dequantize) && !is(at, Operator::Copy)
+    })
 }
 
 /// The offset and size of each constant operand.

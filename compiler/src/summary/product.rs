@@ -31,13 +31,16 @@ impl Product {
             Depthwise => reader.float_depthwise()?,
             FixedDense | FixedConv => (reader.fixed_dense()?, None),
             FixedDepthwise => (reader.fixed_depthwise()?, None),
-            Attention => (reader.attention()?, None),
+            Attention | MaskedAttention => (reader.attention()?, None),
             Lstm | LstmInt8 => (reader.recurrent(4)?, None),
             Gru | GruInt8 => (reader.recurrent(3)?, None),
             FixedLstm => (reader.fixed_lstm()?, None),
             _ => return None,
         };
-        let is_float = matches!(operator, MatMul | Conv | Depthwise | Attention | Lstm | Gru);
+        let is_float = matches!(
+            operator,
+            MatMul | Conv | Depthwise | Attention | MaskedAttention | Lstm | Gru
+        );
         Some(Self { sizes, is_float, activation })
     }
 
@@ -48,7 +51,8 @@ impl Product {
 
 /// The most values that a pooling step reads; `None` for any other step.
 pub fn pooled_taps(file: File, step: &Step) -> Option<u64> {
-    [Operator::Pool as u16, Operator::FixedPool as u16].contains(&step.operator).then_some(())?;
+    let pools = [Operator::Pool, Operator::LongPool, Operator::FixedPool];
+    pools.into_iter().find(|&pool| pool as u16 == step.operator)?;
     let mut reader = Reader::new(file, step);
     let mut window: Window = reader.take()?;
     for slide in &mut window.slides {

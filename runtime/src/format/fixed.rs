@@ -61,6 +61,22 @@ records! {
         shape: Rows,
     }
 
+    /// The logarithm of a softmax, to codes with a scale of 1/16 and a zero point of 127. The
+    /// inputs are those of [`FixedSoftmax`].
+    FixedLogSoftmax {
+        shape: Rows,
+        /// From steps of the input to 26 bits after the point.
+        to_fixed: Multiplier,
+    }
+
+    /// Each row over its length, to codes with a scale of 1/128 and a zero point of 0. The input
+    /// may be the output.
+    FixedL2Norm {
+        shape: Rows,
+        /// The zero point of the input.
+        zero: i32,
+    }
+
     /// From floats to codes, with halves rounded away from 0.
     Encode {
         length: Size,

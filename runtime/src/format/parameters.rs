@@ -197,6 +197,14 @@ records! {
         operands: [Heads; 4],
     }
 
+    /// What attention does beyond adding its mask.
+    Masking {
+        /// 1 if a mask value of at most [`Masking::HIDDEN`] takes the place of its score.
+        replaces: u32,
+        /// 1 if a row whose softmax is NaN gets weights of 0.
+        zeroes_nan: u32,
+    }
+
     /// One direction of a recurrent layer. Then a `MatMul` or `Dense` record for each product
     /// with the hidden state: one for LSTM, two for GRU.
     ///
@@ -216,6 +224,10 @@ records! {
         /// For LSTM, the largest magnitude of a cell; 0 for no limit.
         cell_clip: f32,
     }
+}
+
+impl Masking {
+    pub const HIDDEN: f32 = -1e30;
 }
 
 impl Pool {

@@ -10,7 +10,7 @@ use qmote_kernels::{
 use super::epilogue::FLOAT_COST;
 use super::slices::{self, rows_mut};
 use super::{Context, Damaged, Outcome, Output, softmax};
-use crate::format::parameters::{Attention, Heads};
+use crate::format::parameters::{Attention, Heads, Masking};
 use crate::sizes::volume;
 
 /// At most this many queries are taken at a time, if the workspace has room for their scores.
@@ -33,11 +33,21 @@ impl<'a> Rows<'a> {
 struct Job<'a> {
     context: &'a Context<'a>,
     record: &'a Attention,
+    masking: Masking,
     keys: usize,
     depth: usize,
 }
 
 pub fn attention(context: &Context, output: Output, workspace: Output) -> Outcome {
+    run(context, Masking { replaces: 0, zeroes_nan: 0 }, [output, workspace])
+}
+
+pub fn masked(context: &Context, output: Output, workspace: Output) -> Outcome {
+    let (_, masking) = context.parameters_and::<Attention, Masking>()?;
+    run(context, *masking.first().ok_or(Damaged)?, [output, workspace])
+}
+
+fn run(context: &Context, masking: Masking, [output, workspace]: [Output; 2]) -> Outcome {
     let record = context.parameters::<Attention>()?;
     let size = |size| context.sizes.get(size);
     let (batch, heads, queries) = (size(record.batch)?, size(record.heads)?, size(record.queries)?);
@@ -56,7 +66,7 @@ pub fn attention(context: &Context, output: Output, workspace: Output) -> Outcom
         let mut rows = all.take_rows(queries);
         (0..heads).map(move |head| ([item, head], rows.take_columns(width)))
     });
-    let job = Job { context, record, keys, depth };
+    let job = Job { context, record, masking, keys, depth };
     let work = |workspace: &mut [f32], (head, output)| job.head(head, workspace, output);
     context.crew.share(threads, workspace.whole()?, parts, work)
 }
@@ -96,6 +106,25 @@ impl Job<'_> {
         })
     }
 
+    /// [`softmax::exponentials`] of a row of scores, to which `mask` has been added.
+    fn exponentials(&self, scores: &mut [f32], mask: &[f32]) -> f32 {
+        /// Only a score this large, or NaN, shows through a mask that is added to it.
+        const HUGE: f32 = 1e20;
+        let kernels = self.context.kernels;
+        let mut top = kernels.range(scores).high;
+        if self.masking.replaces != 0 && !(-HUGE..HUGE).contains(&top) {
+            for (score, &mask) in scores.iter_mut().zip(mask) {
+                *score = if mask <= Masking::HIDDEN { mask } else { *score };
+            }
+            top = kernels.range(scores).high;
+        }
+        if self.masking.zeroes_nan != 0 && !top.is_finite() {
+            scores.fill(0.0);
+            return 1.0;
+        }
+        softmax::exponentials(kernels, scores, top)
+    }
+
     fn head(&self, head: [usize; 2], mut room: &mut [f32], mut output: MatrixMut<f32>) -> Outcome {
         let (kernels, width) = (self.context.kernels, output.columns());
         let (queries, mask) = (self.operand(0, head)?, self.operand(3, head)?);
@@ -124,11 +153,11 @@ impl Job<'_> {
             let mut scores = MatrixMut::new(room, count, self.keys, line).ok_or(Damaged)?;
             kernels.float_product(&scoring.slice(first..first + count), scores.slice(0..count));
             for (row, factor) in factors.iter_mut().enumerate().take(count) {
+                let mask = if has_mask { mask.get(first + row, self.keys)? } else { &[] };
                 if has_mask && !is_shared {
-                    let mask = Operand::Each(mask.get(first + row, self.keys)?);
-                    kernels.combine::<pairwise::Add>(scores.row(row), mask);
+                    kernels.combine::<pairwise::Add>(scores.row(row), Operand::Each(mask));
                 }
-                *factor = softmax::exponentials(kernels, scores.row(row));
+                *factor = self.exponentials(scores.row(row), mask);
             }
             let scores = Matrix::new(room, count, self.keys, line).ok_or(Damaged)?;
             let mixing = FloatProduct::new(scores, values, None, Clamp::NONE).ok_or(Damaged)?;

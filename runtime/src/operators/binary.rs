@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use qmote_kernels::pairwise::Pairwise;
 use qmote_kernels::{Kernels, Operand};
 
-use super::integer::Integer;
+use super::integer::{Integer, Long};
 use super::slices;
 use super::unary::BLOCK;
 use super::walk::Walk;
@@ -13,15 +13,15 @@ use crate::format::parameters::Axis;
 
 /// Calls `update` with each run of the left input, already in the output, and with the right
 /// values for it: as many, or one for all.
-pub(super) fn each_run<T: Pod>(
+pub(super) fn each_run<T: Pod, R: Pod>(
     context: &Context,
     axes: &[Axis],
     output: Output,
-    update: &dyn Fn(&mut [T], &[T]),
+    update: &dyn Fn(&mut [T], &[R]),
 ) -> Outcome {
     let mut walk = Walk::new(axes, context.sizes)?;
     let length = walk.count()?;
-    let (left, right) = (context.source::<T>(length)?, context.whole::<T>(1)?);
+    let (left, right) = (context.source::<T>(length)?, context.whole::<R>(1)?);
     let inner = walk.take_inner();
     let step = usize::from(inner.strides[1] != 0);
     let mut lefts = left.map(|left| slices::rows(left, inner.length));
@@ -95,7 +95,7 @@ impl Operation {
 pub fn integer<T: Integer>(context: &Context, output: Output, _: Output) -> Outcome {
     let (&code, axes) = context.parameters_and::<u32, Axis>()?;
     let operation = Operation::from_code(code)?;
-    each_run::<T>(context, axes, output, &|left, right| {
+    each_run::<T, T>(context, axes, output, &|left, right| {
         for (left, &right) in left.iter_mut().zip(right.iter().cycle()) {
             *left = T::wrap(operation.of_integers((*left).into(), right.into()));
         }
@@ -105,7 +105,7 @@ pub fn integer<T: Integer>(context: &Context, output: Output, _: Output) -> Outc
 pub fn float_without_kernel(context: &Context, output: Output, _: Output) -> Outcome {
     let (&code, axes) = context.parameters_and::<u32, Axis>()?;
     let operation = Operation::from_code(code)?;
-    each_run::<f32>(context, axes, output, &|left, right| {
+    each_run::<f32, f32>(context, axes, output, &|left, right| {
         for (left, &right) in left.iter_mut().zip(right.iter().cycle()) {
             *left = match operation {
                 Operation::Pow => libm::powf(*left, right),
@@ -113,6 +113,26 @@ pub fn float_without_kernel(context: &Context, output: Output, _: Output) -> Out
                 Operation::Less => (*left < right).into(),
                 _ => (*left <= right).into(),
             };
+        }
+    })
+}
+
+/// The quotient is taken in `f64`: that of 1 and 0.1 is below 10, and rounds to 10 in `f32`.
+pub fn floor_div(context: &Context, output: Output, _: Output) -> Outcome {
+    let ((), axes) = context.parameters_and()?;
+    each_run::<f32, f32>(context, axes, output, &|left, right| {
+        for (left, &right) in left.iter_mut().zip(right.iter().cycle()) {
+            *left = libm::floor(f64::from(*left) / f64::from(right)) as f32;
+        }
+    })
+}
+
+/// The power is taken in `f64`, since `f32` holds integers only up to 2^24.
+pub fn integer_to_float_power(context: &Context, output: Output, _: Output) -> Outcome {
+    let ((), axes) = context.parameters_and()?;
+    each_run::<Long, f32>(context, axes, output, &|left, right| {
+        for (left, &right) in left.iter_mut().zip(right.iter().cycle()) {
+            *left = Long::wrap(libm::pow(i64::from(*left) as f64, right.into()) as i64);
         }
     })
 }

@@ -23,6 +23,7 @@ mod reduce;
 mod select;
 mod slices;
 mod softmax;
+mod sum;
 mod unary;
 mod unfold;
 mod walk;
@@ -36,6 +37,7 @@ pub use self::fixed::FixedOperation;
 pub use self::gather::MISS_BYTES;
 pub(crate) use self::gather::Miss;
 use self::integer::Long;
+pub use self::sum::SUM_BLOCK;
 use crate::context::{Context, Output};
 use crate::error::Damaged;
 use crate::kernel_set::Sets;
@@ -155,6 +157,11 @@ operators! {
     Normalize = 22, Operator(normalize::normalize);
     /// [`Attention`](crate::format::parameters::Attention).
     Attention = 23, Operator(attention::attention);
+    /// [`Around`](crate::format::parameters::Around): a sum of many rows, taken in blocks. The
+    /// workspace holds two rows.
+    LongSum = 24, Operator(reduce::long_sum);
+    /// As `Attention`, then [`Masking`](crate::format::parameters::Masking).
+    MaskedAttention = 25, Operator(attention::masked);
 
     /// Only axes, over the left and the right input. The left one is as large as the output, and
     /// may be it. The operators up to `Max` are alike.
@@ -172,6 +179,10 @@ operators! {
     ArithmeticI64 = 41, Operator(binary::integer::<Long>);
     /// An [`Operation`] from `Pow` on, then axes as for `Add`.
     ArithmeticF32 = 42, Operator(binary::float_without_kernel);
+    /// Only axes, as for `Add`.
+    FloorDiv = 43, Operator(binary::floor_div);
+    /// Only axes, as for `Add`, over `i64` bases and `f32` exponents.
+    PowI64 = 44, Operator(binary::integer_to_float_power);
 
     /// [`Window`](crate::format::parameters::Window), then a `MatMul` record, with its inputs. A
     /// row of its left side is one window. The workspace holds some of those rows.
@@ -181,7 +192,7 @@ operators! {
     /// [`Depthwise`](crate::format::parameters::Depthwise).
     Depthwise = 66, Operator(convolution::depthwise);
     /// [`Pool`](crate::format::parameters::Pool).
-    Pool = 67, Operator(pool::pool);
+    Pool = 67, Operator(pool::pool::<false>);
     /// [`Recurrent`](crate::format::parameters::Recurrent). The gates are input, output, forget
     /// and cell; the state is hidden, then cell.
     Lstm = 68, Operator(recurrent::lstm::<recurrent::Floats>);
@@ -190,6 +201,8 @@ operators! {
     /// and reset gates, and the second the candidate.
     Gru = 70, Operator(recurrent::gru::<recurrent::Floats>);
     GruInt8 = 71, Operator(recurrent::gru::<recurrent::Int8>);
+    /// As `Pool`, for the mean of many taps. The workspace holds two pixels.
+    LongPool = 72, Operator(pool::pool::<true>);
 
     /// [`FixedDense`](crate::format::fixed::FixedDense).
     FixedDense = 96, Operator(fixed::dense);
@@ -213,6 +226,10 @@ operators! {
     Encode = 104, Operator(fixed::encode);
     /// [`Requantize`](crate::format::fixed::Requantize).
     Requantize = 105, Operator(fixed::requantize);
+    /// [`FixedLogSoftmax`](crate::format::fixed::FixedLogSoftmax).
+    FixedLogSoftmax = 106, Operator(fixed::log_softmax);
+    /// [`FixedL2Norm`](crate::format::fixed::FixedL2Norm).
+    FixedL2Norm = 107, Operator(fixed::l2_norm);
     /// [`FixedLstm`](crate::format::fixed::FixedLstm).
     FixedLstm = 112, Operator(fixed::lstm);
 }

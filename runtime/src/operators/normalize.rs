@@ -3,7 +3,7 @@
 use qmote_kernels::pairwise::{Add, Mul, Sub};
 use qmote_kernels::{Kernels, Operand};
 
-use super::{Context, Outcome, Output, slices};
+use super::{Context, Outcome, Output, slices, sum};
 use crate::format::parameters::Normalize;
 use crate::sizes::volume;
 
@@ -23,8 +23,9 @@ pub fn normalize(context: &Context, output: Output, _: Output) -> Outcome {
     context.crew.share::<u8, _>(threads, &mut [], parts, |_, (index, part)| {
         let source = source.and_then(|source| source.get(index * each..));
         for row in slices::filled(source, part, columns) {
-            kernels.combine::<Sub>(row, Operand::Same(kernels.sum(row) / columns as f32));
-            let variance = kernels.sum_of_squares(row) / columns as f32;
+            let mean = sum::of_row(row, |it| kernels.sum(it)) / columns as f32;
+            kernels.combine::<Sub>(row, Operand::Same(mean));
+            let variance = sum::of_row(row, |it| kernels.sum_of_squares(it)) / columns as f32;
             let factor = 1.0 / libm::sqrtf(variance + record.epsilon);
             kernels.combine::<Mul>(row, Operand::Same(factor));
             kernels.combine::<Mul>(row, Operand::Each(scale));

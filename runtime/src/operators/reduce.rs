@@ -5,6 +5,7 @@ use qmote_kernels::{Kernels, Operand, pairwise};
 
 use super::integer::{Integer, Long};
 use super::slices::{rows, rows_mut, take};
+use super::sum::{self, Cascade};
 use super::{Context, Damaged, Operation, Outcome, Output};
 use crate::format::parameters::{Around, Locate, Reduce};
 
@@ -13,7 +14,7 @@ fn each_matrix<T: Pod, R: Pod>(
     context: &Context,
     shape: &Around,
     output: Output,
-    merge: impl Fn(&[T], &mut [R]),
+    mut merge: impl FnMut(&[T], &mut [R]),
 ) -> Outcome {
     let [outer, length, inner] = context.sizes.around(shape)?;
     let mut values = context.input(0, &[outer, length, inner])?;
@@ -29,7 +30,7 @@ pub fn float(context: &Context, output: Output, _: Output) -> Outcome {
     let (operation, kernels) = (Operation::from_code(record.operation)?, context.kernels);
     let [identity, _]: [f32; 2] = bytemuck::cast(record.identity);
     each_matrix(context, &record.shape, output, |matrix, results| match (operation, results) {
-        (Operation::Add, [sum]) => *sum = kernels.sum(matrix),
+        (Operation::Add, [sum]) => *sum = sum::of_row(matrix, |it| kernels.sum(it)),
         (Operation::Min, [least]) => *least = kernels.range(matrix).low,
         (Operation::Max, [most]) => *most = kernels.range(matrix).high,
         (_, results) => {
@@ -42,6 +43,19 @@ pub fn float(context: &Context, output: Output, _: Output) -> Outcome {
                     _ => kernels.combine::<pairwise::Mul>(results, row),
                 }
             }
+        }
+    })
+}
+
+pub fn long_sum(context: &Context, output: Output, workspace: Output) -> Outcome {
+    let (shape, kernels) = (context.parameters::<Around>()?, context.kernels);
+    let mut cascade = Cascade::new(kernels, workspace, context.sizes.get(shape.inner)?)?;
+    each_matrix(context, shape, output, |matrix, totals| match totals {
+        [sum] => *sum = sum::of_row(matrix, |it| kernels.sum(it)),
+        _ => {
+            totals.fill(0.0);
+            rows(matrix, totals.len()).for_each(|row| cascade.add(row, totals));
+            cascade.finish(totals);
         }
     })
 }

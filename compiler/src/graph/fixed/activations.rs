@@ -1,9 +1,9 @@
 //! Functions of one code. Each becomes a table when the model is packed.
 
-use qmote_kernels::fixed::{Multiplier, rounding_shift};
+use qmote_kernels::fixed::rounding_shift;
 
 use super::functions::{hard_swish, inverse_root, radius, sigmoid, tanh};
-use super::{Coded, Wanted, multiplier};
+use super::{Coded, Wanted, gain, multiplier};
 use crate::error::Result;
 use crate::graph::{Graph, Id};
 
@@ -12,7 +12,7 @@ use crate::graph::{Graph, Id};
 pub enum Activation {
     /// The same value at another scale.
     Rescale,
-    /// The same, with the ratio of the scales rounded to `f32` and another slope below 0.
+    /// The same, with another slope below 0.
     Rectify {
         slope: f32,
     },
@@ -31,18 +31,17 @@ impl Graph {
         let ratio = f64::from(x.scale) / f64::from(output.scale);
         match activation {
             Activation::Rescale | Activation::Abs => {
-                let (by, is_abs) = (multiplier(ratio)?, matches!(activation, Activation::Abs));
+                let (by, is_abs) = (gain(ratio)?, matches!(activation, Activation::Abs));
                 self.map_steps(x, output, |steps| {
-                    saturating(by, if is_abs { steps.abs() } else { steps })
+                    by.apply(if is_abs { steps.abs() } else { steps })
                 })
             }
             Activation::Rectify { slope } => {
-                let above = multiplier((x.scale / output.scale).into())?;
-                let below = multiplier((x.scale * slope.abs() / output.scale).into())?;
-                let below =
-                    Multiplier { fraction: below.fraction * slope.signum() as i32, ..below };
-                self.map_steps(x, output, |steps| {
-                    saturating(if steps < 0 { below } else { above }, steps)
+                let sloped = f64::from(x.scale) * f64::from(slope.abs()) / f64::from(output.scale);
+                let (above, below) = (gain(ratio)?, gain(sloped)?);
+                self.map_steps(x, output, |steps| match steps < 0 {
+                    true => below.apply(steps) * slope.signum() as i32,
+                    false => above.apply(steps),
                 })
             }
             Activation::Sigmoid | Activation::Tanh => {
@@ -51,19 +50,25 @@ impl Graph {
                     Activation::Sigmoid => (sigmoid, 8),
                     _ => (tanh, 7),
                 };
-                let by = multiplier(1.0 / (f64::from(1 << bits) * f64::from(output.scale)))?;
+                let by = gain(1.0 / (f64::from(1 << bits) * f64::from(output.scale)))?;
                 let to_fixed = multiplier(f64::from(x.scale.min(7.5)) * f64::from(1 << 27))?;
                 let radius = radius(4, to_fixed);
                 self.map_steps(x, output, |steps| {
                     let far = steps.abs() >= radius && steps != 0;
                     let fixed = if far { steps.signum() * i32::MAX } else { to_fixed.apply(steps) };
-                    saturating(by, rounding_shift(function(fixed), 31 - bits))
+                    by.apply(rounding_shift(function(fixed), 31 - bits))
                 })
             }
+            // The 16 bits of the usual way are too few for so fine an output. TFLite refuses it.
+            Activation::HardSwish if ratio >= 128.0 => self.map_steps(x, output, |steps| {
+                let gate = (f64::from(steps) * f64::from(x.scale) / 6.0 + 0.5).clamp(0.0, 1.0);
+                (f64::from(steps) * ratio * gate).round() as i32
+            }),
             Activation::HardSwish => {
                 let fine = x.scale / 128.0;
                 let to_output = multiplier((fine / output.scale).into())?;
-                let to_gate = multiplier((fine / (3.0 / 32768.0)).into())?;
+                // Any step of 3 or more opens or shuts the gate.
+                let to_gate = multiplier((fine.min(1.0) / (3.0 / 32768.0)).into())?;
                 self.map_steps(x, output, |steps| hard_swish(steps, [to_output, to_gate]))
             }
             Activation::Elu => self.map_steps(x, output, |steps| {
@@ -73,9 +78,9 @@ impl Graph {
             }),
             Activation::Rsqrt => {
                 let factor = 1.0 / (f64::from(x.scale).sqrt() * f64::from(output.scale));
-                let by = multiplier(factor / f64::from(1 << 20))?;
+                let by = gain(factor / f64::from(1 << 20))?;
                 self.map_steps(x, output, |steps| {
-                    if steps > 0 { saturating(by, inverse_root(steps)) } else { 255 }
+                    if steps > 0 { by.saturating(inverse_root(steps)) } else { 255 }
                 })
             }
         }
@@ -91,10 +96,4 @@ impl Graph {
         let steps = |code: i8| i32::from(code) - i32::from(x.zero);
         self.look_up(x.id, |code| output.coding.apply(function(steps(code))))
     }
-}
-
-/// [`Multiplier::apply`], without wrapping where the result is far past every code anyway.
-fn saturating(by: Multiplier, steps: i32) -> i32 {
-    let limit = i32::MAX >> by.left;
-    by.apply(steps.clamp(-limit, limit))
 }

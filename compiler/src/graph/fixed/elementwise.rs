@@ -1,14 +1,21 @@
-//! Operations on each code or pair of codes, and softmax.
+//! Operations on each code or pair of codes.
 
 use qmote::ElementType::{F32, I8, I64};
 use qmote::operators::FixedOperation;
 use qmote_kernels::Quantization;
 use qmote_kernels::fixed::{FixedPair, Multiplier};
 
-use super::functions::{exp_of_negative, radius};
-use super::{Coded, Fixed, Wanted, multiplier};
-use crate::error::{Result, ensure};
-use crate::graph::{Graph, Id, Op, Tensor};
+use super::{Coded, Fixed, Wanted, gain, multiplier};
+use crate::error::Result;
+use crate::graph::{Binary, Graph, Id, Op, Tensor};
+
+/// The inputs of a sum are rounded to twice the larger scale, with this many more bits.
+const SUM_BITS: u16 = 20;
+
+/// What the sum of two tensors with these scales is rounded to, before it is requantized.
+pub fn sum_resolution(scales: [f32; 2]) -> f64 {
+    2.0 * f64::from(scales[0].max(scales[1])) / f64::from(1 << SUM_BITS)
+}
 
 impl Graph {
     /// Quantizes floats, with halves rounded away from 0.
@@ -82,42 +89,33 @@ impl Graph {
     ) -> Result<Id> {
         use FixedOperation::*;
         let [left, right, result] = [a.scale, b.scale, output.scale].map(f64::from);
-        // Sums are taken at twice the larger scale, with this many more bits.
-        let (common, bits) =
-            (2.0 * left.max(right), if operation == Some(SquaredDifference) { 7 } else { 20 });
+        if matches!(operation, None | Some(Sub)) && sum_resolution([a.scale, b.scale]) >= result {
+            // The smaller input would be lost. TFLite aborts on such scales.
+            let (a, b) = (self.decode(a)?, self.decode(b)?);
+            let sum = self.binary(operation.map_or(Binary::Add, |_| Binary::Sub), a, b)?;
+            let zero = output.coding.zero as i8;
+            let codes = self.encode(sum, Quantization { scale: output.scale, zero })?;
+            return self.look_up(codes, |code| code.clamp(output.coding.low, output.coding.high));
+        }
+        let common = 2.0 * left.max(right);
+        let bits = if operation == Some(SquaredDifference) { 7 } else { SUM_BITS };
         let to_common =
             |scale: f64| multiplier(scale / common).map(|it| Multiplier { left: bits, ..it });
         let (unit, unused) = (common / f64::from(1 << bits), Multiplier::default());
-        let (inputs, factor) = match operation {
-            None | Some(Sub) => ([to_common(left)?, to_common(right)?], unit / result),
+        let (inputs, by) = match operation {
+            None | Some(Sub) => ([to_common(left)?, to_common(right)?], gain(unit / result)?),
             Some(SquaredDifference) => {
-                ([to_common(left)?, to_common(right)?], unit * unit / result)
+                ([to_common(left)?, to_common(right)?], gain(unit * unit / result)?)
             }
-            Some(Mul) => ([unused; 2], left * right / result),
-            Some(PRelu) => ([multiplier(left / result)?, unused], left * right / result),
-            Some(Div) => ([unused; 2], (a.scale / (b.scale * output.scale)).into()),
-            Some(Min | Max) => ([unused; 2], 0.0),
+            Some(Mul) => ([unused; 2], gain(left * right / result)?),
+            Some(PRelu) => ([gain(left / result)?, unused], gain(left * right / result)?),
+            // No quotient but 0 is below 1/255.
+            Some(Div) => ([unused; 2], multiplier((left / (right * result)).min(65536.0))?),
+            Some(Min | Max) => ([unused; 2], unused),
         };
         let zeros = [a.zero.into(), b.zero.into()];
-        let pair = FixedPair { zeros, inputs, output: multiplier(factor)?, coding: output.coding };
+        let pair = FixedPair { zeros, inputs, output: by, coding: output.coding };
         let op = operation.map_or(Fixed::Add(pair), |operation| Fixed::Binary(operation, pair));
         self.each([a.id, b.id], |graph, inputs, shape| graph.add(Op::Fixed(op), &inputs, I8, shape))
     }
-
-    /// Softmax of `beta * x` along the last axis, as codes with [`SOFTMAX`](Self::SOFTMAX).
-    pub fn fixed_softmax(&mut self, x: Coded, beta: f32) -> Result<Id> {
-        /// Differences are taken to a fixed-point form with this many bits before the point.
-        const INTEGER_BITS: u32 = 5;
-        ensure!(self.rank(x.id) > 0, "it needs an axis");
-        let factor = f64::from(beta) * f64::from(x.scale) * f64::from(1 << (31 - INTEGER_BITS));
-        // With a larger factor too, only the largest codes count.
-        let to_fixed = multiplier(factor.min(f64::from((1 << 30) - 1)))?;
-        let differences = 0..=radius(INTEGER_BITS, to_fixed).min(255);
-        let exponential = |steps: i32| exp_of_negative(to_fixed.apply(-steps), INTEGER_BITS);
-        let op = Fixed::Softmax(differences.map(exponential).collect());
-        self.add(Op::Fixed(op), &[x.id], I8, self[x.id].shape.clone())
-    }
-
-    /// What the codes of a softmax or a sigmoid stand for.
-    pub const SOFTMAX: Quantization = Quantization { scale: 1.0 / 256.0, zero: i8::MIN };
 }

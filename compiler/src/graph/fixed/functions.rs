@@ -3,7 +3,9 @@
 //! A plain *fraction* has 31 bits after the point. These need not be fast or even the most exact:
 //! they round where TensorFlow Lite Micro does, so that the tables give its bits.
 
-use qmote_kernels::fixed::{Multiplier, fraction_product, rounding_shift, two_over_one_plus};
+use qmote_kernels::fixed::{
+    Multiplier, fraction_product, inverse_sqrt, rounding_shift, two_over_one_plus,
+};
 
 /// A constant between 0 and 1 as a fraction.
 fn fraction(value: f64) -> i32 {
@@ -49,20 +51,10 @@ pub fn tanh(x: i32) -> i32 {
     (two_over_one_plus(exp_of_negative(-x.abs(), 5)) - (1 << 29)).saturating_mul(4) * x.signum()
 }
 
-/// `2^20 / sqrt(x)` for `1 <= x <= 255`, by Newton's method with 3 bits before the point.
+/// `2^20 / sqrt(x)` for `x >= 1`.
 pub fn inverse_root(x: i32) -> i32 {
-    if x == 1 {
-        return 1 << 20;
-    }
-    let pairs = (x.leading_zeros() - 1) / 2 - 1;
-    let half = x << (2 * pairs) >> 2;
-    let root = (0..5).fold(1 << 28, |root, _| {
-        let cube = fraction_product(fraction_product(root, root), root).saturating_mul(64);
-        (fraction_product(3 << 27, root) - fraction_product(half, cube)).saturating_mul(8)
-    });
-    let root = fraction_product(root, fraction(std::f64::consts::FRAC_1_SQRT_2));
-    let excess = pairs.saturating_sub(11);
-    Multiplier::new(root << excess, (20 - 11_u32.saturating_sub(pairs)) as i8).apply(1)
+    let (fraction, power) = inverse_sqrt(x as u64);
+    Multiplier::new(fraction, 20 - power as i8).apply(1)
 }
 
 /// Hard swish in 16 bits, of `steps` steps of the input. The multipliers take 1/128 of such a step

@@ -9,10 +9,12 @@ mod functions;
 mod lstm;
 mod pool;
 mod product;
+mod rows;
 
 use std::sync::Arc;
 
 pub use activations::Activation;
+pub use elementwise::sum_resolution;
 pub use lstm::{Lstm, Memory};
 pub use product::Layer;
 use qmote::operators::FixedOperation;
@@ -20,7 +22,7 @@ use qmote_kernels::Quantization;
 use qmote_kernels::fixed::{Coding, FixedPair, Multiplier};
 
 use super::{Id, Weights, Window};
-use crate::error::{Result, ensure};
+use crate::error::{Result, decline_unless};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fixed {
@@ -46,6 +48,10 @@ pub enum Fixed {
     Binary(FixedOperation, FixedPair),
     /// Along the last axis, with these exponentials.
     Softmax(Arc<[i32]>),
+    /// Along the last axis, with these exponentials and what takes a step to their exponents.
+    LogSoftmax(Arc<[i32]>, Multiplier),
+    /// Along the last axis, of codes with this zero point.
+    L2Norm(i8),
     /// What each byte becomes.
     Table(Arc<[u8; 256]>),
     /// Of floats, with halves rounded away from 0.
@@ -127,9 +133,15 @@ impl Wanted {
     }
 }
 
+/// The multiplier of whole numbers whose results become codes. Any factor above 256 takes all but 0
+/// past every code, so one that large is lowered, which keeps its shift from wrapping.
+pub fn gain(real: f64) -> Result<Multiplier> {
+    multiplier(if real > 256.0 { 256.0 } else { real })
+}
+
 /// The multiplier nearest to `real`, which is not negative. One below 2^-32 is 0.
 pub fn multiplier(real: f64) -> Result<Multiplier> {
-    ensure!((0.0..2_f64.powi(30)).contains(&real), "its scales need a factor of {real:e}");
+    decline_unless!((0.0..2_f64.powi(30)).contains(&real), "its scales need a factor of {real:e}");
     let (fraction, exponent) = libm::frexp(real);
     let (fraction, exponent) = match (fraction * 2_f64.powi(31)).round() as i64 {
         0x8000_0000 => (1 << 30, exponent + 1),

@@ -4,7 +4,7 @@ use qmote::ElementType::I8;
 use qmote_kernels::fixed::{Coding, Multiplier};
 
 use super::{Coded, Fixed, Merge, Wanted, multiplier};
-use crate::error::{Result, ensure, error};
+use crate::error::{Error, Result, decline_unless};
 use crate::graph::{Dim, Graph, Id, Op, Slide, Window, inverse, permuted, volume};
 
 /// The sum of more codes than this can leave 32 bits.
@@ -24,7 +24,7 @@ impl Graph {
     ) -> Result<Id> {
         let taps = window.taps();
         let most = if let Merge::ScaledMean(..) = merge { MOST_TAPS >> 8 } else { MOST_TAPS };
-        ensure!(taps <= most, "a sum of {taps} codes can overflow");
+        decline_unless!(taps <= most, "a sum of {taps} codes can overflow");
         let is_raw = matches!(merge, Merge::Maximum | Merge::Mean);
         let coding = if is_raw { Coding { zero: 0, ..coding } } else { coding };
         let shape = window.result(&self[x].shape, self[x].shape[3].clone());
@@ -48,7 +48,9 @@ impl Graph {
         let [outer, count, inner] =
             [0..start, start..end, end..order.len()].map(|axes| volume(&self[ordered].shape[axes]));
         let taps = count.fixed().filter(|&taps| taps > 0);
-        let taps = taps.ok_or_else(|| error!("its axes must have a fixed size, not {count}"))?;
+        let varies =
+            || Error::declined(format_args!("its axes must have a fixed size, not {count}"));
+        let taps = taps.ok_or_else(varies)?;
 
         let images = self.reshape(ordered, vec![outer, 1.into(), count, inner])?;
         let one = || Slide::none(1.into());
@@ -71,8 +73,10 @@ impl Graph {
         mean: bool,
         output: Wanted,
     ) -> Result<Id> {
-        let ratio = multiplier(f64::from(x.scale) / f64::from(output.scale))?;
         let merge = |count: usize| {
+            // With a larger ratio too, any sum but 0 lies past every code.
+            let most = 256.0 * if mean { count as f64 } else { 1.0 };
+            let ratio = multiplier((f64::from(x.scale) / f64::from(output.scale)).min(most))?;
             let bias = x.centring_bias(count);
             // The division by the count goes into the fraction, as far as the shift has room.
             let shift = i32::from(ratio.left) - i32::from(ratio.right);

@@ -3,8 +3,8 @@
 use qmote::ElementType::{I8, I32};
 use qmote_kernels::fixed::Coding;
 
-use super::{Coded, Fixed, Requantization, Sums, Wanted, multiplier};
-use crate::error::{Result, ensure};
+use super::{Coded, Fixed, Requantization, Sums, Wanted, gain};
+use crate::error::{Result, decline_unless, ensure};
 use crate::graph::{Binary, Graph, Id, Op, Slide, Tensor, Weights, Window};
 
 /// The constants of a layer, each with a value for every column.
@@ -19,9 +19,9 @@ impl Layer {
     /// Fails if, for some input, a sum leaves 32 bits.
     pub(super) fn sums(self, zero: i8, output: Wanted) -> Result<Sums> {
         let Self { weights, bias, factors } = self;
-        ensure!(weights.columns > 0 && weights.depth > 0, "it has no weights");
+        decline_unless!(weights.columns > 0 && weights.depth > 0, "it has no weights");
         ensure!(bias.len() == weights.columns, "it needs a bias for each of its channels");
-        let multipliers = factors.into_iter().map(multiplier).collect::<Result<Vec<_>>>()?;
+        let multipliers = factors.into_iter().map(gain).collect::<Result<Vec<_>>>()?;
         let ends = [i8::MIN, i8::MAX].map(|code| i64::from(code) - i64::from(zero));
         for (column, &bias) in bias.iter().enumerate() {
             for pick in [i64::min, i64::max] {
@@ -29,7 +29,7 @@ impl Layer {
                     |weight: i32| pick(ends[0] * i64::from(weight), ends[1] * i64::from(weight));
                 let sum = i64::from(bias) + weights.column(column).map(term).sum::<i64>();
                 let shifted = i128::from(sum) << multipliers[column].left;
-                ensure!(
+                decline_unless!(
                     i32::try_from(shifted).is_ok(),
                     "with its bias, the sum of channel {column} can reach {shifted}, which \
                      overflows 32 bits; quantize the model again with a coarser scale there"
@@ -99,7 +99,7 @@ impl Graph {
         let copies = if centred.iter().flatten().any(|&weight| weight == 255) { 3 } else { 2 };
         let Slide { taps, dilation, .. } = window.0[1];
         let (span, lines) = (((taps - 1) * dilation + 1) * copies, window.0[0].taps);
-        ensure!(dilation <= 64, "with such a dilation, its weights must be symmetric int8");
+        decline_unless!(dilation <= 64, "with such a dilation, its weights must be symmetric int8");
         let mut values = vec![0; lines * span * weights.columns];
         for (column, taps_of_column) in centred.into_iter().enumerate() {
             for (tap, mut rest) in taps_of_column.into_iter().enumerate() {
@@ -129,7 +129,7 @@ impl Graph {
         let depth = self[inputs[0].id].shape.last().map_or(0, |depth| depth.largest());
         let largest = bias.iter().map(|bias| bias.unsigned_abs()).max().unwrap_or(0);
         let room = (i32::MAX as usize).saturating_sub(largest as usize);
-        ensure!(depth <= room / (255 * 255), "a sum of {depth} products can overflow");
+        decline_unless!(depth <= room / (255 * 255), "a sum of {depth} products can overflow");
         let [a, b] = inputs.map(|Coded { id, zero, .. }| {
             let wide = self.cast(id, I32)?;
             self.with_number(Binary::Sub, wide, zero.into())
@@ -144,11 +144,18 @@ impl Graph {
 
     /// The codes of `i32` sums times `factor`.
     pub fn rescale_sums(&mut self, sums: Id, factor: f64, coding: Coding) -> Result<Id> {
+        let (mut sums, by) = (sums, gain(factor)?);
+        if by.left > 0 {
+            // A sum that the shift would wrap lies past every code.
+            let limit = i64::from(i32::MAX >> by.left);
+            sums = self.with_number(Binary::Min, sums, limit)?;
+            sums = self.with_number(Binary::Max, sums, -limit)?;
+        }
         // One column for all serves also where their number varies.
         let (shape, column) = (self[sums].shape.clone(), self.unsqueeze(sums, self.rank(sums))?);
         let columns = shape.last().and_then(|columns| columns.fixed());
         let bias = self.allowance.repeat(&[0], columns.unwrap_or(1))?;
-        let multipliers = self.allowance.repeat(&[multiplier(factor)?], bias.len())?;
+        let multipliers = self.allowance.repeat(&[by], bias.len())?;
         let by = Requantization { bias, multipliers, coding };
         let codes = self.requantize(if columns.is_some() { sums } else { column }, by)?;
         self.reshape(codes, shape)

@@ -16,8 +16,9 @@ use prost::Message;
 use self::external::DataFiles;
 use self::node::Node;
 use self::operators::Import;
-use crate::error::{Result, Within, ensure, error, list};
+use crate::error::{Error, Result, Within, ensure, error, list};
 use crate::graph::{Graph, Id};
+use crate::import::declared::{self, Imported};
 use crate::import::interface::{self, Declared, DeclaredDim};
 use crate::import::{InputInfo, operator, symbolic};
 use crate::{Options, limits};
@@ -83,7 +84,7 @@ impl Model {
         Ok(self.inputs().filter(|input| is_kept(&input.name)).map(info).collect())
     }
 
-    pub fn import(&self, options: &Options) -> Result<Graph> {
+    pub fn import(&self, options: &Options) -> Result<Imported> {
         let wanted = options.wanted(self.outputs());
         let needed = order::needed(&self.graph, &wanted)?;
         refuse_unsupported(&needed.nodes)?;
@@ -96,6 +97,7 @@ impl Model {
             graph: Graph::default(),
             values: HashMap::new(),
             outer: Vec::new(),
+            disagreement: None,
         };
         importer.graph.allowance.earn(self.bytes + self.files.bytes(&self.graph));
         let ids = interface::add_inputs(&mut importer.graph, &inputs, options)?;
@@ -105,7 +107,7 @@ impl Model {
             return Err(interface::no_such_value(missing, self.outputs()));
         }
         interface::set_results(&mut importer.graph, self.outputs(), options, &importer.values)?;
-        Ok(importer.graph)
+        Ok(Imported { graph: importer.graph, disagreement: importer.disagreement })
     }
 }
 
@@ -125,6 +127,17 @@ fn declare(input: &proto::ValueInfo) -> Result<Declared<'_>> {
         dims.collect()
     });
     Ok(Declared { name, element, shape })
+}
+
+/// The shapes that a graph declares for its outputs and inner values. Exporters write an unknown
+/// size as 0 or -1 too, and an unknown rank as no axes.
+fn declared_shapes(graph: &proto::Graph) -> HashMap<&str, Vec<Option<usize>>> {
+    let shapes = graph.values.iter().chain(&graph.outputs).filter_map(|value| {
+        let dims = &value.kind.as_ref()?.tensor.as_ref()?.shape.as_ref()?.dims;
+        let sizes = dims.iter().map(|dim| dim.value.filter(|&it| it > 0).map(|it| it as usize));
+        (!dims.is_empty()).then(|| (value.name.as_str(), sizes.collect()))
+    });
+    shapes.collect()
 }
 
 /// Names every operator that is missing, with the first node that uses it.
@@ -149,6 +162,7 @@ struct Importer<'a> {
     values: HashMap<&'a str, Id>,
     /// The values of the graphs around this one, the innermost last.
     outer: Vec<HashMap<&'a str, Id>>,
+    disagreement: Option<Error>,
 }
 
 impl<'a> Importer<'a> {
@@ -164,6 +178,7 @@ impl<'a> Importer<'a> {
             let id = self.graph.constant(tensor::read(tensor, &self.model.files)?)?;
             self.values.insert(&tensor.name, id);
         }
+        let shapes = declared_shapes(graph);
         for &node in &needed.nodes {
             let place = format_args!("node '{}' ({})", node::label(node), node.op_type);
             let since = self.graph.next_id();
@@ -174,6 +189,10 @@ impl<'a> Importer<'a> {
             let named = node.outputs.iter().zip(outputs).filter(|(name, _)| !name.is_empty());
             for (name, id) in named {
                 let id = symbolic::simplify(&mut self.graph, id).within(place)?;
+                if let (None, Some(declared)) = (&self.disagreement, shapes.get(name.as_str())) {
+                    let found = declared::disagreement(name, &self.graph[id].shape, declared);
+                    self.disagreement = found.map(|error| error.within(place));
+                }
                 self.graph.name_value(id, name.as_str().into(), since);
                 self.values.insert(name, id);
             }

@@ -83,6 +83,10 @@ impl<'a> Node<'a> {
         (0..self.inputs.len().max(1)).map(|index| self.input(index)).collect()
     }
 
+    pub fn has_output(&self, index: usize) -> bool {
+        self.proto.outputs.get(index).is_some_and(|name| !name.is_empty())
+    }
+
     pub fn output_count(&self) -> usize {
         self.proto.outputs.len()
     }
@@ -91,7 +95,7 @@ impl<'a> Node<'a> {
     pub fn dims(&self, graph: &mut Graph, index: usize) -> Result<Option<Vec<Dim>>> {
         let Some(id) = self.optional(index) else { return Ok(None) };
         if !graph[id].is_constant {
-            return symbolic::elements(graph, id)
+            return symbolic::elements(graph, id)?
                 .map(Some)
                 .ok_or_else(|| self.depends_on_data(index));
         }

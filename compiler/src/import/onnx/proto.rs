@@ -29,6 +29,8 @@ pub struct Graph {
     pub inputs: Vec<ValueInfo>,
     #[prost(message, repeated, tag = 12)]
     pub outputs: Vec<ValueInfo>,
+    #[prost(message, repeated, tag = 13)]
+    pub values: Vec<ValueInfo>,
     #[prost(bytes = "bytes", repeated, tag = 15)]
     pub sparse_initializers: Vec<Bytes>,
 }

@@ -8,10 +8,10 @@ use super::node::{Node, Scope};
 use super::operators::{self, Import};
 use super::options::OptionsOf;
 use super::schema::{File, Subgraph};
-use crate::error::{Result, Within, ensure, error, list};
+use crate::error::{Error, Result, Within, ensure, error, list};
 use crate::fold;
 use crate::graph::{Dim, Graph, Id, Op, State};
-use crate::import::symbolic;
+use crate::import::{declared, symbolic};
 
 /// For each operator and tensor of a subgraph, whether the wanted tensors or a variable need it.
 pub struct Needed {
@@ -93,11 +93,13 @@ pub struct Importer<'a> {
     file: &'a File<'a>,
     pub graph: Graph,
     variables: BTreeMap<String, Variable>,
+    /// The first shape that is not as declared.
+    pub disagreement: Option<Error>,
 }
 
 impl<'a> Importer<'a> {
     pub fn new(file: &'a File<'a>) -> Self {
-        Self { file, graph: Graph::default(), variables: BTreeMap::new() }
+        Self { file, graph: Graph::default(), variables: BTreeMap::new(), disagreement: None }
     }
 
     /// Imports what is needed of a subgraph, and returns the value of each tensor.
@@ -131,6 +133,10 @@ impl<'a> Importer<'a> {
                 let (declared, element) = (tensor.element(), self.graph[id].element);
                 if let Some(declared) = declared.filter(|&declared| declared != element) {
                     return Err(error!("it gives {element}, not {declared}").within(place));
+                }
+                if let (None, Some(sizes)) = (&self.disagreement, tensor.declared_shape()) {
+                    let found = declared::disagreement(&tensor.name, &self.graph[id].shape, &sizes);
+                    self.disagreement = found.map(|error| error.within(place));
                 }
                 let id = symbolic::simplify(&mut self.graph, id).within(place)?;
                 self.graph.name_value(id, tensor.name.as_str().into(), since);

@@ -1,5 +1,6 @@
 //! Imports a TFLite file as a graph.
 
+mod hybrid;
 mod importer;
 mod names;
 mod node;
@@ -19,6 +20,7 @@ use self::schema::{File, Subgraph, Tensor};
 use crate::Options;
 use crate::error::{Result, error};
 use crate::graph::{Annotation, Graph};
+use crate::import::declared::Imported;
 use crate::import::interface::{self, Declared, DeclaredDim};
 use crate::import::{InputInfo, operator};
 
@@ -53,7 +55,7 @@ impl Model {
         Ok(kept.map(info).collect())
     }
 
-    pub fn import(&self, options: &Options) -> Result<Graph> {
+    pub fn import(&self, options: &Options) -> Result<Imported> {
         let file = File::read(&self.0)?;
         let main = &file.subgraphs[0];
         let (options, needed, inputs) = main.choose(options)?;
@@ -67,6 +69,7 @@ impl Model {
         importer.graph.allowance.earn(self.0.len());
         let ids = interface::add_inputs(&mut importer.graph, &declare(&inputs)?, &options)?;
         let values = importer.subgraph(0, inputs.into_iter().zip(ids), &needed)?;
+        let disagreement = importer.disagreement.take();
         let mut graph = importer.finish()?;
         let named = main.tensors.iter().zip(values);
         let named: HashMap<_, _> = named.filter_map(|(it, id)| Some((&*it.name, id?))).collect();
@@ -80,7 +83,7 @@ impl Model {
         }
 
         main.annotate(&mut graph)?;
-        Ok(graph)
+        Ok(Imported { graph, disagreement })
     }
 }
 

@@ -85,7 +85,7 @@ impl<'a> Node<'a> {
 
     /// An input of integers that may depend on the sizes of the model's inputs.
     pub fn dims(&self, graph: &mut Graph, input: usize) -> Result<Vec<Dim>> {
-        symbolic::elements(graph, self.input(input)?).ok_or_else(|| self.depends_on_data(input))
+        symbolic::elements(graph, self.input(input)?)?.ok_or_else(|| self.depends_on_data(input))
     }
 
     /// [`dims`](Self::dims) of an input that is one number.

@@ -24,6 +24,7 @@ pub struct Subgraph<'a> {
     pub aliases: [Vec<(&'a str, usize)>; 2],
 }
 
+#[derive(Clone)]
 pub struct Tensor {
     /// Not empty, and no other tensor of its subgraph has it.
     pub name: String,
@@ -54,6 +55,7 @@ pub struct Operator<'a> {
 }
 
 impl Tensor {
+    pub const INT8: i8 = 9;
     /// The type of a handle to a variable.
     pub const RESOURCE: i8 = 13;
 
@@ -156,7 +158,10 @@ fn subgraph<'a>(
         Ok(Operator { name, is_custom, inputs, outputs: indices(operator, 2)?, options })
     })?;
     let (inputs, outputs) = (indices(table, 1)?, indices(table, 2)?);
-    Ok(Subgraph { tensors, inputs, outputs, operators, aliases: Default::default() })
+    let mut subgraph =
+        Subgraph { tensors, inputs, outputs, operators, aliases: Default::default() };
+    super::hybrid::sign_weights(&mut subgraph);
+    Ok(subgraph)
 }
 
 fn tensor(reader: &Reader, table: Table, buffers: &[Bytes]) -> Result<Tensor> {

@@ -18,6 +18,12 @@ impl Tensor {
         tensor.map(Some).within(format_args!("tensor '{}'", self.name))
     }
 
+    /// Its sizes, with `None` for one that may change. Converters write an unknown rank as no axes.
+    pub fn declared_shape(&self) -> Option<Vec<Option<usize>>> {
+        let size = |(axis, &size)| (self.signature.get::<usize>(axis) != Some(&-1)).then_some(size);
+        (!self.shape.is_empty()).then(|| self.shape.iter().enumerate().map(size).collect())
+    }
+
     /// Whether it holds 8-bit codes.
     pub fn is_quantized(&self) -> bool {
         matches!(self.element(), Some(I8 | U8)) && !self.scales.is_empty()

@@ -3,56 +3,64 @@
 use qmote::ElementType::F32;
 use qmote_kernels::Quantization;
 
+use crate::error::{OrDecline, Result, decline_unless};
 use crate::fold;
 use crate::graph::fixed::Coded;
 use crate::graph::{Graph, Id, Node, Op, volume};
 use crate::passes::transposes;
 
 /// The elements of a constant.
-pub fn values<T: qmote::Element + bytemuck::Pod>(graph: &mut Graph, id: Id) -> Option<Vec<T>> {
+pub fn values<T: qmote::Element + bytemuck::Pod>(graph: &mut Graph, id: Id) -> Result<Vec<T>> {
+    decline_unless!(graph[id].is_constant, "'{}' is not constant", graph[id].name);
     // Folding replaces a node by its value, and other patterns may still want to see into this one.
-    let copy = graph[id].is_constant.then(|| graph.extract(id))?;
-    let mut copy = copy.ok()?;
+    let mut copy = graph.extract(id)?;
     let result = copy.outputs[0].1;
-    fold::value(&mut copy, result).ok()??.values()
+    fold::values(&mut copy, result)?.or_decline("a constant has another type")
 }
 
 /// The value of an `f32` constant with one element.
-pub fn number(graph: &mut Graph, id: Id) -> Option<f32> {
-    (graph[id].element == F32 && volume(&graph[id].shape).is(1)).then(|| values(graph, id))??.pop()
+pub fn number(graph: &mut Graph, id: Id) -> Result<f32> {
+    let is_number = graph[id].element == F32 && volume(&graph[id].shape).is(1);
+    decline_unless!(is_number, "'{}' is not a single number", graph[id].name);
+    Ok(values(graph, id)?[0])
 }
 
 /// That of a quantizer or a dequantizer, if it is one constant for the whole tensor.
-pub fn quantization(graph: &mut Graph, node: &Node) -> Option<Quantization> {
-    let scale = number(graph, node.inputs[1]).filter(|&scale| scale.is_normal() && scale > 0.0)?;
-    Some(Quantization { scale, zero: values(graph, node.inputs[2])?.pop()? })
+pub fn quantization(graph: &mut Graph, node: &Node) -> Result<Quantization> {
+    let scale = number(graph, node.inputs[1])?;
+    decline_unless!(scale.is_normal() && scale > 0.0, "it has the scale {scale}");
+    let zero = values(graph, node.inputs[2])?.pop().or_decline("it has no zero point")?;
+    Ok(Quantization { scale, zero })
 }
 
 /// What the reshape or the view `node` makes of `x` in place of its own input.
-pub fn laid_out(graph: &mut Graph, node: &Node, x: Id) -> Option<Id> {
-    let Op::View(view) = &node.op else { return graph.reshape(x, node.shape.clone()).ok() };
-    let merged = transposes::merge(graph, &Node { inputs: vec![x], ..node.clone() }).ok()?;
-    merged.or_else(|| graph.view(x, view.clone(), node.shape.clone()).ok())
+pub fn laid_out(graph: &mut Graph, node: &Node, x: Id) -> Result<Id> {
+    let Op::View(view) = &node.op else { return graph.reshape(x, node.shape.clone()) };
+    let merged = transposes::merge(graph, &Node { inputs: vec![x], ..node.clone() })?;
+    merged.map_or_else(|| graph.view(x, view.clone(), node.shape.clone()), Ok)
 }
 
 /// The dequantizer that `value` comes from, and the reshapes and views after it, in order.
-pub fn source(graph: &Graph, mut value: Id) -> Option<(Node, Vec<Node>)> {
+pub fn source(graph: &Graph, mut value: Id) -> Result<(Node, Vec<Node>)> {
     let mut layouts = Vec::new();
     while matches!(graph[value].op, Op::Reshape | Op::View(_)) {
-        layouts.insert(0, graph[value].clone());
+        layouts.push(graph[value].clone());
         value = graph[value].inputs[0];
     }
-    matches!(graph[value].op, Op::Dequantize { .. }).then(|| (graph[value].clone(), layouts))
+    layouts.reverse();
+    let node = &graph[value];
+    decline_unless!(matches!(node.op, Op::Dequantize { .. }), "'{}' is not quantized", node.name);
+    Ok((node.clone(), layouts))
 }
 
 /// `x` after each of `layouts`.
-pub fn through(graph: &mut Graph, x: Id, layouts: &[Node]) -> Option<Id> {
+pub fn through(graph: &mut Graph, x: Id, layouts: &[Node]) -> Result<Id> {
     layouts.iter().try_fold(x, |x, layout| laid_out(graph, layout, x))
 }
 
 /// The codes of `value`, if it is dequantized with one scale.
-pub fn coded(graph: &mut Graph, value: Id) -> Option<Coded> {
+pub fn coded(graph: &mut Graph, value: Id) -> Result<Coded> {
     let (dequantizer, layouts) = source(graph, value)?;
     let by = quantization(graph, &dequantizer)?;
-    Some(Coded::new(through(graph, dequantizer.inputs[0], &layouts)?, by))
+    Ok(Coded::new(through(graph, dequantizer.inputs[0], &layouts)?, by))
 }

@@ -6,27 +6,32 @@ use qmote::ElementType::F32;
 
 use super::operands::{coded, number, values};
 use super::{DEEPEST, Goal};
+use crate::error::{OrDecline, Result, decline_unless};
 use crate::graph::fixed::Coded;
 use crate::graph::{Function, Graph, Id, Op, Tensor};
 
 /// The codes of `value`, if it is a constant or an element-wise function of one tensor of codes.
-pub fn look_up(graph: &mut Graph, value: Id, goal: &Goal) -> Option<Id> {
+pub fn look_up(graph: &mut Graph, value: Id, goal: &Goal) -> Result<Id> {
     if graph[value].is_constant {
         return quantize(graph, value, goal);
     }
     let mut trace = Trace { source: None, copies: HashMap::new() };
     let results = trace.copy(graph, value, DEEPEST)?;
+    let source = trace.source.or_decline("it has no quantized input")?;
+    // Only a run that meets such a code may fail.
+    let has_nan = values::<f32>(graph, results)?.iter().any(|result| result.is_nan());
+    decline_unless!(!has_nan, "it gives NaN for some quantized values");
     let codes = quantize(graph, results, goal)?;
-    let (table, source) = (values::<i8>(graph, codes)?, trace.source?);
+    let table = values::<i8>(graph, codes)?;
     graph.label = graph[value].name.clone();
-    let codes = graph.look_up(source.id, |code| table[usize::from(code as u8)]).ok()?;
-    graph.reshape(codes, graph[value].shape.clone()).ok()
+    let codes = graph.look_up(source.id, |code| table[usize::from(code as u8)])?;
+    graph.reshape(codes, graph[value].shape.clone())
 }
 
-fn quantize(graph: &mut Graph, value: Id, goal: &Goal) -> Option<Id> {
-    let clamped = graph.unary(Function::clip(goal.bounds[0], goal.bounds[1]), value).ok()?;
-    let inputs = [clamped, graph.scalar(goal.by.scale).ok()?, graph.scalar(goal.by.zero).ok()?];
-    graph.quantize(inputs, 0..0).ok()
+fn quantize(graph: &mut Graph, value: Id, goal: &Goal) -> Result<Id> {
+    let clamped = graph.unary(Function::clip(goal.bounds[0], goal.bounds[1]), value)?;
+    let inputs = [clamped, graph.scalar(goal.by.scale)?, graph.scalar(goal.by.zero)?];
+    graph.quantize(inputs, 0..0)
 }
 
 /// A copy of an expression that takes all 256 codes in place of a tensor.
@@ -36,29 +41,29 @@ struct Trace {
 }
 
 impl Trace {
-    fn copy(&mut self, graph: &mut Graph, value: Id, depth: usize) -> Option<Id> {
+    fn copy(&mut self, graph: &mut Graph, value: Id, depth: usize) -> Result<Id> {
         if let Some(&copy) = self.copies.get(&value) {
-            return Some(copy);
+            return Ok(copy);
         }
-        let (node, depth) = (graph[value].clone(), depth.checked_sub(1)?);
+        let (node, depth) = (graph[value].clone(), super::deeper(depth)?);
+        decline_unless!(node.element == F32, "'{}' is not in f32", node.name);
         let mut input = |graph: &mut Graph, at: usize| self.copy(graph, node.inputs[at], depth);
         let copy = match node.op {
-            _ if node.element != F32 => return None,
-            _ if node.is_constant => number(graph, value).map(|it| graph.scalar(it))?,
-            Op::Unary(function) => input(graph, 0).map(|x| graph.unary(function, x))?,
+            _ if node.is_constant => number(graph, value).and_then(|it| graph.scalar(it))?,
+            Op::Unary(function) => input(graph, 0).and_then(|x| graph.unary(function, x))?,
             Op::Binary(operation) => {
                 let (a, b) = (input(graph, 0)?, input(graph, 1)?);
-                graph.binary(operation, a, b)
+                graph.binary(operation, a, b)?
             }
-            _ if self.source.is_some() => return None,
             _ => {
+                decline_unless!(self.source.is_none(), "it is a function of several tensors");
                 let x = *self.source.insert(coded(graph, value)?);
                 let codes = Vec::from_iter((0..=u8::MAX).map(|byte| byte as i8));
-                let id = graph.constant(Tensor::vector(&codes)).ok()?;
-                graph.decode(Coded { id, ..x })
+                let id = graph.constant(Tensor::vector(&codes))?;
+                graph.decode(Coded { id, ..x })?
             }
         };
-        self.copies.insert(value, *copy.as_ref().ok()?);
-        copy.ok()
+        self.copies.insert(value, copy);
+        Ok(copy)
     }
 }

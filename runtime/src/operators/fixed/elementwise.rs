@@ -35,7 +35,9 @@ impl FixedOperation {
         };
         match self {
             Self::Sub => pair.code(a.wrapping_sub(b)),
-            Self::SquaredDifference => pair.code(a.wrapping_sub(b).wrapping_pow(2)),
+            Self::SquaredDifference => {
+                pair.coding.apply(pair.output.saturating(a.wrapping_sub(b).wrapping_pow(2)))
+            }
             Self::PRelu if a >= 0 => pair.coding.apply(pair.inputs[0].apply(a)),
             Self::Mul | Self::PRelu => pair.code(a.wrapping_mul(b)),
             Self::Div => pair.coding.apply(quotient(pair, a * b.signum(), b.unsigned_abs(), a)),
@@ -79,7 +81,7 @@ pub fn binary(context: &Context, output: Output, _: Output) -> Outcome {
     let (record, axes) = context.parameters_and::<FixedBinary, Axis>()?;
     let operation: FixedOperation =
         bytemuck::checked::try_cast(record.operation).map_err(|_| Damaged)?;
-    each_run::<i8>(context, axes, output, &|left, right| {
+    each_run::<i8, i8>(context, axes, output, &|left, right| {
         for (left, &right) in left.iter_mut().zip(right.iter().cycle()) {
             *left = operation.apply(&record.pair, *left, right);
         }

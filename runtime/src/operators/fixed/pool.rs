@@ -42,11 +42,11 @@ pub fn pool(context: &Context, output: Output, _: Output) -> Outcome {
                         FixedPool::SCALED_MEAN => {
                             let centred = sum.wrapping_add(record.bias.wrapping_mul(count as i32));
                             let mean = rounded_quotient(centred << 8, count);
-                            record.coding.apply(record.multiplier.apply(mean))
+                            record.coding.apply(record.multiplier.saturating(mean))
                         }
                         _ => record
                             .coding
-                            .apply(record.multiplier.apply(sum.wrapping_add(record.bias))),
+                            .apply(record.multiplier.saturating(sum.wrapping_add(record.bias))),
                     };
                 }
             }

@@ -1,5 +1,6 @@
 //! Past a limit the refusal names it, and up to one the model packs.
 
+use qmote_compiler::summary::Summary;
 use qmote_compiler::{Options, Quantize};
 use qmote_model_tests::samples::{self, WIDTH};
 use qmote_model_tests::{assert_mentions, noise, pack, refusal, up_to};
@@ -130,4 +131,25 @@ fn a_run_fits_a_thread_of_128_kb() {
         let thread = std::thread::Builder::new().stack_size(128_000).spawn(run).unwrap();
         assert!(!thread.join().unwrap().is_empty());
     }
+}
+
+#[test]
+fn the_cost_of_a_chain_between_quantizers_follows_its_length() {
+    let allocations = |length: usize| {
+        let mut model = Onnx::new();
+        model.input::<i8>("x", "4").scalar("scale", 0.1_f32).output::<u8>("y");
+        model.node("v0 = DequantizeLinear(x, scale)");
+        for index in 0..length {
+            model.node(&format!("v{} = Sin(v{index})", index + 1));
+        }
+        model.node(&format!("y = QuantizeLinear(v{length}, scale)"));
+        let mut in_float = 0;
+        let cost = allocation_counter::measure(|| {
+            let packed = pack(&model, &Options::default());
+            in_float = Summary::new(&packed.model()).left_in_float().count();
+        });
+        assert_eq!(in_float, length);
+        cost.count_total
+    };
+    assert!(allocations(4000) < 11 * allocations(400));
 }

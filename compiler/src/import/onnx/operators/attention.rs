@@ -63,21 +63,30 @@ fn attention(graph: &mut Graph, node: &Node) -> Outputs {
         let ahead = diagonals(graph, &graph[scores].shape.clone())?;
         masks.push(graph.with_number(Binary::LessOrEqual, ahead, 0)?);
     }
+    // The specification adds every mask, a boolean one as 0 or minus infinity.
+    let mut bias = None;
     for mask in masks {
-        scores = if graph[mask].element == Bool {
+        bias = Some(if graph[mask].element == Bool {
+            let kept = bias.map_or_else(|| graph.scalar(0_f32), Ok)?;
             let never = graph.scalar(f32::NEG_INFINITY)?;
-            graph.select(mask, scores, never)?
+            graph.select(mask, kept, never)?
         } else {
-            graph.cast(mask, F32).and_then(|mask| graph.binary(Binary::Add, scores, mask))?
-        };
+            graph.cast(mask, F32)?
+        });
     }
-    let mut weights = graph.softmax(scores, 3)?;
-    if node.optional(3).is_some() {
+    if let Some(bias) = bias {
+        scores = graph.binary(Binary::Add, scores, bias)?;
+    }
+    let weights = graph.softmax(scores, 3)?;
+    let mut y = graph.matmul(weights, values?)?;
+    if let Some(bias) = bias.filter(|_| node.optional(3).is_some()) {
         // A query that may see no key gives zeros.
-        let (is_nan, zero) = (graph.is_nan(weights)?, graph.scalar(0_f32)?);
-        weights = graph.select(is_nan, zero, weights)?;
+        let bias = graph.unrepeated(bias).and_then(|bias| graph.with_rank(bias, 4))?;
+        let best = graph.reduce(Binary::Max, bias, &[3])?;
+        let is_blind = graph.with_float(Binary::Equal, best, f32::NEG_INFINITY)?;
+        let zero = graph.scalar(0_f32)?;
+        y = graph.select(is_blind, zero, y)?;
     }
-    let y = graph.matmul(weights, values?)?;
     joined(graph, node, y)
 }
 

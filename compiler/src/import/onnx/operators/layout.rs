@@ -9,7 +9,8 @@ pub const OPERATORS: &[Operator] = &[
     operator("Dropout", dropout).limits("Not in training mode"),
     operator("Reshape", reshape),
     operator("Flatten", flatten),
-    operator("Squeeze", squeeze).limits("Without `axes`, it keeps dimensions that vary"),
+    operator("Squeeze", squeeze)
+        .limits("Without `axes`, a run in which a dimension that varies is 1 is an error"),
     operator("Unsqueeze", unsqueeze),
     operator("Transpose", transpose),
     operator("Expand", expand).limits("Only a fixed 1 stretches"),
@@ -42,9 +43,10 @@ fn flatten(graph: &mut Graph, node: &Node) -> Outputs {
 fn squeeze(graph: &mut Graph, node: &Node) -> Outputs {
     let x = node.input(0)?;
     let rank = graph.rank(x);
-    let axes = node.axes(graph, 1, |_| rank)?.filter(|axes| !axes.is_empty());
-    let axes = axes.unwrap_or_else(|| graph.unit_axes(x));
-    one(graph.squeeze(x, &axes))
+    match node.axes(graph, 1, |_| rank)?.filter(|axes| !axes.is_empty()) {
+        Some(axes) => one(graph.squeeze(x, &axes)),
+        None => one(graph.squeeze_all(x, "Squeeze")),
+    }
 }
 
 fn unsqueeze(graph: &mut Graph, node: &Node) -> Outputs {

@@ -113,6 +113,11 @@ fn in_groups(graph: &mut Graph, node: &Node, groups: Option<Dim>) -> Outputs {
 
 fn batch(graph: &mut Graph, node: &Node) -> Outputs {
     node.only("training_mode", 0)?;
+    // Before opset 14, it is the outputs for the statistics that ask for training mode.
+    ensure!(
+        !(1..node.output_count()).any(|index| node.has_output(index)),
+        "training mode is not supported; export the model for inference"
+    );
     node.only("spatial", 1)?;
     // It matters only in training.
     node.float("momentum")?;

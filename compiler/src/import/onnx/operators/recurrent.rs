@@ -72,6 +72,7 @@ fn import(graph: &mut Graph, node: &Node, cell: Cell, is_int8: bool) -> Outputs 
         |graph: &mut Graph, x: Id| if batch_first { graph.swap_axes(x, 0, 1) } else { Ok(x) };
     let x = graph.cast(x, F32).and_then(|x| time_first(graph, x))?;
 
+    let lengths = node.optional(LENGTHS).map(|it| checked_lengths(graph, it, x)).transpose()?;
     // For each output, the part of each direction.
     let mut parts = vec![Vec::new(); 1 + cell.states()];
     for (index, &reverse) in directions.iter().enumerate() {
@@ -88,7 +89,13 @@ fn import(graph: &mut Graph, node: &Node, cell: Cell, is_int8: bool) -> Outputs 
         let states = states.collect::<Result<Vec<_>>>()?;
         let state = graph.concat(&states, 0)?;
         let (gates, recurrence) = direction.build(graph, x, reverse)?;
-        let [all, last] = graph.recur(recurrence, [gates, state], node.optional(LENGTHS))?;
+        let [all, mut last] = graph.recur(recurrence, [gates, state], lengths)?;
+        if let Some(lengths) = lengths {
+            // An empty sequence ends in zeros, whatever its first state.
+            let is_empty = graph.with_number(Binary::Equal, lengths, 0)?;
+            let (is_empty, zero) = (graph.unsqueeze(is_empty, 1)?, graph.scalar(0_f32)?);
+            last = graph.select(is_empty, zero, last)?;
+        }
         parts[0].push(graph.unsqueeze(all, 1)?);
         for state in 0..cell.states() {
             parts[1 + state].push(graph.slice(last, 0, state, 1)?);
@@ -103,6 +110,19 @@ fn import(graph: &mut Graph, node: &Node, cell: Cell, is_int8: bool) -> Outputs 
         graph.cast(ordered, element)
     });
     outputs.collect()
+}
+
+/// A length for each sequence of `x`. Looking it up among the possible ones makes any other a run
+/// error.
+fn checked_lengths(graph: &mut Graph, lengths: Id, x: Id) -> Result<Id> {
+    let lengths = graph.reshape(lengths, vec![graph[x].shape[1].clone()])?;
+    let possible = graph.count_up(&graph[x].shape[0] + 1, I64)?;
+    let lengths = graph.cast(lengths, I64)?;
+    // A negative index would count from the end.
+    let (is_negative, invalid) =
+        (graph.with_number(Binary::Less, lengths, 0)?, graph.scalar(i64::from(i32::MIN))?);
+    let lengths = graph.select(is_negative, invalid, lengths)?;
+    graph.gather(possible, lengths, 0)
 }
 
 /// One direction of a node.

@@ -1,6 +1,6 @@
 //! Operators that merge the elements along some axes.
 
-use qmote::ElementType::F32;
+use qmote::ElementType::{F32, I64};
 use qmote_kernels::functions::FunctionId;
 
 use super::{Node, Operator, Outputs, one, operator};
@@ -65,9 +65,9 @@ fn sum_of_squares(graph: &mut Graph, x: Id, axes: &[usize]) -> Result<Id> {
 }
 
 pub fn length(graph: &mut Graph, x: Id, axes: &[usize]) -> Result<Id> {
-    let floats = graph.cast(x, F32)?;
-    let total = sum_of_squares(graph, floats, axes)?;
-    let root = graph.unary(FunctionId::Sqrt, total)?;
+    let wide = graph.cast(x, if graph[x].is_float() { F32 } else { I64 })?;
+    let (total, half) = (sum_of_squares(graph, wide, axes)?, graph.scalar(0.5_f32)?);
+    let root = graph.pow(total, half)?;
     graph.cast(root, graph[x].element)
 }
 

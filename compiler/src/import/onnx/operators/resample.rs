@@ -8,7 +8,8 @@ pub const OPERATORS: &[Operator] = &[
     operator("DepthToSpace", depth_to_space),
     operator("Resize", resize).limits(
         "From opset 11 on, `nearest` or `linear`; no cropping, `antialias` or `axes`. An axis that \
-         varies can only repeat its elements",
+         varies can only repeat its elements. `floor` and `ceil` round a coordinate that is computed \
+         in `f32`, as in ONNX Runtime",
     ),
 ];
 
@@ -48,6 +49,22 @@ impl Grid {
             Self::Starts => index as f32 / scale,
         };
         place.clamp(0.0, (from - 1) as f32)
+    }
+
+    /// [`place`](Self::place), but exactly halfway between two elements where rounding in `f32` has
+    /// only just missed that. Sizes tell it exactly. A scale is itself rounded, so it gets the
+    /// tolerance that ONNX Runtime has.
+    fn place_with_ties(self, index: usize, scale: f32, sizes: [usize; 2], is_sized: bool) -> f32 {
+        let (place, [from, to]) = (self.place(index, scale, sizes), sizes.map(|it| it as u64));
+        let (below, index) = (place as u64, index as u64);
+        let is_tie = match self {
+            _ if !is_sized => (place.fract() - 0.5).abs() <= 1e-6,
+            Self::CentresOrFirst if to == 1 => false,
+            Self::Centres | Self::CentresOrFirst => (2 * index + 1) * from == 2 * (below + 1) * to,
+            Self::Corners => 2 * index * (from - 1) == (2 * below + 1) * (to - 1) && to > 1,
+            Self::Starts => 2 * index * from == (2 * below + 1) * to,
+        };
+        if is_tie && below + 1 < from { below as f32 + 0.5 } else { place }
     }
 }
 
@@ -94,12 +111,13 @@ fn resize(graph: &mut Graph, node: &Node) -> Outputs {
         let varies = || error!("its axis {axis} varies; fix that size with --dim or --shape");
         let (scale, limit) = (scale.ok_or_else(varies)?, Slide::LIMIT as f32);
         let most = from.largest() as f32 * scale;
-        ensure!(scale == 1.0 || (1.0..limit).contains(&most), "it cannot scale {from} by {scale}");
+        let is_possible = scale == 1.0 || (0.0..limit).contains(&most) && !from.is(0);
+        ensure!(is_possible, "it cannot scale {from} by {scale}");
 
         // On the grids that do not depend on the length, one inner element tells about all.
         let times = scale as usize;
         let is_copy = |index| round(grid.place(index, scale, [3, 3 * times])) == 1.0;
-        let is_plain = !is_linear && grid != Grid::Corners && scale.fract() == 0.0;
+        let is_plain = !is_linear && grid != Grid::Corners && scale.fract() == 0.0 && times > 0;
         x = if scale == 1.0 {
             x
         } else if is_plain && (times..2 * times).all(is_copy) {
@@ -107,10 +125,13 @@ fn resize(graph: &mut Graph, node: &Node) -> Outputs {
         } else {
             let from = from.fixed().ok_or_else(varies)?;
             let to = sizes.get(axis).map_or(most as usize, Dim::largest);
-            let places = (0..to).map(|index| grid.place(index, scale, [from, to]));
+            let place = |index| match is_linear {
+                true => grid.place(index, scale, [from, to]),
+                false => grid.place_with_ties(index, scale, [from, to], !sizes.is_empty()),
+            };
             match is_linear {
-                true => interpolated(graph, x, at, &Vec::from_iter(places))?,
-                false => picked(graph, x, at, places.map(round))?,
+                true => interpolated(graph, x, at, &Vec::from_iter((0..to).map(place)))?,
+                false => picked(graph, x, at, (0..to).map(place).map(round))?,
             }
         };
     }

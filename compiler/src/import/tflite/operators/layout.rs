@@ -7,7 +7,8 @@ use crate::graph::{Binary, Dim, Graph, axes, axis};
 
 pub const OPERATORS: &[Operator] = &[
     operator("RESHAPE", reshape),
-    operator("SQUEEZE", squeeze).limits("Without axes, it keeps dimensions that vary"),
+    operator("SQUEEZE", squeeze)
+        .limits("Without axes, a run in which a dimension that varies is 1 is an error"),
     operator("EXPAND_DIMS", |graph, node| {
         let x = node.input(0)?;
         let axis = node.axis(graph, 1, graph.rank(x) + 1)?;
@@ -27,9 +28,11 @@ pub const OPERATORS: &[Operator] = &[
         one(graph.expand(node.input(1)?, &shape))
     }),
     operator("ZEROS_LIKE", |graph, node| {
-        let (zero, shape) = (node.result()?.zero(graph)?, graph[node.input(0)?].shape.clone());
-        one(graph.expand(zero, &shape))
-    }),
+        let x = node.input(0)?;
+        let zero = graph.number(0, graph[x].element)?;
+        one(graph.expand(zero, &graph[x].shape.clone()))
+    })
+    .limits("In int8 it writes 0 and not the zero point, as TFLite Micro does"),
     operator("RANGE", range).limits("Integers, with a constant step"),
     operator("REVERSE_V2", |graph, node| {
         one(node.integers(graph, 1)?.into_iter().try_fold(node.input(0)?, |x, number| {
@@ -65,8 +68,10 @@ fn reshape(graph: &mut Graph, node: &Node) -> Outputs {
 
 fn squeeze(graph: &mut Graph, node: &Node) -> Outputs {
     let (x, numbers) = (node.input(0)?, node.options(OptionsOf::Squeeze)?.list(0)?);
-    let axes = if numbers.is_empty() { graph.unit_axes(x) } else { axes(&numbers, graph.rank(x))? };
-    one(graph.squeeze(x, &axes))
+    match numbers.is_empty() {
+        true => one(graph.squeeze_all(x, "SQUEEZE")),
+        false => one(graph.squeeze(x, &axes(&numbers, graph.rank(x))?)),
+    }
 }
 
 fn range(graph: &mut Graph, node: &Node) -> Outputs {

@@ -21,8 +21,6 @@ use crate::graph::Graph;
 use crate::import::operator::{self, Outputs, one};
 
 const NO_CODES: &str = "Not in int8";
-const THROUGH_FLOATS: &str =
-    "In int8 it runs in float, and may differ from TFLite Micro by one step";
 
 #[derive(Clone, Copy)]
 pub enum Import {

@@ -2,7 +2,6 @@
 
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure, error};
-use crate::graph::fixed::Activation;
 use crate::graph::{Border, Dim, Graph, Id, axis};
 use crate::import::tflite::options::{UNBOUNDED, bounded};
 
@@ -58,8 +57,11 @@ fn concatenation(graph: &mut Graph, node: &Node) -> Outputs {
         let (from, to) = (node.tensor(at)?, node.result()?);
         let differs = from.scales != to.scales || from.zero_points != to.zero_points;
         if differs && from.is_quantized() && to.is_quantized() {
-            let x = node.coded(graph, at)?;
-            let codes = graph.fixed_unary(Activation::Rescale, x, node.wanted(UNBOUNDED)?)?;
+            // LiteRT scales the unsigned code and its zero point apart, in `f32`.
+            let (x, output) = (node.coded(graph, at)?, node.wanted(UNBOUNDED)?);
+            let (scale, zero) = (x.scale * (1.0 / output.scale), i32::from(x.zero) + 128);
+            let rescaled = |steps: i32| (steps + zero) as f32 * scale - zero as f32 * scale;
+            let codes = graph.map_steps(x, output, |steps| rescaled(steps).round() as i32)?;
             *input = node.give(graph, codes)?[0];
         }
     }
@@ -105,6 +107,7 @@ fn strided_slice(graph: &mut Graph, node: &Node) -> Outputs {
         |entry: usize| [0, 1, 2, 3, 4].map(|mask| entry < 32 && masks[mask] >> entry & 1 == 1);
 
     let ends_are_offsets = options.get(5)?;
+    ensure!((0..count).filter(|&at| flags(at)[2]).count() <= 1, "it has more than one ellipsis");
 
     let mut axis = 0;
     for (entry, ((start, end), step)) in starts.into_iter().zip(ends).zip(steps).enumerate() {
@@ -119,18 +122,28 @@ fn strided_slice(graph: &mut Graph, node: &Node) -> Outputs {
         }
         ensure!(axis < graph.rank(x), "it slices more axes than its input has");
         ensure!(step != 0, "its stride is 0");
-        let end = if ends_are_offsets { &start + end } else { end };
-        let far = Dim::from(i32::MAX);
-        let (first, past_last) = if step > 0 { (0.into(), far) } else { (far.clone(), -&far) };
-        let start = if from_first { first } else { start };
         if shrinks {
-            let index = if from_first && step < 0 { Some(-1) } else { start.known() };
+            let index = if from_first { Some(step.min(0).signum()) } else { start.known() };
             let picked = graph.pick(x, axis, index.ok_or_else(|| node.depends_on_data(1))?)?;
             x = graph.squeeze(picked, &[axis])?;
-        } else {
-            let end = if to_last { past_last } else { end };
-            (x, axis) = (graph.range_of(x, axis, [&start, &end], step)?, axis + 1);
+            continue;
         }
+        let (length, far) = (graph[x].shape[axis].clone(), Dim::from(i32::MAX));
+        let (first, past_last) = if step > 0 { (0.into(), far) } else { (far.clone(), -&far) };
+        let start = if from_first { first } else { start };
+        // Going backward, a start before the first element stays there, and gives an empty slice.
+        let ends = if step > 0 { [0.into(), length.clone()] } else { [(-1).into(), &length - 1] };
+        let resolved = graph.resolve_index(&start, &length, ends.each_ref());
+        let end = match (to_last, ends_are_offsets) {
+            (true, _) => past_last,
+            (false, true) => &resolved + end,
+            (false, false) => end,
+        };
+        x = match step > 0 {
+            true => graph.range_of(x, axis, [&start, &end], step)?,
+            false => graph.range_from(x, axis, resolved, &end, step)?,
+        };
+        axis += 1;
     }
     Ok(vec![x])
 }

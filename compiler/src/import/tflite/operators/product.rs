@@ -169,12 +169,11 @@ impl Product<'_> {
         };
         if matches!(self.form, Form::Rows) && !graph[matrix].is_constant {
             let matrix = Coded { id: graph.with_sign(matrix, I8)?, ..node.coded(graph, 1)? };
-            let factor = factor([x.scale, matrix.scale, output.scale], true);
+            let factor = factor([x.scale, matrix.scale, output.scale]);
             return graph.fixed_matmul([x, matrix], &bias, factor, output);
         }
         let (weights, channels) = self.weights(graph, matrix, first)?;
-        let in_f32 = matches!(self.form, Form::Rows) && node.tensor(1)?.scales.len() == 1;
-        let factor = |it: &Quantization| factor([x.scale, it.scale, output.scale], in_f32);
+        let factor = |it: &Quantization| factor([x.scale, it.scale, output.scale]);
         let layer = Layer { weights, bias, factors: channels.iter().map(factor).collect() };
         match self.form.clone() {
             Form::Depthwise(window) => graph.fixed_depthwise(x, layer, window, output),
@@ -200,11 +199,9 @@ pub fn hybrid_product(
     graph.add(op, &[x.codes, x.zeros, x.scales], F32, shape)
 }
 
-/// What takes a sum to the scale of the output. A dense layer with one scale for all its weights
-/// rounds the product of the scales to `f32`.
-pub fn factor([input, weights, output]: [f32; 3], in_f32: bool) -> f64 {
-    let product = f64::from(input) * f64::from(weights);
-    (if in_f32 { f64::from(product as f32) } else { product }) / f64::from(output)
+/// What takes a sum to the scale of the output.
+pub fn factor([input, weights, output]: [f32; 3]) -> f64 {
+    f64::from(input) * f64::from(weights) / f64::from(output)
 }
 
 fn fully_connected(graph: &mut Graph, node: &Node) -> Outputs {
@@ -247,7 +244,7 @@ fn batch_matmul(graph: &mut Graph, node: &Node) -> Outputs {
     match [node.is_quantized()?, node.tensor(1)?.is_quantized()] {
         [true, _] => {
             let (inputs, output) = ([coded(0, a)?, coded(1, b)?], node.wanted(UNBOUNDED)?);
-            let factor = factor([inputs[0].scale, inputs[1].scale, output.scale], true);
+            let factor = factor([inputs[0].scale, inputs[1].scale, output.scale]);
             let codes = graph.fixed_matmul(inputs, &[], factor, output)?;
             node.give(graph, codes)
         }

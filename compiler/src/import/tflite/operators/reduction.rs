@@ -3,7 +3,7 @@
 use qmote::ElementType::{F32, I64};
 use qmote_kernels::functions::FunctionId;
 
-use super::{NO_CODES, Node, Operator, OptionsOf, Outputs, THROUGH_FLOATS, one, operator};
+use super::{NO_CODES, Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure};
 use crate::graph::fixed::{Activation, Coded, Merge};
 use crate::graph::{Binary, Graph, Id, axes, axis};
@@ -28,16 +28,16 @@ pub const OPERATORS: &[Operator] = &[
     operator("ARG_MAX", |graph, node| locate(graph, node, true)),
     operator("ARG_MIN", |graph, node| locate(graph, node, false)),
     operator("SOFTMAX", softmax),
-    operator("LOG_SOFTMAX", |graph, node| along_rows(graph, node, Graph::log_softmax))
-        .limits(THROUGH_FLOATS),
+    operator("LOG_SOFTMAX", |graph, node| {
+        along_rows(graph, node, Graph::log_softmax, Graph::fixed_log_softmax)
+    }),
     operator("L2_NORMALIZATION", |graph, node| {
         ensure!(
             node.options(OptionsOf::L2Norm)?.activation(0)? == UNBOUNDED,
             "it has no fused activation"
         );
-        along_rows(graph, node, to_unit_length)
-    })
-    .limits(THROUGH_FLOATS),
+        along_rows(graph, node, to_unit_length, Graph::fixed_l2_norm)
+    }),
 ];
 
 /// Without an operation, the mean.
@@ -94,31 +94,26 @@ fn locate(graph: &mut Graph, node: &Node, largest: bool) -> Outputs {
 }
 
 fn softmax(graph: &mut Graph, node: &Node) -> Outputs {
-    let (x, beta) = (node.input(0)?, node.options(OptionsOf::Softmax)?.get::<f32>(0)?);
-    ensure!(beta.is_finite() && graph.rank(x) > 0, "it needs an axis and a finite beta");
-    if node.is_quantized()? {
-        let x = node.coded(graph, 0)?;
-        let shares = Coded::new(graph.fixed_softmax(x, beta)?, Graph::SOFTMAX);
-        let codes = graph.fixed_unary(Activation::Rescale, shares, node.wanted(UNBOUNDED)?)?;
-        return node.give(graph, codes);
-    }
-    let x = graph.scaled(x, beta)?;
-    one(graph.softmax(x, graph.rank(x) - 1))
+    let beta = node.options(OptionsOf::Softmax)?.get::<f32>(0)?;
+    ensure!(beta.is_finite(), "it needs a finite beta");
+    let of_floats =
+        |graph: &mut Graph, x, axis| graph.scaled(x, beta).and_then(|x| graph.softmax(x, axis));
+    along_rows(graph, node, of_floats, |graph, x| graph.fixed_softmax(x, beta))
 }
 
-/// Builds on floats along the last axis, also if the operator takes and gives codes.
+/// Builds along the last axis.
 fn along_rows(
     graph: &mut Graph,
     node: &Node,
-    build: fn(&mut Graph, Id, usize) -> Result<Id>,
+    of_floats: impl FnOnce(&mut Graph, Id, usize) -> Result<Id>,
+    of_codes: impl FnOnce(&mut Graph, Coded) -> Result<Coded>,
 ) -> Outputs {
     let last = axis(-1, graph.rank(node.input(0)?))?;
     if !node.is_quantized()? {
-        return one(build(graph, node.input(0)?, last));
+        return one(of_floats(graph, node.input(0)?, last));
     }
-    let x = node.coded(graph, 0).and_then(|x| graph.decode(x))?;
-    let y = build(graph, x, last)?;
-    let codes = graph.encode(y, node.result()?.quantization()?)?;
+    let y = node.coded(graph, 0).and_then(|x| of_codes(graph, x))?;
+    let codes = graph.fixed_unary(Activation::Rescale, y, node.wanted(UNBOUNDED)?)?;
     node.give(graph, codes)
 }
 

@@ -53,8 +53,9 @@ pub const OPERATORS: &[Operator] = &[
     operator("DEQUANTIZE", |graph, node| one(floats(graph, node, 0))),
     operator("CAST", |graph, node| {
         let to = node.result()?.element().ok_or_else(|| error!("it gives no tensor"))?;
-        one(graph.cast(node.input(0)?, to))
-    }),
+        one(graph.saturating_cast(node.input(0)?, to))
+    })
+    .limits("A float saturates, and NaN becomes the integer 0"),
 ];
 
 fn unary(graph: &mut Graph, node: &Node, function: Function, table: Activation) -> Outputs {
@@ -89,7 +90,7 @@ fn plain(graph: &mut Graph, node: &Node, function: FunctionId) -> Outputs {
 
 fn rectify(graph: &mut Graph, node: &Node, bounds: Bounds) -> Outputs {
     match node.is_quantized()? {
-        true => of_codes(graph, node, Activation::Rectify { slope: 1.0 }, bounds),
+        true => of_codes(graph, node, Activation::Rescale, bounds),
         false => bounded(graph, node.input(0)?, bounds),
     }
 }

@@ -97,6 +97,10 @@ pub fn compare(args: &Args) -> Result<String> {
     let [a, b] = ModelArgs::pair([&args.a, &args.b], &args.options);
     let (a, a_inputs) = a.load_with(&args.inputs, false)?;
     let (b, b_inputs) = b.load_with(&args.inputs, false)?;
+    ensure!(
+        args.options.signature.is_none() || a.is_from_source || b.is_from_source,
+        "both models are already packed; --signature needs a TFLite file"
+    );
     let (a, b) = (a.model(), b.model());
     let _spinner = terminal::spinner("Running".into());
 

@@ -31,6 +31,8 @@ pub struct Packed {
     bytes: AlignedBytes,
     /// The files of external data that it was made from.
     pub data_files: Vec<PathBuf>,
+    /// Whether it was made from a source model just now.
+    pub is_from_source: bool,
 }
 
 impl Packed {
@@ -97,7 +99,7 @@ impl ModelArgs {
                     self.options == self.shared,
                     "{path}: it is already packed; pack options need its source model"
                 );
-                let packed = Packed { bytes, data_files: Vec::new() };
+                let packed = Packed { bytes, data_files: Vec::new(), is_from_source: false };
                 let infos: Vec<_> = packed.model().inputs().map(input_info).collect();
                 Ok((packed, read_inputs(&infos)?))
             }
@@ -114,7 +116,10 @@ impl ModelArgs {
                 if !matches!(purpose, Purpose::Read) {
                     source.check_work(&model, !inputs.is_empty() || self.options.has_sizes())?;
                 }
-                Ok((Packed { bytes, data_files: source.data_files() }, inputs))
+                Ok((
+                    Packed { bytes, data_files: source.data_files(), is_from_source: true },
+                    inputs,
+                ))
             }
         }
     }

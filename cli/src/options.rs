@@ -11,6 +11,9 @@ use qmote_compiler::{Activations, Extent, Options, Quantize, Target};
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Pack options")]
 pub struct PackOptions {
+    /// Chooses a signature of a TFLite file; a file with several needs this
+    #[arg(long, value_name = "NAME")]
+    pub signature: Option<String>,
     /// Fixes a symbolic dimension (batch=1) or bounds it (batch=..8)
     #[arg(long, value_name = "NAME=SIZE", value_parser = pair::<Extent>)]
     dim: Vec<(String, Extent)>,
@@ -85,6 +88,7 @@ impl PackOptions {
         for (output, input) in &self.state {
             options = options.state(output, input);
         }
+        options = self.signature.iter().fold(options, Options::signature);
         options = self.output.iter().fold(options, Options::output);
         options = self.keep_float.iter().fold(options, Options::keep_float);
         options = self.quantize.into_iter().fold(options, Options::quantize);

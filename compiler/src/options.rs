@@ -21,6 +21,7 @@ use crate::error::{Error, error, list};
 #[derive(Clone, Debug, Default, PartialEq)]
 #[must_use]
 pub struct Options {
+    pub(crate) signature: Option<String>,
     pub(crate) dims: Vec<(String, Extent)>,
     pub(crate) shapes: Vec<(String, Vec<Extent>)>,
     pub(crate) samples: Vec<(String, Vec<usize>)>,
@@ -36,6 +37,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// Chooses the signature of a TFLite file that is the model. A file with several needs this.
+    pub fn signature(self, name: impl Into<String>) -> Self {
+        Self { signature: Some(name.into()), ..self }
+    }
+
     /// Fixes or bounds a symbolic dimension, in every input that has it. The flag is `--dim`.
     pub fn dim(mut self, name: impl Into<String>, extent: Extent) -> Self {
         self.dims.push((name.into(), extent));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use qmote::Model;
 use qmote::format::Port;
 
-use crate::error::{Error, Result, Within};
+use crate::error::{Error, Result, Within, ensure};
 use crate::import::{InputInfo, Parsed};
 use crate::{AlignedBytes, Options, limits, pack_graph, passes, summary};
 
@@ -53,7 +53,16 @@ impl Source {
 
     /// The inputs that the packed model will have.
     pub fn input_infos(&self, options: &Options) -> Result<Vec<InputInfo>> {
-        blame(self.path.as_deref(), self.model.input_infos(options))
+        let infos = self.check_signature(options).and_then(|()| self.model.input_infos(options));
+        blame(self.path.as_deref(), infos)
+    }
+
+    fn check_signature(&self, options: &Options) -> Result<()> {
+        ensure!(
+            options.signature.is_none() || matches!(self.model, Parsed::TfLite(_)),
+            "only a TFLite file has signatures; leave out --signature"
+        );
+        Ok(())
     }
 
     /// The files beside the model that hold its weights.
@@ -64,6 +73,7 @@ impl Source {
     /// Packs the model.
     pub fn compile(&self, options: &Options) -> Result<AlignedBytes> {
         let stages = || {
+            self.check_signature(options)?;
             let graph = self.model.import(options)?;
             let graph = passes::optimize(graph, options)?;
             pack_graph(&graph, options.target.unwrap_or_default())

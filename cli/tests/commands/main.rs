@@ -96,6 +96,19 @@ fn an_array_of_another_type_for_an_input_of_codes_is_to_be_quantized() {
 }
 
 #[test]
+fn only_a_tflite_file_takes_a_signature() {
+    let folder = Folder::new();
+    folder.qmote("pack digits.tflite -o digits.qmote");
+    for (line, words) in [
+        ("inspect digits.onnx", "only a TFLite file"),
+        ("inspect digits.qmote", "already packed"),
+        ("compare digits.qmote digits.qmote digit_3_int8.npy", "already packed"),
+    ] {
+        assert!(folder.expect(1, &format!("{line} --signature serving_default")).contains(words));
+    }
+}
+
+#[test]
 fn bad_usage_has_its_own_status() {
     let folder = Folder::new();
     for line in ["fly", "pack digits.onnx", "inspect digits.onnx --dim n=x", "run a --threads 0"] {

@@ -148,6 +148,7 @@ impl<'a> Importer<'a> {
     }
 
     fn operator(&mut self, subgraph: usize, node: &Node) -> Result<Vec<Id>> {
+        let main = self.file.main;
         match operators::find(node.operator).ok_or_else(|| error!("it is not supported"))? {
             Import::Plain(import) => import(&mut self.graph, node),
             Import::Handle => Ok(Vec::new()),
@@ -155,14 +156,15 @@ impl<'a> Importer<'a> {
             Import::Assign => {
                 let variable = self.variables.entry(variable_name(node)?).or_default();
                 let value =
-                    if subgraph == 0 { &mut variable.latest } else { &mut variable.initial };
+                    if subgraph == main { &mut variable.latest } else { &mut variable.initial };
                 *value = Some(node.input(1)?);
                 Ok(Vec::new())
             }
             Import::CallOnce => {
-                let index =
-                    usize::try_from(node.options(OptionsOf::CallOnce)?.get::<i32>(0)?).unwrap_or(0);
-                let called = self.file.subgraphs.get(index).filter(|_| subgraph == 0 && index != 0);
+                let index = usize::try_from(node.options(OptionsOf::CallOnce)?.get::<i32>(0)?)
+                    .unwrap_or(main);
+                let called =
+                    self.file.subgraphs.get(index).filter(|_| subgraph == main && index != main);
                 let called = called.ok_or_else(|| error!("it cannot call subgraph {index}"))?;
                 let needed = Needed::new(called, &[]);
                 needed.refuse_unsupported(called)?;

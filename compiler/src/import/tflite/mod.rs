@@ -43,8 +43,8 @@ impl Model {
     }
 
     pub fn input_infos(&self, options: &Options) -> Result<Vec<InputInfo>> {
-        let file = File::read(&self.0)?;
-        let main = &file.subgraphs[0];
+        let file = File::read(&self.0)?.with_signature(options.signature.as_deref())?;
+        let main = &file.subgraphs[file.main];
         let (options, _, inputs) = main.choose(options)?;
         let kept = inputs.into_iter().filter(|&at| options.keeps_input(&main.tensors[at].name));
         let info = |at: usize| InputInfo {
@@ -56,8 +56,8 @@ impl Model {
     }
 
     pub fn import(&self, options: &Options) -> Result<Imported> {
-        let file = File::read(&self.0)?;
-        let main = &file.subgraphs[0];
+        let file = File::read(&self.0)?.with_signature(options.signature.as_deref())?;
+        let main = &file.subgraphs[file.main];
         let (options, needed, inputs) = main.choose(options)?;
         needed.refuse_unsupported(main)?;
         let declare = |inputs: &[usize]| -> Result<Vec<_>> {
@@ -68,7 +68,7 @@ impl Model {
         let mut importer = Importer::new(&file);
         importer.graph.allowance.earn(self.0.len());
         let ids = interface::add_inputs(&mut importer.graph, &declare(&inputs)?, &options)?;
-        let values = importer.subgraph(0, inputs.into_iter().zip(ids), &needed)?;
+        let values = importer.subgraph(file.main, inputs.into_iter().zip(ids), &needed)?;
         let disagreement = importer.disagreement.take();
         let mut graph = importer.finish()?;
         let named = main.tensors.iter().zip(values);

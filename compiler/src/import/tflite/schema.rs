@@ -7,11 +7,21 @@ use qmote::{ElementType, MAX_RANK};
 
 use super::names;
 use super::table::{Reader, Table, damaged};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, bail, ensure, error, list};
 
 pub struct File<'a> {
-    /// There is one at least, and the first is the model.
     pub subgraphs: Vec<Subgraph<'a>>,
+    /// The index of the subgraph that is the model: the first, unless a signature is chosen.
+    pub main: usize,
+    signatures: Vec<Signature<'a>>,
+}
+
+/// A named way into a file.
+struct Signature<'a> {
+    name: &'a str,
+    /// It exists.
+    subgraph: usize,
+    aliases: [Vec<(&'a str, usize)>; 2],
 }
 
 /// All its indices of tensors exist.
@@ -20,7 +30,7 @@ pub struct Subgraph<'a> {
     pub inputs: Vec<usize>,
     pub outputs: Vec<usize>,
     pub operators: Vec<Operator<'a>>,
-    /// The names that a signature gives to inputs, and to outputs, with their tensors.
+    /// The names that the chosen signature gives to inputs, and to outputs, with their tensors.
     pub aliases: [Vec<(&'a str, usize)>; 2],
 }
 
@@ -91,23 +101,41 @@ impl<'a> File<'a> {
             let name = names::operator(builtin);
             Ok(if name == "CUSTOM" { (reader.text(code, 1)?.into(), true) } else { (name, false) })
         })?;
-        let mut subgraphs =
-            reader.each(root, 2, |table| subgraph(reader, table, &buffers, &codes))?;
+        let subgraphs = reader.each(root, 2, |table| subgraph(reader, table, &buffers, &codes))?;
         if subgraphs.is_empty() {
             return Err(damaged("it has no subgraph"));
         }
-        reader.each(root, 7, |signature| {
-            let Some(subgraph) = subgraphs.get_mut(signature.get::<u32>(4)? as usize) else {
+        let signatures = reader.each(root, 7, |signature| {
+            let subgraph = signature.get::<u32>(4)? as usize;
+            if subgraph >= subgraphs.len() {
                 return Err(damaged("a signature has no subgraph"));
-            };
-            for (field, aliases) in subgraph.aliases.iter_mut().enumerate() {
-                let alias =
-                    |entry: Table<'a>| Ok((reader.text(entry, 0)?, entry.get::<u32>(1)? as usize));
-                aliases.extend(reader.each(signature, field, alias)?);
             }
-            Ok(())
+            let alias =
+                |entry: Table<'a>| Ok((reader.text(entry, 0)?, entry.get::<u32>(1)? as usize));
+            let aliases = [reader.each(signature, 0, alias)?, reader.each(signature, 1, alias)?];
+            Ok(Signature { name: reader.text(signature, 2)?, subgraph, aliases })
         })?;
-        Ok(Self { subgraphs })
+        Ok(Self { subgraphs, main: 0, signatures })
+    }
+
+    /// Makes the signature of this name the model; without a name, the only one, if there is any.
+    pub fn with_signature(mut self, name: Option<&str>) -> Result<Self> {
+        let all = &self.signatures;
+        let names = || list(all.iter().map(|signature| format!("'{}'", signature.name)));
+        let fitting = all.iter().filter(|it| name.is_none_or(|name| it.name == name));
+        let chosen = match (&Vec::from_iter(fitting)[..], name) {
+            ([], None) => return Ok(self),
+            (&[only], _) => only,
+            (_, None) => {
+                bail!("it has several signatures: {}; choose one with --signature NAME", names())
+            }
+            (_, Some(_)) if all.is_empty() => bail!("it has no signatures; leave out --signature"),
+            ([], Some(name)) => bail!("it has no signature '{name}', only {}", names()),
+            (_, Some(name)) => bail!("several signatures are named '{name}'; export it again"),
+        };
+        self.main = chosen.subgraph;
+        self.subgraphs[self.main].aliases = chosen.aliases.clone();
+        Ok(self)
     }
 }
 

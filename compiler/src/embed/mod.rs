@@ -1,6 +1,7 @@
 //! Packing in a build script, for `qmote::include_model!`.
 
 mod generate;
+mod names;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -23,7 +24,8 @@ use crate::{AlignedBytes, ModelFile, Options, Target};
 ///
 /// # Errors
 ///
-/// As [`compile`](crate::compile), or if this is not a build script.
+/// As [`compile`](crate::compile); if this is not a build script; or if it has embedded another
+/// model under this name, in upper or lower case. [`embed_with`] takes a name.
 pub fn embed(path: impl AsRef<Path>) -> Result<Embedded, Error> {
     let path = path.as_ref();
     embed_with(&path.file_stem().unwrap_or_default().to_string_lossy(), path, &Options::default())
@@ -31,7 +33,7 @@ pub fn embed(path: impl AsRef<Path>) -> Result<Embedded, Error> {
 
 /// [`embed`] under a `name` of your choice, with pack options. A [`Target`] among them overrides
 /// that of the build. A file that is already packed is included as it is. Each model needs a name
-/// of its own: a later one takes the place of an earlier one.
+/// of its own, and so does one model with other options.
 ///
 /// ```no_run
 /// use qmote_compiler::{Options, Quantize, embed_with};
@@ -72,6 +74,7 @@ pub fn embed_with(
 
     let packed = pack(path, options, profile.map_or(Target::Any, best_target))?;
     let model = Model::new(&packed).map_err(Error::new).within(path.display())?;
+    names::claim(folder.as_ref(), name, path, options, model.file().header.checksum)?;
     let write = |name: &str, bytes: &[u8]| {
         let path = Path::new(&folder).join(name);
         fs::write(&path, bytes).map_err(|cause| error!("cannot write {}: {cause}", path.display()))

@@ -21,6 +21,9 @@ pub struct ModelArgs {
     /// The target of a source model when the options name none.
     #[arg(skip)]
     pub default_target: Target,
+    /// Takes the place of the usual limit on the work of a run, for tests that must end soon.
+    #[arg(long, hide = true, value_name = "MACS")]
+    work_limit: Option<u64>,
     /// Options that are meant for another model too, and so are no error for a packed one.
     #[arg(skip)]
     shared: PackOptions,
@@ -61,6 +64,7 @@ impl ModelArgs {
             path: path.clone(),
             options: options.clone(),
             default_target: Target::default(),
+            work_limit: None,
             shared: shared.clone(),
         })
     }
@@ -114,7 +118,7 @@ impl ModelArgs {
                 let bytes = source.compile(&options)?;
                 let model = Model::new(&bytes).with_context(|| path.to_string())?;
                 if !matches!(purpose, Purpose::Read) {
-                    source.check_work(&model, !inputs.is_empty() || self.options.has_sizes())?;
+                    source.check_work(&model, self.work_limit)?;
                 }
                 Ok((
                     Packed { bytes, data_files: source.data_files(), is_from_source: true },

@@ -68,11 +68,6 @@ impl PackOptions {
         Self { quantize: None, keep_float: Vec::new(), activations: None, ..self.clone() }
     }
 
-    /// Whether they choose the size of an input.
-    pub fn has_sizes(&self) -> bool {
-        !self.dim.is_empty() || !self.shape.is_empty()
-    }
-
     /// The same for the compiler. `default_target` counts if these name none.
     pub fn build(&self, default_target: Target) -> Options {
         let mut options = Options::default().target(self.target.unwrap_or(default_target));

@@ -34,12 +34,15 @@ pub fn check_nodes(count: usize) -> Result<()> {
     Ok(())
 }
 
-/// Refuses a run whose `work`, in multiply-adds, is out of all proportion to the model's files and
-/// to the inputs that the user chose. One damaged size can make a valid model that runs for hours.
-pub fn check_work(work: u64, file_bytes: u64, input_bytes: u64) -> Result<()> {
-    // In a real model the weights do the work, and each meets an input value a few times at most.
-    let uses = input_bytes.saturating_mul(8).max(1 << 14);
-    let limit = file_bytes.saturating_mul(uses).saturating_add(1 << 31);
+/// The work that a run of any model may take, in multiply-adds: minutes on one core.
+const WORK: u64 = 1 << 42;
+/// What each byte of a model's files adds to that: a use for every pixel of a 4K frame.
+const WORK_PER_BYTE: u64 = 1 << 23;
+
+/// Refuses a run whose `work`, in multiply-adds, is past `limit`; by default, far above that of any
+/// real model of its size. One damaged size can make a valid model that runs for days.
+pub fn check_work(work: u64, file_bytes: u64, limit: Option<u64>) -> Result<()> {
+    let limit = limit.unwrap_or(file_bytes.saturating_mul(WORK_PER_BYTE).saturating_add(WORK));
     ensure!(
         work <= limit,
         "a run at its largest sizes would take the work of {work} multiply-adds, and for this \

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use qmote::Model;
-use qmote::format::Port;
 
 use crate::error::{Error, Result, Within, ensure};
 use crate::import::{InputInfo, Parsed};
@@ -82,13 +81,11 @@ impl Source {
     }
 
     /// Refuses to start `packed`, which was made from this model, if a run is past the limit of
-    /// work. Larger inputs raise that limit only if the user has chosen the size of some.
-    pub fn check_work(&self, packed: &Model, inputs_are_chosen: bool) -> Result<()> {
+    /// work, or past a `limit` that takes its place.
+    pub fn check_work(&self, packed: &Model, limit: Option<u64>) -> Result<()> {
         let data = self.data_files().into_iter().filter_map(|path| path.metadata().ok());
         let file_bytes = self.file_bytes + data.map(|file| file.len()).sum::<u64>();
-        let inputs = packed.file().table::<Port>(packed.file().header.inputs).iter();
-        let chosen = inputs.filter(|_| inputs_are_chosen).map(|input| input.data.bytes() as u64);
-        let checked = limits::check_work(summary::work(packed), file_bytes, chosen.sum());
+        let checked = limits::check_work(summary::work(packed), file_bytes, limit);
         blame(self.path.as_deref(), checked)
     }
 }

@@ -111,7 +111,8 @@ def test_damage_is_never_a_crash(t, build):
             if path == packed:
                 damaged[12:16] = zlib.crc32(damaged[16:]).to_bytes(4, "little")
             path.write_bytes(damaged)
-            errors += bool(attempt("bench", path, "--iterations=1"))
+            work = 2**31 + 2**14 * len(damaged)
+            errors += bool(attempt("bench", path, "--iterations=1", f"--work-limit={work}"))
     assert 30 < errors < 300
 
 

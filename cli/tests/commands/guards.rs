@@ -73,32 +73,26 @@ fn a_model_past_the_limit_is_refused_unread() {
 }
 
 #[test]
-fn a_run_out_of_proportion_to_its_file_is_refused_but_can_be_packed() {
+fn a_run_far_above_any_real_one_is_refused_but_can_be_packed() {
     let folder = Folder::new();
     folder.save("x.npy", &[1, 1, 1, 1], &[1.0]);
-    let save = |name: &str, input: &str, build: &dyn Fn(&mut Onnx)| {
+    let grown = |side: i64| {
         let mut model = Onnx::new();
-        build(model.input::<f32>("x", input));
-        folder.write(name, &model.output::<f32>("y").bytes());
+        model.input::<f32>("x", "1,1,1,1").vector("shape", &[1, 1, side, side]);
+        model.node("v0 = Expand(x, shape)").output::<f32>("y").clone()
     };
-    let grow = |model: &mut Onnx, side: i64| {
-        model.vector("shape", &[1, 1, side, side]).node("grown = Expand(x, shape)");
+    let chain = |length: usize, call: &str| {
+        let mut model = grown(10_000);
+        for at in 0..length {
+            model.node(&format!("v{} = {}", at + 1, call.replace('#', &format!("v{at}"))));
+        }
+        model.node(&format!("y = Neg(v{length})")).bytes()
     };
-    save("input.onnx", "134217728,1", &|model| _ = model.node("y = Softmax(x)"));
-    save("bytes.onnx", "1,1,1,1", &|model| {
-        grow(model, 12_000);
-        model.node("y = Sin(grown)");
-    });
-    save("product.onnx", "1,1,1,1", &|model| {
-        grow(model, 2000);
-        model.node("y = MatMul(grown, grown)");
-    });
-    save("pool.onnx", "1,1,1,1", &|model| {
-        grow(model, 1000);
-        model.node("y = MaxPool(grown)").ints("kernel_shape", &[500, 500]);
-    });
+    folder.write("bytes.onnx", &chain(1000, "Softmax(#)"));
+    folder.write("product.onnx", &chain(10, "MatMul(#, #)"));
+    let pool = grown(4000).node("y = MaxPool(v0)").ints("kernel_shape", &[2000, 2000]).bytes();
+    folder.write("pool.onnx", &pool);
     for line in [
-        "bench input.onnx",
         "bench bytes.onnx",
         "run bytes.onnx x.npy",
         "run product.onnx x.npy",
@@ -112,33 +106,35 @@ fn a_run_out_of_proportion_to_its_file_is_refused_but_can_be_packed() {
 }
 
 #[test]
-fn a_size_that_the_user_chose_raises_the_limit_of_work_and_a_packed_file_has_none() {
+fn small_convolutions_on_a_video_frame_run() {
     let (folder, mut model) = (Folder::new(), Onnx::new());
-    model.input::<f32>("x", "20000000").node("y = Neg(x)");
-    folder.write("long.onnx", &model.output::<f32>("y").bytes());
-    assert!(folder.expect(1, "bench long.onnx --iterations 1").contains("is the limit"));
-    folder.qmote("bench long.onnx --iterations 1 --shape x=20000000");
-    folder.qmote("pack long.onnx -o long.qmote");
-    folder.qmote("bench long.qmote --iterations 1");
-}
-
-#[test]
-fn given_inputs_raise_the_limit_of_work() {
-    let (folder, mut model) = (Folder::new(), Onnx::new());
-    model.input::<f32>("x", "1,1000000").vector("shape", &[20_i64, 1_000_000]);
-    model.nodes("grown = Expand(x, shape)\n y = ReduceMax(grown)");
-    folder.write("wide.onnx", &model.output::<f32>("y").bytes());
-    folder.save("x.npy", &[1, 1_000_000], &vec![0.0; 1_000_000]);
-    assert!(folder.expect(1, "bench wide.onnx --iterations 1").contains("is the limit"));
-    folder.qmote("run wide.onnx x.npy");
+    model.input::<f32>("v0", "1,1,720,1280").output::<f32>("v3");
+    for (at, [from, to]) in [[1, 8], [8, 8], [8, 1]].into_iter().enumerate() {
+        model.constant(&format!("w{at}"), &[to, from, 3, 3], &vec![0.5_f32; to * from * 9]);
+        model.node(&format!("v{} = Conv(v{at}, w{at})", at + 1)).ints("pads", &[1; 4]);
+    }
+    folder.write("frame.onnx", &model.bytes());
+    folder.save("x.npy", &[1, 1, 720, 1280], &vec![1.0; 720 * 1280]);
+    assert!(folder.qmote("run frame.onnx x.npy").contains("largest: 5832.0000"));
+    assert_eq!(folder.json("bench frame.onnx --iterations 1")["iterations"], 1);
+    assert_eq!(folder.json("compare frame.onnx frame.onnx x.npy")["outputs"][0]["distance"], 0.0);
 }
 
 #[test]
 fn external_data_counts_towards_the_limit_of_work() {
     let (folder, mut model) = (Folder::new(), Onnx::new());
-    model.input::<f32>("x", "20,1").vector("w", &vec![1_f32; 1_000_000]);
-    model.nodes("sums = Add(x, w)\n y = ReduceMax(sums)").output::<f32>("y");
+    model.input::<f32>("x", "1,1,4000,1").vector("w", &[1_f32; 4000]).node("sums = Add(x, w)");
+    model.node("y = MaxPool(sums)").ints("kernel_shape", &[2000, 2000]).output::<f32>("y");
     move_weights_out(&folder, &mut model);
     folder.write("apart.onnx", &model.bytes());
-    folder.qmote("bench apart.onnx --iterations 1");
+    let limit = (1 << 42) + ((model.bytes().len() as u64 + 16_000) << 23);
+    assert!(folder.expect(1, "bench apart.onnx").contains(&format!(" {limit} is the limit")));
+}
+
+#[test]
+fn a_tool_can_lower_the_limit_of_work_and_a_packed_file_has_none() {
+    let folder = Folder::new();
+    assert!(folder.expect(1, "bench digits.onnx --work-limit 99").contains(" 99 is the limit"));
+    folder.qmote("pack digits.onnx -o digits.qmote");
+    folder.qmote("bench digits.qmote --work-limit 99 --iterations 1");
 }

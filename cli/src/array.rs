@@ -1,6 +1,8 @@
 //! Tensors on the host, and their `.npy` files.
 
 use std::fmt;
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -8,8 +10,11 @@ use bytemuck::NoUninit;
 use ndarray::{ArrayD, ShapeBuilder};
 use npyz::{AutoSerialize, DType, Deserialize, NpyFile, Order, TypeChar, WriterBuilder};
 use qmote::{ElementType, Instance, f16};
+use qmote_compiler::{copied, reserved};
 
 use crate::files;
+
+const CUT_SHORT: &str = "it is cut short; save it again";
 
 /// A dense, row-major tensor.
 #[derive(Clone)]
@@ -19,7 +24,7 @@ pub struct Array {
     pub bytes: Vec<u8>,
 }
 
-/// Evaluates `$body` with `$values` bound to the elements of an array, at their own type.
+/// Evaluates `$body` with `$values` bound to an iterator over the elements, at their own type.
 macro_rules! with_values {
     ($array:expr, $values:ident => $body:expr) => {
         with_values!(@ $array, $values, $body, F32 f32, F16 f16, I8 i8, U8 u8, I32 i32, I64 i64)
@@ -27,11 +32,12 @@ macro_rules! with_values {
     (@ $array:expr, $values:ident, $body:expr, $($variant:ident $type:ty),*) => {
         match $array.element {
             $(ElementType::$variant => {
-                let $values: Vec<$type> = bytemuck::pod_collect_to_vec(&$array.bytes);
+                let elements = $array.bytes.chunks_exact(size_of::<$type>());
+                let $values = elements.map(bytemuck::pod_read_unaligned::<$type>);
                 $body
             })*
             _ => {
-                let $values: Vec<bool> = $array.bytes.iter().map(|&byte| byte != 0).collect();
+                let $values = $array.bytes.iter().map(|&byte| byte != 0);
                 $body
             }
         }
@@ -43,40 +49,66 @@ impl Array {
         Self { element: T::TYPE, shape, bytes: bytemuck::cast_slice(values).to_vec() }
     }
 
+    /// The array that takes its elements from `values`, if there is memory for it.
+    pub fn collect<T: qmote::Element>(
+        shape: Vec<usize>,
+        values: impl Iterator<Item = T>,
+    ) -> Result<Self> {
+        let count = shape.iter().copied().fold(1, usize::saturating_mul);
+        let mut bytes = reserved(count.saturating_mul(size_of::<T>()))?;
+        values.take(count).for_each(|value| bytes.extend_from_slice(bytemuck::bytes_of(&value)));
+        Ok(Self { element: T::TYPE, shape, bytes })
+    }
+
     /// A copy of each output of the last run.
     pub fn outputs(instance: &Instance) -> Result<Vec<Self>> {
         let output = |(index, info): (usize, qmote::TensorInfo)| {
             let (element, shape) = (info.element_type(), instance.output_shape(index)?.to_vec());
-            Ok(Self { element, shape, bytes: instance.output_bytes(index, element)?.to_vec() })
+            let bytes = copied(instance.output_bytes(index, element)?);
+            Ok(Self {
+                element,
+                shape,
+                bytes: bytes.with_context(|| format!("output '{}'", info.name()))?,
+            })
         };
         instance.model().outputs().enumerate().map(output).collect()
     }
 
     /// Reads a `.npy` file in any order of axes and bytes. Float64 becomes f32.
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = std::fs::read(path).with_context(|| path.display().to_string())?;
-        Self::parse(&bytes).with_context(|| path.display().to_string())
+        let read = || {
+            let mut file = File::open(path)?;
+            let mut bytes = reserved(file.metadata()?.len().try_into()?)?;
+            file.read_to_end(&mut bytes)?;
+            Self::parse(&bytes)
+        };
+        read().with_context(|| path.display().to_string())
     }
 
     fn parse(bytes: &[u8]) -> Result<Self> {
+        // The reader would allocate whatever a later version of the format says its header takes.
+        if let Some(&[2 | 3, _, a, b, c, d, ref rest @ ..]) = bytes.strip_prefix(b"\x93NUMPY") {
+            ensure!(u32::from_le_bytes([a, b, c, d]) as usize <= rest.len(), CUT_SHORT);
+        }
         let file =
             NpyFile::new(bytes).context("this is not a .npy file; save it with numpy.save")?;
         let DType::Plain(kind) = file.dtype() else { bail!("it holds records, not numbers") };
         match (kind.type_char(), kind.size_field()) {
-            (TypeChar::Float, 8) => Self::convert(file, |value: f64| value as f32),
-            (TypeChar::Float, 4) => Self::convert(file, |value: f32| value),
-            (TypeChar::Float, 2) => Self::convert(file, |value: f16| value),
-            (TypeChar::Int, 1) => Self::convert(file, |value: i8| value),
-            (TypeChar::Uint, 1) => Self::convert(file, |value: u8| value),
-            (TypeChar::Int, 4) => Self::convert(file, |value: i32| value),
-            (TypeChar::Int, 8) => Self::convert(file, |value: i64| value),
-            (TypeChar::Bool, 1) => Self::convert(file, |value: bool| value),
+            (TypeChar::Float, 8) => Self::convert(file, bytes.len(), |value: f64| value as f32),
+            (TypeChar::Float, 4) => Self::convert(file, bytes.len(), |value: f32| value),
+            (TypeChar::Float, 2) => Self::convert(file, bytes.len(), |value: f16| value),
+            (TypeChar::Int, 1) => Self::convert(file, bytes.len(), |value: i8| value),
+            (TypeChar::Uint, 1) => Self::convert(file, bytes.len(), |value: u8| value),
+            (TypeChar::Int, 4) => Self::convert(file, bytes.len(), |value: i32| value),
+            (TypeChar::Int, 8) => Self::convert(file, bytes.len(), |value: i64| value),
+            (TypeChar::Bool, 1) => Self::convert(file, bytes.len(), |value: bool| value),
             _ => bail!("no model takes its type, {kind}; convert it with astype"),
         }
     }
 
     fn convert<A: Deserialize + Copy, B: qmote::Element + NoUninit>(
         file: NpyFile<&[u8]>,
+        file_bytes: usize,
         convert: fn(A) -> B,
     ) -> Result<Self> {
         let shape = file
@@ -85,46 +117,62 @@ impl Array {
             .map(|&size| Ok(size.try_into()?))
             .collect::<Result<Vec<usize>>>()?;
         let layout = shape.clone().set_f(file.order() == Order::Fortran);
-        let values = file
-            .data::<A>()?
-            .collect::<Result<_, _>>()
-            .context("it is cut short; save it again")?;
+        let mut values = reserved(file.len().min((file_bytes / size_of::<A>()) as u64) as usize)?;
+        for value in file.data::<A>()? {
+            values.push(value.context(CUT_SHORT)?);
+        }
         let array =
             ArrayD::from_shape_vec(layout, values).ok().context("its shape is not possible")?;
-        Ok(Self::new(shape, &array.iter().copied().map(convert).collect::<Vec<_>>()))
+        Self::collect(shape, array.iter().copied().map(convert))
     }
 
-    pub fn write(&self, path: &Path) -> Result<()> {
-        fn encode<T: AutoSerialize>(shape: &[u64], values: &[T]) -> std::io::Result<Vec<u8>> {
-            let mut bytes = Vec::new();
-            let mut writer = npyz::WriteOptions::<T>::new()
-                .default_dtype()
-                .shape(shape)
-                .writer(&mut bytes)
-                .begin_nd()?;
-            values.iter().try_for_each(|value| writer.push(value))?;
-            writer.finish()?;
-            Ok(bytes)
+    /// Writes the contents of a `.npy` file.
+    pub fn encode(&self, to: &mut dyn Write) -> io::Result<()> {
+        fn encode<T: AutoSerialize>(
+            shape: &[u64],
+            mut values: impl Iterator<Item = T>,
+            to: &mut dyn Write,
+        ) -> io::Result<()> {
+            let options = npyz::WriteOptions::<T>::new().default_dtype().shape(shape);
+            let mut writer = options.writer(to).begin_nd()?;
+            values.try_for_each(|value| writer.push(&value))?;
+            writer.finish()
         }
         let shape: Vec<u64> = self.shape.iter().map(|&size| size as u64).collect();
-        files::write_atomically(path, &with_values!(self, values => encode(&shape, &values))?)
+        with_values!(self, values => encode(&shape, values, to))
+    }
+
+    /// Replaces whatever is at `path`.
+    pub fn write(&self, path: &Path) -> Result<()> {
+        files::Staged::new(path, |to| self.encode(to))?.commit()
     }
 
     /// The elements as f64, which holds all of them but the largest i64.
+    pub fn values(&self) -> Box<dyn Iterator<Item = f64> + '_> {
+        with_values!(self, values => Box::new(values.map(Number::get)))
+    }
+
+    /// All the [`values`](Self::values) of a small array.
     pub fn numbers(&self) -> Vec<f64> {
-        with_values!(self, values => values.into_iter().map(Number::get).collect())
+        self.values().collect()
+    }
+
+    /// The length of the first axis, which is time.
+    pub fn steps(&self) -> Result<usize> {
+        self.shape.first().copied().context("with --steps, an input needs a leading time axis")
+    }
+
+    /// The shape and the bytes of one of the [`steps`](Self::steps).
+    pub fn frame(&self, step: usize) -> (&[usize], &[u8]) {
+        let size = self.bytes.len() / self.shape[0];
+        (&self.shape[1..], &self.bytes[step * size..][..size])
     }
 
     /// The tensors along the first axis.
     pub fn unstack(&self) -> Result<impl ExactSizeIterator<Item = Self>> {
-        ensure!(!self.shape.is_empty(), "with --steps, an input needs a leading time axis");
-        let (steps, shape) = (self.shape[0], &self.shape[1..]);
-        let size = self.bytes.len() / steps.max(1);
-        let bytes = move |step: usize| self.bytes[step * size..][..size].to_vec();
-        Ok((0..steps).map(move |step| Self {
-            element: self.element,
-            shape: shape.to_vec(),
-            bytes: bytes(step),
+        Ok((0..self.steps()?).map(|step| {
+            let (shape, bytes) = self.frame(step);
+            Self { element: self.element, shape: shape.into(), bytes: bytes.into() }
         }))
     }
 }
@@ -155,8 +203,8 @@ impl Number for i64 {
 impl fmt::Display for Array {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         const SHOWN: usize = 10;
-        let numbers = self.numbers();
-        let text = |index: usize| match (self.element, numbers[index]) {
+        let count = self.bytes.len() / self.element.bytes();
+        let text = |(index, number): (usize, f64)| match (self.element, number) {
             (ElementType::F32 | ElementType::F16, number) => match number.abs() {
                 0.0 | 1e-3..1e5 => format!("{number:.4}"),
                 _ => format!("{number:.2e}"),
@@ -167,14 +215,15 @@ impl fmt::Display for Array {
             (ElementType::Bool, number) => (number != 0.0).to_string(),
             (_, number) => number.to_string(),
         };
-        let shown: Vec<String> = (0..numbers.len().min(SHOWN)).map(text).collect();
-        let more = if numbers.len() > SHOWN { ", ..." } else { "" };
+        let shown: Vec<String> = self.values().enumerate().take(SHOWN).map(text).collect();
+        let more = if count > SHOWN { ", ..." } else { "" };
         writeln!(formatter, "{}{:?}\n  [{}{more}]", self.element, self.shape, shown.join(", "))?;
 
-        let indices = (0..numbers.len()).rev().filter(|&index| !numbers[index].is_nan());
-        match indices.max_by(|&a, &b| numbers[a].total_cmp(&numbers[b])) {
-            Some(top) if numbers.len() > 1 => {
-                writeln!(formatter, "  largest: {} at index {top}", text(top))
+        let numbers = self.values().enumerate().filter(|(_, number)| !number.is_nan());
+        // Of equal ones, the first.
+        match numbers.min_by(|a, b| b.1.total_cmp(&a.1)) {
+            Some(top) if count > 1 => {
+                writeln!(formatter, "  largest: {} at index {}", text(top), top.0)
             }
             _ => Ok(()),
         }

@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use filebuffer::FileBuffer;
 use qmote::{Dimension, ElementType, Instance, KernelSet, Model, Progress, TensorInfo, f16};
-use qmote_compiler::AlignedBytes;
 use qmote_compiler::summary::{StepSummary, Summary};
 use serde_json::{Value, json};
 
@@ -16,6 +15,7 @@ use crate::array::Array;
 use crate::inputs::{self, Input};
 use crate::model::ModelArgs;
 use crate::options::Execution;
+use crate::run;
 use crate::terminal::{self, time};
 
 /// Without `--iterations`, runs go on for this long, within the two counts below.
@@ -61,19 +61,20 @@ struct Report {
 pub fn bench(args: &Args) -> Result<String> {
     // First of all, while the process is as fresh as an app that has just started.
     let ready = time_to_ready(&args.model.path);
+    let name = || args.model.path.display().to_string();
     let (packed, inputs) = if args.inputs.is_empty() {
         let packed = args.model.load_to_run()?;
-        let inputs = packed.model().inputs().map(seeded).collect();
+        let inputs =
+            packed.model().inputs().map(seeded).collect::<Result<_>>().with_context(name)?;
         (packed, inputs)
     } else {
         args.model.load_with(&args.inputs, false)?
     };
     let threads = args.execution.threads()?;
     let model = args.execution.apply(packed.model())?.with_threads(&threads);
-    let mut arena = AlignedBytes::zeroed(model.arena_bytes());
+    let mut arena = run::arena(&model).with_context(name)?;
     let mut instance = model.instance(&mut arena)?;
 
-    let name = || args.model.path.display().to_string();
     let mut times = measure(&mut instance, &inputs, args.iterations).with_context(name)?;
     let runs = times.len();
     let profile =
@@ -145,7 +146,7 @@ fn time_to_ready(path: &Path) -> Option<Duration> {
     let start = Instant::now();
     let file = FileBuffer::open(path).ok()?;
     let model = Model::new(&file).ok()?;
-    let mut arena = vec![0; model.arena_bytes() + qmote::ARENA_ALIGNMENT];
+    let mut arena = bytemuck::try_zeroed_vec(model.arena_bytes() + qmote::ARENA_ALIGNMENT).ok()?;
     model.instance(qmote::align_arena(&mut arena)).ok().map(|_| start.elapsed())
 }
 
@@ -157,7 +158,7 @@ fn measure(
 ) -> Result<Vec<Duration>> {
     let mut timed = || {
         let start = Instant::now();
-        inputs::set_all(instance, inputs)?;
+        inputs::set_all(instance, inputs, None)?;
         instance.run()?;
         anyhow::Ok(start.elapsed())
     };
@@ -182,7 +183,7 @@ fn profile(
     let steps = Summary::new(&instance.model()).steps;
     let mut times = vec![Vec::new(); steps.len()];
     for _ in 0..runs {
-        inputs::set_all(instance, inputs)?;
+        inputs::set_all(instance, inputs, None)?;
         for times in &mut times {
             let start = Instant::now();
             let _: Progress = instance.step()?;
@@ -198,14 +199,13 @@ fn median(times: &mut [Duration]) -> Duration {
 
 /// An input of the largest size. Floats are standard normal and codes are uniform. Wider integers
 /// are 0 or 1, which is valid as an index and as a mask.
-fn seeded(input: TensorInfo) -> Input {
+fn seeded(input: TensorInfo) -> Result<Input> {
     let shape: Vec<usize> = input.dimensions().map(Dimension::bound).collect();
     let mut rng = fastrand::Rng::with_seed(0);
     let mut normal =
         || (-2.0 * (1.0 - rng.f32()).ln()).sqrt() * (std::f32::consts::TAU * rng.f32()).cos();
-    fn fill<T: qmote::Element>(shape: Vec<usize>, value: impl FnMut() -> T) -> Array {
-        let values: Vec<T> = std::iter::repeat_with(value).take(shape.iter().product()).collect();
-        Array::new(shape, &values)
+    fn fill<T: qmote::Element>(shape: Vec<usize>, value: impl FnMut() -> T) -> Result<Array> {
+        Array::collect(shape, std::iter::repeat_with(value))
     }
     let array = match input.element_type() {
         ElementType::F32 => fill(shape, normal),
@@ -216,5 +216,6 @@ fn seeded(input: TensorInfo) -> Input {
         ElementType::I64 => fill(shape, || rng.i64(0..2)),
         _ => fill(shape, || rng.bool()),
     };
-    Input { path: "seeded input".into(), array }
+    let array = array.with_context(|| format!("seeded input '{}'", input.name()))?;
+    Ok(Input { path: "seeded input".into(), array })
 }

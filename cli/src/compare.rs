@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use qmote::format::Probe;
 use qmote::{Model, Progress, TensorInfo};
-use qmote_compiler::AlignedBytes;
 use qmote_compiler::summary::Summary;
 use serde_json::json;
 
@@ -70,10 +69,10 @@ fn trace<'a>(
     inputs: &[Input],
     mut layer: impl FnMut(usize, &'a str, &[f32]),
 ) -> Result<Vec<Array>> {
-    let (file, mut arena) = (model.file(), AlignedBytes::zeroed(model.arena_bytes()));
+    let (file, mut arena) = (model.file(), crate::run::arena(&model)?);
     let mut probes = file.table::<Probe>(file.header.probes).iter().peekable();
     let mut instance = model.instance(&mut arena)?;
-    inputs::set_all(&mut instance, inputs)?;
+    inputs::set_all(&mut instance, inputs, None)?;
     for step in 0.. {
         let progress = instance.step()?;
         while let Some(probe) = probes.next_if(|probe| probe.step as usize == step) {

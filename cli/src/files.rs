@@ -1,34 +1,91 @@
 //! Writing files so that a failure loses nothing.
 
-use std::fs;
-use std::io::Write;
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+
+/// New contents for a file, which is as it was until they are committed.
+pub struct Staged {
+    path: PathBuf,
+    /// `None` for a device or a pipe, which has the contents already.
+    file: Option<NamedTempFile>,
+}
+
+impl Staged {
+    /// Has `fill` write the contents.
+    pub fn new(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Self> {
+        let fill = |file: &File| {
+            let mut buffered = BufWriter::with_capacity(1 << 16, file);
+            fill(&mut buffered).and_then(|()| buffered.flush())
+        };
+        let stage = || {
+            // A device such as /dev/null stays a device, and a link keeps pointing where it did.
+            let existing = fs::metadata(path).ok();
+            if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+                return fill(&File::create(path)?).map(|()| Self { path: path.into(), file: None });
+            }
+            let path = follow_links(path)?;
+            let folder = path.parent().filter(|folder| folder != &"").unwrap_or(".".as_ref());
+            let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+            if let Some(metadata) = &existing {
+                file.as_file().set_permissions(metadata.permissions())?;
+            }
+            fill(file.as_file())?;
+            if existing.is_some() {
+                // Some file systems tell only now that they are full.
+                file.as_file().sync_data()?;
+            }
+            Ok(Self { path, file: Some(file) })
+        };
+        stage().with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Replaces the file in one step. Its other hard links keep the old contents.
+    pub fn commit(self) -> Result<()> {
+        let Some(file) = self.file else { return Ok(()) };
+        let persisted = file.persist(&self.path).map(drop).map_err(|failure| failure.error);
+        persisted.with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+/// Where a file at `path` is, or would be: a link may lead to none yet.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let Ok(target) = path.read_link() else { return Ok(path) };
+        path.pop();
+        path.push(target);
+    }
+    Err(io::Error::other("its links lead in a circle"))
+}
 
 /// Replaces `path` in one step, or leaves it as it was.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || -> std::io::Result<()> {
-        // A link keeps pointing where it did, and a device such as /dev/null stays a device.
-        let path = path.canonicalize().unwrap_or_else(|_| path.into());
-        let existing = fs::metadata(&path).ok();
-        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-            return fs::write(path, bytes);
-        }
-        let folder = path.parent().filter(|folder| folder != &"").unwrap_or(".".as_ref());
-        let mut file =
-            tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
-        if let Some(metadata) = existing {
-            file.as_file().set_permissions(metadata.permissions())?;
-        }
-        file.write_all(bytes)?;
-        file.persist(path)?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    Staged::new(path, |to| to.write_all(bytes))?.commit()
 }
 
-/// Whether both paths lead to one existing file.
+/// Whether both paths lead to one existing file. It opens neither, since a pipe would wait.
 pub fn is_same(a: &Path, b: &Path) -> bool {
-    matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
+    #[cfg(unix)]
+    let identity = |path: &Path| {
+        use std::os::unix::fs::MetadataExt;
+        path.metadata().map(|file| (file.dev(), file.ino()))
+    };
+    #[cfg(not(unix))]
+    let identity = Path::canonicalize;
+    matches!((identity(a), identity(b)), (Ok(a), Ok(b)) if a == b)
+}
+
+/// Whether writing to `path` would lose anything: it is a file that is not empty, or a disk.
+pub fn holds_data(path: &Path) -> bool {
+    let Ok(file) = path.metadata() else { return false };
+    #[cfg(unix)]
+    if std::os::unix::fs::FileTypeExt::is_block_device(&file.file_type()) {
+        return true;
+    }
+    file.is_file() && file.len() > 0
 }

@@ -83,17 +83,18 @@ fn named<'a>(argument: &'a OsStr, infos: &[InputInfo]) -> Option<(usize, &'a Pat
     Some((index, file.as_ref()))
 }
 
-/// Copies every input into the arena. A mismatch names the file.
-pub fn set_all(instance: &mut Instance, inputs: &[Input]) -> Result<()> {
+/// Copies every input into the arena, or only this step of each. A mismatch names the file.
+pub fn set_all(instance: &mut Instance, inputs: &[Input], step: Option<usize>) -> Result<()> {
     for (index, Input { path, array }) in inputs.iter().enumerate() {
-        match instance.input_bytes(index, array.element, Some(&array.shape)) {
-            Ok(bytes) => bytes.copy_from_slice(&array.bytes),
+        let (shape, given) = step.map_or((&*array.shape, &*array.bytes), |step| array.frame(step));
+        match instance.input_bytes(index, array.element, Some(shape)) {
+            Ok(bytes) => bytes.copy_from_slice(given),
             Err(error) => {
                 let (path, wanted) = (path.display(), instance.model().inputs().nth(index));
                 if let Some(wanted) = wanted.filter(|it| it.element_type() != array.element) {
                     bail!("{path}: {error}; {}", conversion(array.element, wanted));
                 }
-                bail!("{path} has shape {:?}: {error}", array.shape);
+                bail!("{path} has shape {shape:?}: {error}");
             }
         }
     }

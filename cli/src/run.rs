@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use qmote::Instance;
-use qmote_compiler::AlignedBytes;
+use qmote::{Instance, Model};
+use qmote_compiler::{AlignedBytes, reserved};
 
 use crate::array::Array;
 use crate::inputs::{self, Input};
@@ -35,13 +35,14 @@ pub fn run(args: &Args) -> Result<String> {
     let (packed, inputs) = args.model.load_with(&args.inputs, args.steps)?;
     let threads = args.execution.threads()?;
     let model = args.execution.apply(packed.model())?.with_threads(&threads);
-    let mut arena = AlignedBytes::zeroed(model.arena_bytes());
+    let name = || args.model.path.display().to_string();
+    let mut arena = arena(&model).with_context(name)?;
     let mut instance = model.instance(&mut arena)?;
 
     let spinner = terminal::spinner("Running".into());
     let outputs =
         if args.steps { stream(&mut instance, &inputs) } else { once(&mut instance, &inputs) };
-    let outputs = outputs.with_context(|| args.model.path.display().to_string())?;
+    let outputs = outputs.with_context(name)?;
     drop(spinner);
 
     if let Some(folder) = &args.out {
@@ -57,40 +58,42 @@ pub fn run(args: &Args) -> Result<String> {
     Ok(model.outputs().zip(&outputs).map(line).collect())
 }
 
+/// The working memory of `model`.
+pub fn arena(model: &Model) -> Result<AlignedBytes> {
+    AlignedBytes::try_zeroed(model.arena_bytes()).context("the arena")
+}
+
 /// The outputs of one run.
 pub fn once(instance: &mut Instance, inputs: &[Input]) -> Result<Vec<Array>> {
-    inputs::set_all(instance, inputs)?;
+    inputs::set_all(instance, inputs, None)?;
     instance.run()?;
     Array::outputs(instance)
 }
 
 /// The outputs of a run for each index of the inputs' first axis, stacked.
 pub fn stream(instance: &mut Instance, inputs: &[Input]) -> Result<Vec<Array>> {
-    let mut frames =
-        inputs.iter().map(|input| input.array.unstack()).collect::<Result<Vec<_>>>()?;
-    let steps = frames.first().map_or(0, ExactSizeIterator::len);
+    let lengths = inputs.iter().map(|input| input.array.steps()).collect::<Result<Vec<_>>>()?;
+    let steps = lengths.first().copied().unwrap_or(0);
     ensure!(steps > 0, "--steps needs an input with at least one step");
     ensure!(
-        frames.iter().all(|frames| frames.len() == steps),
+        lengths.iter().all(|&length| length == steps),
         "with --steps, every input needs the same number of steps"
     );
 
     let mut stacked: Vec<Array> = Vec::new();
     for step in 0..steps {
-        let arrays = frames.iter_mut().filter_map(Iterator::next);
-        let frame: Vec<_> = inputs
-            .iter()
-            .zip(arrays)
-            .map(|(input, array)| Input { path: input.path.clone(), array })
-            .collect();
-        let outputs = once(instance, &frame).with_context(|| format!("step {step}"))?;
-        for (index, output) in outputs.into_iter().enumerate() {
-            match stacked.get_mut(index) {
-                Some(stack) => stack.bytes.extend(output.bytes),
-                None => {
-                    stacked.push(Array { shape: [&[steps], &output.shape[..]].concat(), ..output })
-                }
+        let ran = inputs::set_all(instance, inputs, Some(step)).and_then(|()| Ok(instance.run()?));
+        ran.with_context(|| format!("step {step}"))?;
+        for (index, info) in instance.model().outputs().enumerate() {
+            let element = info.element_type();
+            let frame = instance.output_bytes(index, element)?;
+            if step == 0 {
+                let shape = [&[steps], &instance.output_shape(index)?[..]].concat();
+                let bytes = reserved(frame.len().saturating_mul(steps))
+                    .with_context(|| format!("{steps} steps of output '{}'", info.name()))?;
+                stacked.push(Array { element, shape, bytes });
             }
+            stacked[index].bytes.extend_from_slice(frame);
         }
     }
     Ok(stacked)

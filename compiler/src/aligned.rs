@@ -5,6 +5,9 @@ use std::ops::{Deref, DerefMut};
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::error::Error;
+use crate::limits;
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 struct CacheLine([u8; 64]);
@@ -20,7 +23,7 @@ struct CacheLine([u8; 64]);
 /// // A `Vec<u8>`, as `std::fs::read` gives, may lie at any address.
 /// let packed = AlignedBytes::from(file.as_slice());
 /// let model = qmote::Model::new(&packed)?;
-/// let mut arena = AlignedBytes::zeroed(model.arena_bytes());
+/// let mut arena = AlignedBytes::try_zeroed(model.arena_bytes())?;
 /// let instance = model.instance(&mut arena)?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -32,8 +35,22 @@ pub struct AlignedBytes {
 
 impl AlignedBytes {
     /// `length` zeros.
+    ///
+    /// # Panics
+    ///
+    /// If there is not that much memory. [`try_zeroed`](Self::try_zeroed) returns an error instead.
     pub fn zeroed(length: usize) -> Self {
         Self { lines: bytemuck::zeroed_vec(length.div_ceil(size_of::<CacheLine>())), length }
+    }
+
+    /// `length` zeros, for a size that comes from a model that you did not choose.
+    ///
+    /// # Errors
+    ///
+    /// If there is not that much memory. The message gives the size.
+    pub fn try_zeroed(length: usize) -> Result<Self, Error> {
+        let lines = bytemuck::try_zeroed_vec(length.div_ceil(size_of::<CacheLine>()));
+        Ok(Self { lines: lines.map_err(|()| limits::no_memory(length))?, length })
     }
 }
 

@@ -6,11 +6,11 @@ use bytemuck::Pod;
 use bytes::Bytes;
 use qmote::{Element, Model};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Within};
 use crate::graph::fixed::Fixed;
 use crate::graph::{Graph, Id, Node, Op, Tensor, span_bytes};
 use crate::summary::Summary;
-use crate::{AlignedBytes, Target, pack_graph};
+use crate::{AlignedBytes, Target, limits, pack_graph};
 
 /// Multiplying and adding this often takes about as long as computing a byte.
 const MACS_PER_BYTE: u64 = 4;
@@ -43,13 +43,11 @@ fn run(graph: &Graph) -> Result<Bytes> {
     let model = Model::new(&packed).map_err(Error::new)?;
     let work = Summary::new(&model).macs() / MACS_PER_BYTE + model.arena_bytes() as u64;
     graph.allowance.spend(work)?;
-    let run = || {
-        let mut arena = AlignedBytes::zeroed(model.arena_bytes());
-        let mut instance = model.instance(&mut arena)?;
-        instance.run()?;
-        instance.output_bytes(0, graph[graph.outputs[0].1].element).map(Bytes::copy_from_slice)
-    };
-    run().map_err(Error::new)
+    let mut arena = AlignedBytes::try_zeroed(model.arena_bytes()).within("computing a constant")?;
+    let mut instance = model.instance(&mut arena).map_err(Error::new)?;
+    instance.run().map_err(Error::new)?;
+    let output = instance.output_bytes(0, graph[graph.outputs[0].1].element).map_err(Error::new)?;
+    limits::copied(output).map(Bytes::from).within("computing a constant")
 }
 
 /// The bytes that a node reads and writes.

@@ -53,6 +53,7 @@ pub use {
         InputInfo, onnx::operator_table as onnx_operator_table,
         tflite::operator_table as tflite_operator_table,
     },
+    limits::{copied, reserved},
     source::{ModelFile, Source},
 };
 
@@ -92,7 +93,7 @@ pub fn compile(path: impl AsRef<Path>, options: &Options) -> Result<AlignedBytes
 /// As [`compile`], or if the model keeps weights in other files.
 pub fn compile_bytes(model: &[u8], options: &Options) -> Result<AlignedBytes, Error> {
     limits::check_length(model.len() as u64, limits::MODEL_BYTES)?;
-    Source::new(None, model.into())?.compile(options)
+    Source::new(None, limits::copied(model)?)?.compile(options)
 }
 
 /// The stages that follow the passes.

@@ -7,7 +7,7 @@ use std::io::Read;
 use std::path::Path;
 use std::rc::Rc;
 
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result, ensure, error};
 
 /// The size of a model file, which is also the most that protobuf allows.
 pub const MODEL_BYTES: u64 = 2 << 30;
@@ -52,13 +52,31 @@ pub fn check_work(work: u64, file_bytes: u64, limit: Option<u64>) -> Result<()> 
     Ok(())
 }
 
+/// The error of an allocation that failed.
+pub fn no_memory(bytes: usize) -> Error {
+    error!("cannot allocate {bytes} bytes of memory")
+}
+
+/// An empty vector with room for `count` elements, or an error that gives their size.
+pub fn reserved<T>(count: usize) -> Result<Vec<T>> {
+    let mut room = Vec::new();
+    room.try_reserve_exact(count).map_err(|_| no_memory(count.saturating_mul(size_of::<T>())))?;
+    Ok(room)
+}
+
+/// A copy of `values`, or an error that gives their size.
+pub fn copied<T: Copy>(values: &[T]) -> Result<Vec<T>> {
+    let mut copy = reserved(values.len())?;
+    copy.extend_from_slice(values);
+    Ok(copy)
+}
+
 /// The contents of a file of at most `limit` bytes.
 pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let file = File::open(path).map_err(Error::new)?;
     let length = file.metadata().map_err(Error::new)?.len();
     check_length(length, limit)?;
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(length as usize).map_err(Error::new)?;
+    let mut bytes = reserved(length.try_into().unwrap_or(usize::MAX))?;
     // A pipe has no length until it has been read.
     file.take(limit + 1).read_to_end(&mut bytes).map_err(Error::new)?;
     check_length(bytes.len() as u64, limit)?;
@@ -84,7 +102,9 @@ impl Allowance {
     /// `count` elements that repeat `values`.
     pub fn repeat<T: Clone>(&self, values: &[T], count: usize) -> Result<Vec<T>> {
         self.spend((count as u64).saturating_mul(size_of::<T>() as u64))?;
-        Ok(values.iter().cycle().take(count).cloned().collect())
+        let mut repeated = reserved(count)?;
+        repeated.extend(values.iter().cycle().take(count).cloned());
+        Ok(repeated)
     }
 
     /// Fails, now and from then on, if less than `bytes` is left.

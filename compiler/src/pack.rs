@@ -73,7 +73,7 @@ pub fn write(program: &Program, plan: Plan, target: Target) -> Result<AlignedByt
     );
     ensure!(file.end <= i32::MAX as usize, "the packed file would take 2 GiB or more, the limit");
 
-    let mut bytes = AlignedBytes::zeroed(file.end);
+    let mut bytes = AlignedBytes::try_zeroed(file.end)?;
     for (offset, block) in &file.blocks {
         bytes[*offset..][..block.len()].copy_from_slice(block);
     }

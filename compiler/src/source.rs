@@ -23,7 +23,7 @@ impl ModelFile {
         if !bytes.starts_with(&qmote::format::MAGIC) {
             return Ok(Self::Source(Source::new(Some(path), bytes)?.into()));
         }
-        let bytes = AlignedBytes::from(&bytes[..]);
+        let bytes = aligned(&bytes).within(path.display())?;
         let verified = Model::new(&bytes).and_then(|model| model.verify());
         verified.map_err(Error::new).within(path.display())?;
         Ok(Self::Packed(bytes))
@@ -92,6 +92,12 @@ impl Source {
 
 fn read(path: &Path) -> Result<Vec<u8>> {
     limits::read(path, limits::MODEL_BYTES).within(path.display())
+}
+
+fn aligned(bytes: &[u8]) -> Result<AlignedBytes> {
+    let mut aligned = AlignedBytes::try_zeroed(bytes.len())?;
+    aligned.copy_from_slice(bytes);
+    Ok(aligned)
 }
 
 /// Names the file in an error, if there is one.

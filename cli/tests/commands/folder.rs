@@ -37,6 +37,10 @@ impl Folder {
         fs::write(self.path(name), bytes).unwrap();
     }
 
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
     pub fn save(&self, name: &str, shape: &[usize], values: &[f32]) {
         Array::new(shape.into(), values).write(&self.path(name)).unwrap();
     }
@@ -48,8 +52,19 @@ impl Folder {
     /// What the command prints: to standard output if `status` is 0, and else to standard error.
     #[track_caller]
     pub fn expect(&self, status: i32, line: &str) -> String {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_qmote"));
-        let done = command.args(line.split(' ')).current_dir(&self.0).output().unwrap();
+        self.finish(status, Command::new(env!("CARGO_BIN_EXE_qmote")).args(line.split(' ')))
+    }
+
+    /// The same for a line of the shell, in which `$0` is the command.
+    #[cfg(unix)]
+    #[track_caller]
+    pub fn expect_of_shell(&self, status: i32, line: &str) -> String {
+        self.finish(status, Command::new("sh").args(["-c", line, env!("CARGO_BIN_EXE_qmote")]))
+    }
+
+    #[track_caller]
+    fn finish(&self, status: i32, command: &mut Command) -> String {
+        let done = command.current_dir(&self.0).output().unwrap();
         let [out, errors] = [done.stdout, done.stderr].map(|it| String::from_utf8(it).unwrap());
         assert_eq!(done.status.code(), Some(status), "{errors}");
         let (spoken, silent) = if status == 0 { (out, errors) } else { (errors, out) };

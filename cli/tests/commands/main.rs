@@ -2,6 +2,8 @@
 
 mod folder;
 mod guards;
+#[cfg(target_os = "linux")]
+mod memory;
 
 use std::collections::BTreeSet;
 use std::fs;

@@ -1,7 +1,7 @@
 //! Past a limit the refusal names it, and up to one the model packs.
 
 use qmote_compiler::summary::Summary;
-use qmote_compiler::{Options, Quantize};
+use qmote_compiler::{AlignedBytes, Options, Quantize};
 use qmote_model_tests::samples::{self, WIDTH};
 use qmote_model_tests::{assert_mentions, noise, pack, refusal, up_to};
 use qmote_onnx_builder::Onnx;
@@ -152,4 +152,12 @@ fn the_cost_of_a_chain_between_quantizers_follows_its_length() {
         cost.count_total
     };
     assert!(allocations(4000) < 11 * allocations(400));
+}
+
+#[test]
+fn memory_that_cannot_be_had_is_an_error_with_its_size() {
+    for length in [isize::MAX as usize - 1000, usize::MAX] {
+        assert_mentions(AlignedBytes::try_zeroed(length).unwrap_err(), &[&length.to_string()]);
+    }
+    assert_eq!(AlignedBytes::try_zeroed(100), Ok(AlignedBytes::zeroed(100)));
 }

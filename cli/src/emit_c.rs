@@ -6,6 +6,16 @@ use anyhow::{Result, ensure};
 use qmote::{Dimension, Model, TensorInfo};
 use qmote_compiler::summary::feature_codes;
 
+/// How every header starts. Releases know each other's headers by it, so it cannot change.
+const BANNER: &str = "// Written by `qmote pack --emit c`.";
+
+/// Whether a file starts and ends as a [`header`] does, with any line endings.
+pub fn is_header(start: &[u8], end: &[u8]) -> bool {
+    let end = end.trim_ascii_end().strip_suffix(b"#endif");
+    start.starts_with(BANNER.as_bytes())
+        && end.is_some_and(|end| end.trim_ascii_end().ends_with(b"};"))
+}
+
 /// The header for `model`. Its names start with that of the file at `path`.
 pub fn header(model: &Model, path: &Path) -> Result<String> {
     let name = words(&path.file_stem().unwrap_or_default().to_string_lossy()).join("_");
@@ -21,7 +31,7 @@ pub fn header(model: &Model, path: &Path) -> Result<String> {
         format!("  {}\n", row.iter().map(|byte| format!("{byte},")).collect::<String>())
     };
     Ok(format!(
-        r#"// Written by `qmote pack --emit c`. Include it anywhere; in exactly one file, define
+        r#"{BANNER} Include it anywhere; in exactly one file, define
 // {upper}_IMPLEMENTATION first.
 
 #ifndef {upper}_QMOTE_H

@@ -33,6 +33,92 @@ fn pack_writes_over_a_packed_file_of_any_name_but_not_over_a_source_or_an_array(
 }
 
 #[test]
+fn pack_replaces_a_file_that_it_did_not_write_only_by_force() {
+    let folder = Folder::new();
+    folder.qmote("pack digits.onnx -o digits.qmote");
+    folder.qmote("pack digits.onnx --emit c -o digits.h");
+    for (name, contents, emit) in [
+        ("train.py", b"import torch".into(), "qmote"),
+        ("model.qmote", b"x".into(), "qmote"),
+        ("image.bin", [folder.read("digits.qmote"), b"settings".into()].concat(), "qmote"),
+        ("main.c", b"int main() {}".into(), "c"),
+        ("table.h", b"#if A\nint a[] = {1};\n#endif\n".into(), "c"),
+        ("all.c", [folder.read("digits.h"), b"int main() {}".into()].concat(), "c"),
+    ] {
+        folder.write(name, &contents);
+        let line = format!("pack digits.onnx --emit {emit} -o {name}");
+        assert!(folder.expect(1, &line).contains("--force"), "{name}");
+        assert_eq!(folder.read(name), contents);
+        folder.qmote(&format!("{line} --force"));
+        assert_ne!(folder.read(name), contents);
+    }
+    assert!(folder.expect(1, "pack digits.onnx -o digits.onnx --force").contains("itself"));
+}
+
+#[test]
+fn pack_replaces_the_header_of_any_release() {
+    let folder = Folder::new();
+    let first = "// Written by `qmote pack --emit c`. Include it anywhere\n  0,0,\n};\n\n#endif\n";
+    for old in [first.into(), first.replace('\n', "\r\n")] {
+        folder.write("digits.h", old.as_bytes());
+        let [small, large] = ["digits.onnx", "digits_float.onnx"].map(|model| {
+            folder.qmote(&format!("pack {model} --emit c -o digits.h"));
+            folder.read("digits.h").len()
+        });
+        assert!(old.len() < small && small < large);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn pack_looks_through_links_and_keeps_them() {
+    let folder = Folder::new();
+    let link = |name, to| std::os::unix::fs::symlink(to, folder.path(name)).unwrap();
+    folder.write("notes", b"precious");
+    link("soft", "notes");
+    fs::hard_link(folder.path("notes"), folder.path("hard")).unwrap();
+    for name in ["soft", "hard"] {
+        assert!(folder.expect(1, &format!("pack digits.onnx -o {name}")).contains("--force"));
+    }
+    folder.qmote("pack digits.onnx -o hard --force");
+    assert_eq!(folder.read("notes"), b"precious");
+
+    link("latest", "next.qmote");
+    for model in ["digits_float.onnx", "digits.onnx"] {
+        folder.qmote(&format!("pack {model} -o latest"));
+        assert!(folder.path("latest").is_symlink());
+    }
+    assert_eq!(folder.read("next.qmote"), folder.read("hard"));
+    link("circle", "circle");
+    assert!(folder.expect(1, "pack digits.onnx -o circle").contains("cannot write"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn standard_output_gets_the_packed_file_and_nothing_else() {
+    let folder = Folder::new();
+    folder.qmote("pack digits.onnx -o digits.qmote");
+    for rest in ["> out", "| cat > out"] {
+        folder.expect_of_shell(0, &format!("\"$0\" pack digits.onnx -o /dev/stdout {rest}"));
+        assert!(folder.read("out") == folder.read("digits.qmote"), "{rest}");
+    }
+    folder.write("log", b"precious");
+    folder.expect_of_shell(1, "\"$0\" pack digits.onnx -o /dev/stdout >> log");
+    assert_eq!(folder.read("log"), b"precious");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_write_that_fails_half_way_leaves_the_output_as_it_was() {
+    let folder = Folder::new();
+    folder.qmote("pack digits.onnx -o out");
+    let state = || (folder.read("out"), fs::read_dir(&folder.0).unwrap().count());
+    let (before, line) = (state(), "trap '' XFSZ; ulimit -f 2; \"$0\" pack digits.tflite -o out");
+    assert!(folder.expect_of_shell(1, line).contains("cannot write out"));
+    assert_eq!(state(), before);
+}
+
+#[test]
 fn a_packed_file_is_not_named_like_c_source_by_accident() {
     let folder = Folder::new();
     for name in ["model.h", "model.H", "model.hpp", "model.c", "model.cc"] {
@@ -48,7 +134,7 @@ fn a_failed_pack_leaves_the_output_as_it_was() {
     folder.write("out.qmote", b"precious");
     let files = || fs::read_dir(&folder.0).unwrap().count();
     let before = files();
-    folder.expect(1, "pack adder.onnx -o out.qmote");
+    folder.expect(1, "pack adder.onnx -o out.qmote --force");
     assert_eq!(
         (fs::read(folder.path("out.qmote")).unwrap(), files()),
         (b"precious".into(), before)
@@ -61,7 +147,9 @@ fn pack_does_not_write_over_external_data() {
     model.input::<f32>("x", "1").vector("w", &[1_f32]).node("y = Add(x, w)").output::<f32>("y");
     move_weights_out(&folder, &mut model);
     folder.write("apart.onnx", &model.bytes());
-    assert!(folder.expect(1, "pack apart.onnx -o w.bin").contains("weights"));
+    for line in ["pack apart.onnx -o w.bin", "pack apart.onnx -o w.bin --force"] {
+        assert!(folder.expect(1, line).contains("weights"));
+    }
     assert_eq!(fs::read(folder.path("w.bin")).unwrap(), 1_f32.to_le_bytes());
 }
 

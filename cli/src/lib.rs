@@ -9,5 +9,6 @@ pub mod files;
 pub mod inputs;
 pub mod model;
 pub mod options;
+pub mod outputs;
 pub mod run;
 pub mod terminal;

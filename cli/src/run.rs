@@ -11,7 +11,7 @@ use crate::array::Array;
 use crate::inputs::{self, Input};
 use crate::model::ModelArgs;
 use crate::options::Execution;
-use crate::terminal;
+use crate::{outputs, terminal};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  qmote run model.onnx input.npy -o results")]
@@ -19,6 +19,9 @@ pub struct Args {
     /// Creates DIR and writes output_0.npy, output_1.npy, ... in the model's order
     #[arg(short, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Replaces or removes the output_N.npy files in DIR even if qmote did not write them
+    #[arg(long, requires = "out")]
+    force: bool,
     /// Inputs and outputs have an extra leading time axis; state carries over
     #[arg(long)]
     steps: bool,
@@ -46,11 +49,14 @@ pub fn run(args: &Args) -> Result<String> {
     drop(spinner);
 
     if let Some(folder) = &args.out {
-        std::fs::create_dir_all(folder)
-            .with_context(|| format!("cannot create {}", folder.display()))?;
-        for (index, output) in outputs.iter().enumerate() {
-            output.write(&folder.join(format!("output_{index}.npy")))?;
-        }
+        let sources = inputs.iter().map(|input| &input.path);
+        let sources = sources.chain([&args.model.path]).chain(&packed.data_files);
+        outputs::save(
+            folder,
+            &outputs,
+            &Vec::from_iter(sources.map(PathBuf::as_path)),
+            args.force,
+        )?;
     }
     let line = |(info, output): (qmote::TensorInfo, &Array)| {
         format!("{}: {output}", terminal::printable(info.name()))

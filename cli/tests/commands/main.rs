@@ -4,6 +4,7 @@ mod folder;
 mod guards;
 #[cfg(target_os = "linux")]
 mod memory;
+mod outputs;
 
 use std::collections::BTreeSet;
 use std::fs;

@@ -1,0 +1,125 @@
+//! The folder of `qmote run -o`, which holds the outputs of one run and loses no other file.
+//!
+//! The outputs are plain `.npy` files, so a record beside them tells which ones qmote wrote. It
+//! knows them by their contents: one that the user has changed or replaced is the user's.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use crc::{CRC_64_XZ, Crc, Digest, Table};
+
+use crate::array::Array;
+use crate::files::{self, Staged};
+
+const RECORD: &str = ".qmote-outputs";
+/// The record starts with this, and then has a [`line`] for each file.
+const TITLE: &str = "# The files that `qmote run` wrote here and may replace, with their CRC-64.\n";
+
+/// Writes `output_0.npy` and so on, and removes the further outputs of earlier runs. It touches
+/// none of `sources`, and only by `force` a file that it did not write.
+pub fn save(folder: &Path, outputs: &[Array], sources: &[&Path], force: bool) -> Result<()> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let names: Vec<String> = (0..outputs.len()).map(name).collect();
+    let lines = names.iter().zip(outputs).map(|(name, output)| line(name, |to| output.encode(to)));
+    let lines: BTreeSet<String> = lines.collect::<io::Result<_>>()?;
+    let present = present(folder).with_context(|| format!("cannot list {}", folder.display()))?;
+    let record_path = folder.join(RECORD);
+    let record = read_record(&record_path, force)?;
+
+    let mut old_lines = BTreeSet::new();
+    for name in &present {
+        let path = folder.join(name);
+        let shown = path.display();
+        ensure!(
+            !sources.iter().any(|source| files::is_same(source, &path)),
+            "this run reads {shown}, and its outputs would take that file's place; choose another \
+             folder for -o"
+        );
+        ensure!(!path.is_dir(), "{shown} is a folder; choose another folder for -o");
+        if files::holds_data(&path) {
+            let found = line(name, |to| io::copy(&mut File::open(&path)?, to).map(drop));
+            let own = found.ok().filter(|line| record.contains(line) || lines.contains(line));
+            ensure!(
+                own.is_some() || force,
+                "{shown} exists, and qmote has no record of writing it; choose another folder for \
+                 -o, or add --force to {} it",
+                if names.contains(name) { "replace" } else { "remove" }
+            );
+            old_lines.extend(own);
+        }
+    }
+
+    let stage =
+        |(name, output): (_, &Array)| Staged::new(&folder.join(name), |to| output.encode(to));
+    let staged = names.iter().zip(outputs).map(stage).collect::<Result<Vec<_>>>()?;
+    // Wherever this is interrupted, the next run knows both the old files and the new.
+    write_record(&record_path, &(&old_lines | &lines))?;
+    for stale in present.iter().filter(|name| !names.contains(name)).map(|name| folder.join(name)) {
+        fs::remove_file(&stale).with_context(|| format!("cannot remove {}", stale.display()))?;
+    }
+    staged.into_iter().try_for_each(Staged::commit)?;
+    if old_lines.is_subset(&lines) { Ok(()) } else { write_record(&record_path, &lines) }
+}
+
+fn name(index: usize) -> String {
+    format!("output_{index}.npy")
+}
+
+/// The names in `folder` that an output of some model would have.
+fn present(folder: &Path) -> io::Result<BTreeSet<String>> {
+    let mut names = BTreeSet::new();
+    for entry in fs::read_dir(folder)? {
+        // Where the file system ignores case, `Output_0.NPY` is in the way too.
+        let lower = entry?.file_name().to_string_lossy().to_ascii_lowercase();
+        let index = lower.strip_prefix("output_").and_then(|rest| rest.strip_suffix(".npy"));
+        let found = index.and_then(|index| index.parse().ok()).map(name);
+        names.extend(found.filter(|name| folder.join(name).symlink_metadata().is_ok()));
+    }
+    Ok(names)
+}
+
+fn read_record(path: &Path, force: bool) -> Result<BTreeSet<String>> {
+    if !files::holds_data(path) {
+        return Ok(BTreeSet::new());
+    }
+    let text = fs::read_to_string(path).unwrap_or_default();
+    let mut lines = text.lines();
+    ensure!(
+        lines.next() == Some(TITLE.trim_end()) || force,
+        "{} is not qmote's record of its outputs; choose another folder for -o, or add --force to \
+         replace it",
+        path.display()
+    );
+    Ok(lines.map(String::from).collect())
+}
+
+fn write_record(path: &Path, lines: &BTreeSet<String>) -> Result<()> {
+    let text = lines.iter().fold(TITLE.to_owned(), |text, line| text + line + "\n");
+    files::write_atomically(path, text.as_bytes())
+}
+
+/// What the record says of a file whose contents `fill` writes.
+fn line(name: &str, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<String> {
+    static CRC: Crc<u64, Table<16>> = Crc::<u64, Table<16>>::new(&CRC_64_XZ);
+    let mut checksum = Checksum(CRC.digest());
+    let mut buffered = BufWriter::new(&mut checksum);
+    fill(&mut buffered).and_then(|()| buffered.flush())?;
+    drop(buffered);
+    Ok(format!("{:016x} {name}", checksum.0.finalize()))
+}
+
+struct Checksum(Digest<'static, u64, Table<16>>);
+
+impl Write for Checksum {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,10 +1,12 @@
 //! A model with its working memory: set inputs, run, read outputs.
 
+mod tools;
+
 use core::fmt;
 
 use crate::context::Scratch;
 use crate::error::Damaged;
-use crate::format::{Formula, Port, Probe, Size, Step, Term};
+use crate::format::{Formula, Port, Size, Step, Term};
 use crate::sizes::{self, Sizes};
 use crate::{Element, ElementType, Error, Key, Model, Name, Shape, TensorInfo, execute, state};
 
@@ -289,14 +291,6 @@ impl<'a> Instance<'a> {
             Phase::HoldingOutputs => Ok(TensorInfo { file, port, index }),
             Phase::TakingInputs | Phase::Running(_) => Err(Error::NoOutputs),
         }
-    }
-
-    /// The value that a probe names, right after its step has run. For tools.
-    #[doc(hidden)]
-    pub fn probe(&self, probe: &Probe) -> Option<&[f32]> {
-        let operands = self.model.file.table(self.steps.get(probe.step as usize)?.operands);
-        let values = bytemuck::try_cast_slice(self.tensors.get(*operands.first()?)?).ok()?;
-        values.get(..Sizes(self.sizes).get(probe.length).ok()?)
     }
 
     /// Restores the state that a new instance has, and abandons any unfinished run.

@@ -1,5 +1,6 @@
 //! The `qmote` command, as a user runs it. `INSTA_UPDATE=always` rewrites the snapshots.
 
+mod compare;
 mod folder;
 mod guards;
 #[cfg(target_os = "linux")]

@@ -1,0 +1,120 @@
+//! How far two forms of a model are apart, as text and as JSON.
+
+use serde_json::json;
+
+use crate::terminal::{self, printable};
+
+/// How far a value of B is from that of A.
+#[derive(Clone, Copy)]
+pub struct Gap {
+    pub distance: f64,
+    largest: f64,
+}
+
+impl Gap {
+    pub fn between(a: &[f32], b: &[f32]) -> Self {
+        Self::new(a.iter().zip(b).map(|(&a, &b)| (a.into(), b.into())))
+    }
+
+    pub fn new(pairs: impl Iterator<Item = (f64, f64)>) -> Self {
+        let (mut squares, mut reference, mut largest) = (0.0, 0.0, 0_f64);
+        for (a, b) in pairs {
+            // Masks hold infinities, which agree if both have them.
+            let difference = if a == b || a.is_nan() && b.is_nan() { 0.0 } else { (a - b).abs() };
+            let difference = if difference.is_nan() { f64::INFINITY } else { difference };
+            squares += difference * difference;
+            reference += if a.is_finite() { a * a } else { 0.0 };
+            largest = largest.max(difference);
+        }
+        let distance = if squares == 0.0 { 0.0 } else { (squares / reference).sqrt() };
+        Self { distance, largest }
+    }
+}
+
+/// A layer of B that A has too.
+pub struct LayerGaps<'a> {
+    pub node: &'a str,
+    pub operator: &'a str,
+    /// With the errors of all layers before it.
+    pub accumulated: Gap,
+    /// When those give A's values.
+    pub own: Gap,
+    /// The distance that the own errors of its node alone cause at the outputs.
+    pub effect: f64,
+}
+
+pub struct Report<'a> {
+    pub layers: Vec<LayerGaps<'a>>,
+    /// The nodes of B that give floats from weights, and that A has no values for.
+    pub unmatched: Vec<&'a str>,
+    pub outputs: Vec<(&'a str, Gap)>,
+}
+
+impl Report<'_> {
+    pub fn json(&self) -> String {
+        let layers =
+            self.layers.iter().map(|LayerGaps { node, operator, accumulated, own, effect }| {
+                json!({
+                    "node": node,
+                    "operator": operator,
+                    "distance": accumulated.distance,
+                    "largest_difference": accumulated.largest,
+                    "own_distance": own.distance,
+                    "own_largest_difference": own.largest,
+                    "effect": effect,
+                })
+            });
+        let outputs = self.outputs.iter().map(|(name, Gap { distance, largest })| {
+            json!({ "name": name, "distance": distance, "largest_difference": largest })
+        });
+        let (layers, outputs) = (Vec::from_iter(layers), Vec::from_iter(outputs));
+        let report = json!({ "layers": layers, "unmatched": self.unmatched, "worst": self.worst(), "outputs": outputs });
+        format!("{report:#}\n")
+    }
+
+    pub fn text(&self) -> String {
+        let percent = |share: f64| format!("{:.3}%", 100.0 * share);
+        let rows = self.layers.iter().map(|layer| {
+            let [own, effect, distance] =
+                [layer.own.distance, layer.effect, layer.accumulated.distance].map(percent);
+            [layer.operator.into(), own, effect, distance, layer.node.into()]
+        });
+        let header = ["Operator", "Own error", "Effect", "Distance", "Node"];
+        let layers = match self.layers.is_empty() {
+            true => "No layer has a float result of the same name in both. Statically quantized \
+                     layers give codes, and files for Cortex-M hold no names.\n"
+                .into(),
+            false => terminal::table(header, &[1, 2, 3], rows),
+        };
+        let rows = self.outputs.iter().map(|&(name, Gap { distance, largest })| {
+            [name.into(), percent(distance), format!("{largest:.3e}")]
+        });
+        let outputs = terminal::table(["Output", "Distance", "Largest difference"], &[1, 2], rows);
+        let hint = self.worst().map(|node| {
+            format!("\nThe error that matters most is made by '{}'.\n", printable(node))
+        });
+        let notes: String = [self.caveat(), hint].into_iter().flatten().collect();
+        format!("{layers}\n{outputs}{notes}")
+    }
+
+    /// The node with the largest effect. An output such as a label may hide every error, and then
+    /// the own error decides.
+    fn worst(&self) -> Option<&str> {
+        // Of equal ones, such as infinite ones, the first is the cause.
+        let layers = self.layers.iter().rev().filter(|layer| layer.own.distance > 0.0);
+        let worst = layers.max_by(|a, b| {
+            a.effect.total_cmp(&b.effect).then(a.own.distance.total_cmp(&b.own.distance))
+        });
+        worst.map(|layer| layer.node)
+    }
+
+    fn caveat(&self) -> Option<String> {
+        let (first, rest) = self.unmatched.split_first().filter(|_| !self.layers.is_empty())?;
+        let more =
+            if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        Some(format!(
+            "\nA has no layer like '{}'{more}. Such a layer's error counts as the next one's own.\n",
+            printable(first)
+        ))
+    }
+}

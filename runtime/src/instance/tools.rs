@@ -1,0 +1,16 @@
+//! What `qmote compare` needs of a run in progress.
+
+use super::Instance;
+use crate::format::{Operand, Size};
+use crate::sizes::Sizes;
+
+impl Instance<'_> {
+    /// The `f32` tensor of this shape that the last step has written to `operand`. Later steps
+    /// read what is left in it.
+    #[doc(hidden)]
+    pub fn step_result(&mut self, operand: Operand, shape: &[Size]) -> Option<&mut [f32]> {
+        let grow = |bytes: usize, &size| bytes.checked_mul(Sizes(self.sizes).get(size).ok()?);
+        let bytes = shape.iter().try_fold(size_of::<f32>(), grow)?;
+        bytemuck::try_cast_slice_mut(self.tensors.get_mut(operand)?.get_mut(..bytes)?).ok()
+    }
+}

@@ -71,8 +71,7 @@ impl Graph {
             copy.label = node.name.clone();
             let (value, since) = (node.value.clone(), copy.next_id());
             let replacement =
-                rule(&mut copy, &node).and_then(|it| copy.allowance.spend(0).map(|()| it));
-            let replacement = replacement.within(format_args!("node '{}'", node.name))?;
+                rule(&mut copy, &node).within(format_args!("node '{}'", node.name))?;
             let new = match replacement {
                 Some(replacement) => replacement,
                 None => copy.insert(node)?,

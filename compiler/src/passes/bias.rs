@@ -7,28 +7,35 @@
 //! Two biases of a float product become one, as after a batch norm. A quantized product keeps the
 //! roundings that its model spells out.
 
-use super::matching::{either, per_column, producer, replace};
+use std::sync::Arc;
+
+use super::matching::{PerColumn, either, producer, replace};
 use crate::error::Result;
 use crate::graph::{Binary, Graph, Id, Node, Op};
 
 pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
-    let fused = either(node, Binary::Add, |layer, addend| {
+    let found = either(node, Binary::Add, |layer, addend| {
         let mut layer = producer(graph, layer, node)?;
-        let mut addend = per_column(graph, addend, node, &layer)?;
-        let is_float_product = matches!(layer.op, Op::MatMul { .. } | Op::Depthwise { .. });
-        let bias = match &mut layer.op {
-            Op::Normalize(normalize) => &mut normalize.bias,
-            op => &mut op.epilogue().filter(|epilogue| epilogue.ends_with_bias())?.bias,
-        };
-        if let Some(old) = bias {
-            if !is_float_product {
-                return None;
-            }
-            addend.iter_mut().zip(old.iter()).for_each(|(sum, old)| *sum += old);
-        }
+        bias_of(&mut layer.op)?;
+        Some((PerColumn::serving(graph, addend, node, &layer)?, layer))
+    });
+    let Some((addend, mut layer)) = found else { return Ok(None) };
+    let mut addend = addend.expand(graph)?;
+    if let Some(bias) = bias_of(&mut layer.op) {
+        let old = bias.as_deref().unwrap_or_default();
+        addend.iter_mut().zip(old).for_each(|(sum, old)| *sum += old);
         // Kernels rely on the bias never being -0.
         *bias = Some(addend.iter().map(|bias| bias + 0.0).collect());
-        Some(layer)
-    });
-    replace(graph, node, fused)
+    }
+    replace(graph, node, Some(layer))
+}
+
+/// The bias of a layer that can take one, or another.
+fn bias_of(op: &mut Op) -> Option<&mut Option<Arc<[f32]>>> {
+    let is_float_product = matches!(op, Op::MatMul { .. } | Op::Depthwise { .. });
+    let bias = match op {
+        Op::Normalize(normalize) => &mut normalize.bias,
+        op => &mut op.epilogue().filter(|epilogue| epilogue.ends_with_bias())?.bias,
+    };
+    (bias.is_none() || is_float_product).then_some(bias)
 }

@@ -58,14 +58,28 @@ pub fn serves_columns(graph: &Graph, id: Id, node: &Node, layer: &Node) -> bool 
         || shape.iter().rev().nth(trailing) == Some(&count) && layer.shape.last() == Some(&count)
 }
 
-/// An `f32` constant as one value for each column of `layer`. If that is past the graph's allowance,
-/// the rewrite fails after this node.
-pub fn for_columns(graph: &Graph, id: Id, layer: &Node) -> Option<Vec<f32>> {
-    let (values, columns) = (graph[id].tensor()?.values::<f32>()?, layer.shape.last()?.fixed()?);
-    graph.allowance.repeat(&values, columns).ok()
+/// An `f32` constant with one value for all columns of a layer, or one for each.
+pub struct PerColumn {
+    values: Vec<f32>,
+    columns: usize,
 }
 
-/// [`for_columns`] of an input of `node`, if it [`serves_columns`].
-pub fn per_column(graph: &Graph, id: Id, node: &Node, layer: &Node) -> Option<Vec<f32>> {
-    serves_columns(graph, id, node, layer).then(|| for_columns(graph, id, layer))?
+impl PerColumn {
+    pub fn of(graph: &Graph, id: Id, layer: &Node) -> Option<Self> {
+        Some(Self { values: graph[id].tensor()?.values()?, columns: layer.shape.last()?.fixed()? })
+    }
+
+    /// That of an input of `node`, if it [`serves_columns`].
+    pub fn serving(graph: &Graph, id: Id, node: &Node, layer: &Node) -> Option<Self> {
+        serves_columns(graph, id, node, layer).then(|| Self::of(graph, id, layer))?
+    }
+
+    pub fn ones(columns: usize) -> Self {
+        Self { values: vec![1.0], columns }
+    }
+
+    /// A value for each column.
+    pub fn expand(&self, graph: &Graph) -> Result<Vec<f32>> {
+        graph.allowance.repeat(&self.values, self.columns)
+    }
 }

@@ -6,16 +6,17 @@
 //! Normalize ── Mul(constant)                       =>   Normalize × scale
 //! ```
 
-use super::matching::{either, per_column, producer, replace};
+use super::matching::{PerColumn, either, producer, replace};
 use crate::error::Result;
 use crate::graph::{Binary, Graph, Id, Node, Normalize, Op, Tensor};
 
 pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     let found = either(node, Binary::Mul, |layer, factors| {
         let layer = producer(graph, layer, node)?;
-        Some((per_column(graph, factors, node, &layer)?, layer))
+        Some((PerColumn::serving(graph, factors, node, &layer)?, layer))
     });
     let Some((factors, mut layer)) = found else { return Ok(None) };
+    let factors = factors.expand(graph)?;
     let scaled = |values: &[f32]| -> Vec<f32> {
         values
             .iter()

@@ -11,7 +11,7 @@
 
 use qmote::ElementType::F32;
 
-use super::matching::{either, for_columns, per_column, producer, replace, serves_columns};
+use super::matching::{PerColumn, either, producer, replace, serves_columns};
 use crate::error::Result;
 use crate::graph::{Binary, Graph, Id, Node, Op, volume};
 
@@ -32,7 +32,7 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
         count => graph.expand(rows, &[count])?,
     };
     if let Op::Dense { scales, .. } = &mut dense.op {
-        *scales = Some(columns.into());
+        *scales = Some(columns.expand(graph)?.into());
     }
     dense.inputs.push(rows);
     replace(graph, node, Some(Node { element: F32, ..dense }))
@@ -42,13 +42,13 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
 struct Factor {
     /// The scales of the rows, unless they are 1.
     rows: Option<Id>,
-    columns: Vec<f32>,
+    columns: PerColumn,
 }
 
 /// The parts of `factor`, by which `node` multiplies the sums of `dense`.
 fn split(graph: &Graph, factor: Id, node: &Node, dense: &Node) -> Option<Factor> {
     let Op::Dense { weights, scales: None, .. } = &dense.op else { return None };
-    if let Some(columns) = per_column(graph, factor, node, dense) {
+    if let Some(columns) = PerColumn::serving(graph, factor, node, dense) {
         return Some(Factor { rows: None, columns });
     }
     // A convolution's factor has been transposed with it, which for one axis is a reshape.
@@ -62,11 +62,11 @@ fn split(graph: &Graph, factor: Id, node: &Node, dense: &Node) -> Option<Factor>
         if !columns_fit || !serves_rows(graph, rows, node, dense) {
             return None;
         }
-        Some(Factor { rows: Some(rows), columns: for_columns(graph, columns, dense)? })
+        Some(Factor { rows: Some(rows), columns: PerColumn::of(graph, columns, dense)? })
     });
     both.or_else(|| {
         serves_rows(graph, factor, node, dense)
-            .then(|| Factor { rows: Some(factor), columns: vec![1.0; weights.columns] })
+            .then(|| Factor { rows: Some(factor), columns: PerColumn::ones(weights.columns) })
     })
 }
 

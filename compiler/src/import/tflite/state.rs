@@ -19,6 +19,6 @@ pub fn carry_codes(graph: &mut Graph, at: usize, output: &Tensor, input: &Tensor
     let codes = graph.fixed_unary(Activation::Rescale, codes, Wanted::new(to, UNBOUNDED))?;
     let zero = to.zero as u8 ^ if element == U8 { 0x80 } else { 0 };
     graph.states[at].next = graph.with_sign(codes, element)?;
-    graph.states[at].initial = vec![zero; bytes].into();
+    graph.states[at].initial = graph.allowance.repeat(&[zero], bytes)?.into();
     Ok(())
 }

@@ -2,12 +2,12 @@
 
 use bytemuck::Pod;
 
-use crate::crew::Crew;
 use crate::error::Damaged;
 use crate::format::{Operand, Space};
 use crate::kernel_set::Sets;
 use crate::operators::FunctionBody;
 use crate::sizes::{Sizes, volume};
+use crate::thread_pool::ThreadPool;
 
 /// A part of the scratch, with its offset in the whole.
 pub struct Scratch<'a> {
@@ -78,7 +78,7 @@ impl<'a> Output<'a> {
 /// What an operator may read.
 pub struct Context<'a> {
     pub kernels: Sets,
-    pub crew: Crew<'a>,
+    pub pool: ThreadPool<'a>,
     pub sizes: Sizes<'a>,
     /// The unary function of the step.
     pub function: Option<FunctionBody>,

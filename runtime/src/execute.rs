@@ -58,7 +58,7 @@ fn call(
     let body = |code: u16| operators::find(model.routines, code.into());
     let mut context = Context {
         kernels: model.kernels.0,
-        crew: model.crew,
+        pool: model.pool,
         sizes,
         function: match (step.function != 0).then(|| body(step.function)).flatten() {
             Some(Body::Function(function)) => Some(function),

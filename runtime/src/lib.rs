@@ -38,9 +38,6 @@
 
 mod arena;
 mod context;
-#[cfg_attr(all(feature = "std", not(target_os = "none")), path = "crew/pool.rs")]
-#[cfg_attr(not(all(feature = "std", not(target_os = "none"))), path = "crew/alone.rs")]
-mod crew;
 mod element;
 mod error;
 mod execute;
@@ -60,10 +57,11 @@ mod shape;
 mod sizes;
 mod state;
 mod tensor;
+#[cfg_attr(all(feature = "std", not(target_os = "none")), path = "thread_pool/threaded.rs")]
+#[cfg_attr(not(all(feature = "std", not(target_os = "none"))), path = "thread_pool/serial.rs")]
+mod thread_pool;
 
 pub use arena::{ARENA_ALIGNMENT, Arena, align_arena};
-#[cfg(all(feature = "std", not(target_os = "none")))]
-pub use crew::Threads;
 pub use element::{Element, ElementType};
 pub use error::Error;
 pub use half::f16;
@@ -76,3 +74,5 @@ pub use quantization::Quantization;
 pub use shape::{MAX_RANK, Shape};
 pub use state::State;
 pub use tensor::{Dimension, TensorInfo};
+#[cfg(all(feature = "std", not(target_os = "none")))]
+pub use thread_pool::Threads;

@@ -2,10 +2,10 @@
 
 use core::fmt;
 
-use crate::crew::Crew;
 use crate::error::Damaged;
 use crate::format::{self, Feature, File, Formula, Operand, Port, Size, Space, Span, Step, Term};
 use crate::operators::{self, Routine};
+use crate::thread_pool::ThreadPool;
 use crate::{
     ARENA_ALIGNMENT, ElementType, Error, Instance, KernelSet, Key, MAX_RANK, Name, State,
     TensorInfo, arena,
@@ -44,7 +44,7 @@ pub struct Model<'a> {
     pub(crate) file: File<'a>,
     pub(crate) routines: &'static [Routine],
     pub(crate) kernels: KernelSet,
-    pub(crate) crew: Crew<'a>,
+    pub(crate) pool: ThreadPool<'a>,
 }
 
 impl<'a> Model<'a> {
@@ -71,7 +71,7 @@ impl<'a> Model<'a> {
                 return Err(Error::Unsupported { feature: Name::new(file.table(feature.name)) });
             }
         }
-        let model = Self { file, routines, kernels: KernelSet::best(), crew: Crew::ALONE };
+        let model = Self { file, routines, kernels: KernelSet::best(), pool: ThreadPool::SERIAL };
         model.check()?;
         Ok(model)
     }

@@ -59,7 +59,7 @@ fn run(context: &Context, masking: Masking, [output, workspace]: [Output; 2]) ->
     }
 
     let cost = [batch, heads, queries, keys, depth + width, FLOAT_COST];
-    let threads = context.crew.threads_for(cost.into_iter().fold(1, usize::saturating_mul));
+    let threads = context.pool.threads_for(cost.into_iter().fold(1, usize::saturating_mul));
     let line = heads * width;
     let mut all = MatrixMut::new(output, batch * queries, line, line).ok_or(Damaged)?;
     let parts = (0..batch).flat_map(|item| {
@@ -68,7 +68,7 @@ fn run(context: &Context, masking: Masking, [output, workspace]: [Output; 2]) ->
     });
     let job = Job { context, record, masking, keys, depth };
     let work = |workspace: &mut [f32], (head, output)| job.head(head, workspace, output);
-    context.crew.share(threads, workspace.whole()?, parts, work)
+    context.pool.share(threads, workspace.whole()?, parts, work)
 }
 
 impl Job<'_> {

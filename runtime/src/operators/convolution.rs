@@ -15,9 +15,9 @@ pub fn float(context: &Context, output: Output, workspace: Output) -> Outcome {
     let (input, residual) = (context.input(0, &window.input_shape())?, context.whole(3)?);
     let (columns, padding) = (layer.columns(), &[0.0]);
     let unfolding = Unfolding { window, input, columns, padding, cost: FLOAT_COST, spare: 0 };
-    unfolding.run(context.crew, [output, workspace], |crew, block| {
+    unfolding.run(context.pool, [output, workspace], |pool, block| {
         let residual = residual.get(block.start..).unwrap_or_default();
-        layer.apply(crew, block.windows, residual, block.output)
+        layer.apply(pool, block.windows, residual, block.output)
     })
 }
 
@@ -28,12 +28,12 @@ pub fn int8(context: &Context, output: Output, workspace: Output) -> Outcome {
     let Quantized { codes, zeros, scales } = Quantized::of(context, &window.input_shape(), groups)?;
     let (residual, columns) = (context.whole(dense::RESIDUAL)?, layer.columns());
     let unfolding = Unfolding { window, input: codes, columns, padding: zeros, cost: 1, spare: 0 };
-    unfolding.run(context.crew, [output, workspace], |crew, block| {
+    unfolding.run(context.pool, [output, workspace], |pool, block| {
         let group = if groups > 1 { block.item } else { 0 };
         let scales = slices::part(scales, group, 1).unwrap_or_default();
         let input =
             Quantized { codes: block.windows, zeros: slices::part(zeros, group, 1)?, scales };
-        layer.apply(crew, input, residual.get(block.start..).unwrap_or_default(), block.output)
+        layer.apply(pool, input, residual.get(block.start..).unwrap_or_default(), block.output)
     })
 }
 
@@ -51,8 +51,8 @@ pub fn depthwise(context: &Context, output: Output, _: Output) -> Outcome {
 
     let cost = output.len().saturating_mul(down.taps * across.taps).saturating_mul(4 * FLOAT_COST);
     let lines = rows_mut(output, across.output.wrapping_mul(channels)).enumerate();
-    context.crew.share::<u8, _>(
-        context.crew.threads_for(cost),
+    context.pool.share::<u8, _>(
+        context.pool.threads_for(cost),
         &mut [],
         lines,
         |_, (line, output)| {

@@ -5,8 +5,8 @@ use qmote_kernels::{Layout, Matrix, MatrixMut, PerRow, Product, Scaling, Weights
 use super::epilogue::Epilogue;
 use super::slices::{take, take_mut};
 use super::{Context, Damaged, Outcome, Output};
-use crate::crew::Crew;
 use crate::format::parameters::Dense;
+use crate::thread_pool::ThreadPool;
 
 /// The input of a step that holds the residual.
 pub const RESIDUAL: usize = 8;
@@ -61,7 +61,7 @@ impl<'a> Layer<'a> {
     /// Computes as many rows as `output` has.
     pub fn apply(
         &self,
-        crew: Crew,
+        pool: ThreadPool,
         input: Quantized,
         residual: &[f32],
         output: &mut [f32],
@@ -77,7 +77,7 @@ impl<'a> Layer<'a> {
         let codes = Matrix::new(input.codes, rows, depth, depth).ok_or(Damaged)?;
         let product = Product::new(codes, PerRow(input.zeros), self.weights, scaling);
         let output = MatrixMut::new(output, rows, columns, columns).ok_or(Damaged)?;
-        self.epilogue.multiply(crew, product.as_ref().ok_or(Damaged)?, residual, output)
+        self.epilogue.multiply(pool, product.as_ref().ok_or(Damaged)?, residual, output)
     }
 }
 
@@ -98,7 +98,7 @@ pub fn dense(context: &Context, output: Output, _: Output) -> Outcome {
         let (zeros, scales) = (take(&mut all.zeros, groups), take(&mut all.scales, groups));
         let input = Quantized { codes: take(&mut all.codes, codes), zeros, scales };
         let residual = take(&mut residual, outputs);
-        layer.apply(context.crew, input, residual, take_mut(&mut output, outputs))?;
+        layer.apply(context.pool, input, residual, take_mut(&mut output, outputs))?;
     }
     Ok(())
 }

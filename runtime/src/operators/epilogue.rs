@@ -5,9 +5,9 @@ use core::ops::Range;
 use qmote_kernels::{Clamp, FloatProduct, Kernels, MatrixMut, Operand, Product, pairwise};
 
 use super::{Context, Damaged, Outcome};
-use crate::crew::Crew;
 use crate::format::parameters::Activation;
 use crate::kernel_set::Sets;
+use crate::thread_pool::ThreadPool;
 
 /// With something left to do after the kernel, rows are taken this many at a time. It is a
 /// multiple of every kernel's tile, and enough to pay for reading the weights.
@@ -81,13 +81,13 @@ impl Epilogue<'_> {
     #[inline(always)]
     pub fn multiply(
         &self,
-        crew: Crew,
+        pool: ThreadPool,
         product: &impl Multiply,
         residual: &[f32],
         mut output: MatrixMut<f32>,
     ) -> Outcome {
         let (rows, columns, stride) = (output.rows(), output.columns(), output.stride());
-        let threads = crew.threads_for(product.cost().saturating_mul(rows * columns));
+        let threads = pool.threads_for(product.cost().saturating_mul(rows * columns));
         if threads == 1 {
             self.in_blocks(product, residual, output);
             return Ok(());
@@ -101,7 +101,7 @@ impl Epilogue<'_> {
             true => ([first, 0], output.take_rows(each)),
             false => ([0, first], output.take_columns(each)),
         });
-        crew.share::<u8, _>(threads, &mut [], parts, |_, ([row, column], output)| {
+        pool.share::<u8, _>(threads, &mut [], parts, |_, ([row, column], output)| {
             let part =
                 product.rows(row..row + output.rows()).columns_from(column).ok_or(Damaged)?;
             let residual = residual.get(row * stride + column..).unwrap_or_default();

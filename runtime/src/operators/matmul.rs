@@ -7,9 +7,9 @@ use super::epilogue::Epilogue;
 use super::slices::{self, rows, rows_mut};
 use super::walk::Walk;
 use super::{Context, Damaged, Outcome, Output};
-use crate::crew::Crew;
 use crate::format::parameters::{Axis, MatMul};
 use crate::sizes::volume;
+use crate::thread_pool::ThreadPool;
 
 /// Calls `multiply` with the left matrix, the right one and what follows it, and the output.
 fn each_matrix<T: Pod>(
@@ -57,14 +57,20 @@ impl<'a> Layer<'a> {
     }
 
     /// Computes as many rows as `output` has.
-    pub fn apply(&self, crew: Crew, left: &[f32], residual: &[f32], output: &mut [f32]) -> Outcome {
+    pub fn apply(
+        &self,
+        pool: ThreadPool,
+        left: &[f32],
+        residual: &[f32],
+        output: &mut [f32],
+    ) -> Outcome {
         let (depth, columns) = (self.depth, self.columns());
         let rows = output.len().checked_div(columns).unwrap_or(0);
         let left = Matrix::new(left, rows, depth, depth).ok_or(Damaged)?;
         let clamp = self.epilogue.activation.clamp();
         let product = FloatProduct::new(left, self.weights, self.bias, clamp).ok_or(Damaged)?;
         let output = MatrixMut::new(output, rows, columns, columns).ok_or(Damaged)?;
-        self.epilogue.multiply(crew, &product, residual, output)
+        self.epilogue.multiply(pool, &product, residual, output)
     }
 }
 
@@ -73,7 +79,7 @@ pub fn float(context: &Context, output: Output, _: Output) -> Outcome {
     each_matrix(context, output, |record, left, right, output| {
         let mut layer = Layer::new(context, record, 1)?;
         layer.weights.values = right;
-        layer.apply(context.crew, left, slices::take(&mut residual, output.len()), output)
+        layer.apply(context.pool, left, slices::take(&mut residual, output.len()), output)
     })
 }
 

@@ -17,10 +17,10 @@ pub fn normalize(context: &Context, output: Output, _: Output) -> Outcome {
     let length = volume(&[rows, columns])?;
     let (source, scale, bias) = (context.source(length)?, context.whole(1)?, context.whole(2)?);
 
-    let threads = context.crew.threads_for(length.saturating_mul(COST));
+    let threads = context.pool.threads_for(length.saturating_mul(COST));
     let each = (rows.div_ceil(threads) * columns).max(1);
     let parts = output.shaped::<f32>(&[length])?.chunks_mut(each).enumerate();
-    context.crew.share::<u8, _>(threads, &mut [], parts, |_, (index, part)| {
+    context.pool.share::<u8, _>(threads, &mut [], parts, |_, (index, part)| {
         let source = source.and_then(|source| source.get(index * each..));
         for row in slices::filled(source, part, columns) {
             let mean = sum::of_row(row, |it| kernels.sum(it)) / columns as f32;

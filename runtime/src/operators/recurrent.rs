@@ -27,7 +27,7 @@ impl Weights for Floats {
         let (_, records) = run.context.parameters_and::<Recurrent, MatMul>()?;
         let record = records.get(index).ok_or(Damaged)?;
         let layer = matmul::Layer::new(run.context, record, PRODUCTS + 2 * index)?;
-        layer.apply(run.context.crew, input, &[], output)
+        layer.apply(run.context.pool, input, &[], output)
     }
 }
 
@@ -51,7 +51,7 @@ impl Weights for Int8 {
         let (_, records) = context.parameters_and::<Recurrent, Dense>()?;
         let record = records.get(index).ok_or(Damaged)?;
         let layer = dense::Layer::new(context, record, PRODUCTS + 5 * index)?;
-        layer.apply(context.crew, Quantized { codes, zeros, scales }, &[], output)
+        layer.apply(context.pool, Quantized { codes, zeros, scales }, &[], output)
     }
 }
 

@@ -5,8 +5,8 @@ use qmote_kernels::{Reach, Window};
 
 use super::slices::{self, rows_mut};
 use super::{Context, Damaged, Outcome, Output};
-use crate::crew::Crew;
 use crate::format::parameters;
+use crate::thread_pool::ThreadPool;
 
 /// A line of a window with at most this many values is copied with what follows it.
 const SHORT: usize = 16;
@@ -121,9 +121,9 @@ impl<T: Pod + Send + Sync> Unfolding<'_, T> {
     /// Calls `multiply` with each block of each image.
     pub fn run<O: Pod + Send>(
         &self,
-        crew: Crew,
+        pool: ThreadPool,
         [output, workspace]: [Output; 2],
-        multiply: impl Fn(Crew, Block<T, O>) -> Outcome + Sync,
+        multiply: impl Fn(ThreadPool, Block<T, O>) -> Outcome + Sync,
     ) -> Outcome {
         let (depth, columns) = (self.window.depth().ok_or(Damaged)?, self.columns);
         let workspace = workspace.whole::<u32>()?;
@@ -137,14 +137,14 @@ impl<T: Pod + Send + Sync> Unfolding<'_, T> {
 
         // Threads take a block each, or share each product if there are too few.
         let threads =
-            crew.threads_for(output.len().saturating_mul(depth).saturating_mul(self.cost));
+            pool.threads_for(output.len().saturating_mul(depth).saturating_mul(self.cost));
         let has_enough = self.window.batch * pixels.div_ceil(block) >= 2 * threads;
-        let (threads, inner) = if has_enough { (threads, Crew::ALONE) } else { (1, crew) };
+        let (threads, inner) = if has_enough { (threads, ThreadPool::SERIAL) } else { (1, pool) };
         let parts = rows_mut(output, pixels * columns).enumerate().flat_map(|(item, image)| {
             let blocks = image.chunks_mut(block * columns).enumerate();
             blocks.map(move |(index, output)| (item, index * block, output))
         });
-        crew.share(threads, workspace, parts, |workspace, (item, first, output)| {
+        pool.share(threads, workspace, parts, |workspace, (item, first, output)| {
             let length = (output.len() / columns).checked_mul(depth).ok_or(Damaged)?;
             let (spare, windows) = workspace.split_at_mut_checked(self.spare).ok_or(Damaged)?;
             let windows = bytemuck::cast_slice_mut(windows).get_mut(..length).ok_or(Damaged)?;

@@ -7,10 +7,10 @@
 use qmote_kernels::fixed::{self, Coding, FixedConvolution, FixedProduct, Requantization};
 use qmote_kernels::{Kernels, Layout, Matrix, MatrixMut, PerRow, Product, Weights};
 
-use crate::crew::Crew;
 use crate::format::fixed::{FixedDense, FixedDepthwise, Requantize};
 use crate::operators::unfold::{Unfolding, records};
 use crate::operators::{Context, Damaged, Outcome, Output};
+use crate::thread_pool::ThreadPool;
 
 /// That which follows the first input of a step.
 #[cfg_attr(target_arch = "x86_64", inline(always))]
@@ -77,14 +77,14 @@ pub fn dense(context: &Context, output: Output, workspace: Output) -> Outcome {
     let (depth, columns) = (record.depth as usize, record.columns as usize);
     let rows = context.sizes.get(record.rows)?;
     let (codes, output) = (context.input(0, &[rows, depth])?, output.shaped(&[rows, columns])?);
-    let threads = context.crew.threads_for(output.len().saturating_mul(depth));
+    let threads = context.pool.threads_for(output.len().saturating_mul(depth));
     if threads == 1 {
         // A layer of its own, which no thread borrows, can stay in registers.
         return Layer::new(context, record)?.apply(codes, workspace.whole()?, output);
     }
     let (layer, each) = (Layer::new(context, record)?, rows.div_ceil(threads));
     let parts = codes.chunks(each * depth).zip(output.chunks_mut(each * columns));
-    context.crew.share(threads, workspace.whole()?, parts, |spare, (codes, output)| {
+    context.pool.share(threads, workspace.whole()?, parts, |spare, (codes, output)| {
         layer.apply(codes, spare, output)
     })
 }
@@ -103,7 +103,7 @@ pub fn convolution(context: &Context, mut output: Output, mut workspace: Output)
         }
     }
     let unfolding = Unfolding { window, input, columns, padding, cost: 1, spare };
-    unfolding.run(context.crew, [output, workspace], |_: Crew, block| {
+    unfolding.run(context.pool, [output, workspace], |_: ThreadPool, block| {
         layer.apply(block.windows, block.spare, block.output)
     })
 }

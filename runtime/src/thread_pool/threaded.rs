@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
-use rayon_core::{ThreadPool, ThreadPoolBuilder, Yield};
+use rayon_core::{ThreadPoolBuilder, Yield};
 
 use crate::operators::Outcome;
 use crate::{Error, Model};
@@ -40,7 +40,7 @@ const CACHE_LINE: usize = 64;
 /// ```
 pub struct Threads {
     /// All but the caller; `None` if that is nobody.
-    workers: Option<ThreadPool>,
+    workers: Option<rayon_core::ThreadPool>,
     /// How many workers are polling for work.
     awake: Arc<AtomicUsize>,
 }
@@ -66,10 +66,10 @@ impl Threads {
 
     /// The number of threads, the caller included.
     pub fn count(&self) -> usize {
-        1 + self.workers.as_ref().map_or(0, ThreadPool::current_num_threads)
+        1 + self.workers.as_ref().map_or(0, rayon_core::ThreadPool::current_num_threads)
     }
 
-    fn keep_awake(&self, workers: &ThreadPool) {
+    fn keep_awake(&self, workers: &rayon_core::ThreadPool) {
         if self.awake.compare_exchange(0, self.count() - 1, Relaxed, Relaxed).is_err() {
             return;
         }
@@ -97,16 +97,16 @@ impl<'a> Model<'a> {
     /// The same model, with its large operators shared among these threads.
     #[must_use]
     pub fn with_threads(self, threads: &'a Threads) -> Self {
-        Self { crew: Crew(Some(threads)), ..self }
+        Self { pool: ThreadPool(Some(threads)), ..self }
     }
 }
 
-/// Those who work on one operator.
+/// The threads that an operator may use, if any.
 #[derive(Clone, Copy)]
-pub struct Crew<'a>(Option<&'a Threads>);
+pub struct ThreadPool<'a>(Option<&'a Threads>);
 
-impl Crew<'_> {
-    pub const ALONE: Self = Self(None);
+impl ThreadPool<'_> {
+    pub const SERIAL: Self = Self(None);
 
     /// The number of threads that work of this cost, in int8 multiply-adds, can keep busy.
     pub fn threads_for(self, cost: usize) -> usize {
@@ -122,8 +122,8 @@ impl Crew<'_> {
         mut parts: impl Iterator<Item = T> + Send,
         work: impl Fn(&mut [W], T) -> Outcome + Sync,
     ) -> Outcome {
-        let pool = self.0.and_then(|threads| Some((threads, threads.workers.as_ref()?)));
-        let Some((threads, workers)) = pool.filter(|_| count > 1) else {
+        let found = self.0.and_then(|threads| Some((threads, threads.workers.as_ref()?)));
+        let Some((threads, workers)) = found.filter(|_| count > 1) else {
             return parts.try_for_each(|part| work(workspace, part));
         };
         // The caller always takes the first part, so that it finds its data in its own cache.

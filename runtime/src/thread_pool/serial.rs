@@ -1,14 +1,14 @@
-//! The crew of a build without threads: the caller, and no code besides.
+//! The thread pool of a build without threads: the caller, and no code besides.
 
 use core::marker::PhantomData;
 
 use crate::operators::Outcome;
 
 #[derive(Clone, Copy)]
-pub struct Crew<'a>(PhantomData<&'a ()>);
+pub struct ThreadPool<'a>(PhantomData<&'a ()>);
 
-impl Crew<'_> {
-    pub const ALONE: Self = Self(PhantomData);
+impl ThreadPool<'_> {
+    pub const SERIAL: Self = Self(PhantomData);
 
     #[inline(always)]
     pub fn threads_for(self, _cost: usize) -> usize {

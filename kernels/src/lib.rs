@@ -17,6 +17,9 @@ pub mod fixed;
 pub mod functions;
 pub mod lanes;
 mod layout;
+#[cfg(target_has_atomic = "ptr")]
+#[expect(unsafe_code, reason = "threads that live on run a job that borrows its operands")]
+pub mod mailbox;
 #[expect(unsafe_code, reason = "threads write to disjoint columns of one matrix")]
 mod matrix;
 pub mod pairwise;

@@ -1,27 +1,39 @@
 //! Shares the work of one operator among threads.
 //!
 //! Operators last microseconds, and waking a thread takes longer than many of them. So workers
-//! stay awake for a moment after each piece of work, and the caller polls for them to finish.
+//! poll for a moment after each offer of work, and the caller polls for them to finish.
+//!
+//! Another process may have a worker's core for milliseconds. So no part belongs to a worker until
+//! it takes it: the caller does all that is left, and waits only for parts that are under way.
 
 extern crate std;
 
 use core::fmt;
 use core::num::NonZero;
-use core::sync::atomic::AtomicUsize;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::panic::AssertUnwindSafe;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
+use std::vec::Vec;
 
 use bytemuck::Pod;
-use rayon_core::{ThreadPoolBuilder, Yield};
+use qmote_kernels::mailbox::{self, Lender, Mailbox};
 
 use crate::operators::Outcome;
 use crate::{Error, Model};
 
-/// How long an idle worker stays awake.
+/// An idle worker stays awake for one to two times this.
 const LINGER: Duration = Duration::from_millis(1);
+/// The least time for which the caller polls for a part, before it takes its worker for descheduled.
+const PATIENCE: Duration = Duration::from_micros(200);
+/// How long the caller sleeps at a time after that.
+const NAP: Duration = Duration::from_micros(50);
 /// The least work that pays for handing it to another thread, in int8 multiply-adds.
 const LEAST_SHARE: usize = 400_000;
+/// Mailboxes are allocated before any thread starts, so an absurd count is refused first.
+const MOST_THREADS: usize = 1 << 16;
 const CACHE_LINE: usize = 64;
 
 /// Threads that share the large operators of a run. They change the speed, and never a value.
@@ -39,10 +51,15 @@ const CACHE_LINE: usize = 64;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Threads {
-    /// All but the caller; `None` if that is nobody.
-    workers: Option<rayon_core::ThreadPool>,
-    /// How many workers are polling for work.
-    awake: Arc<AtomicUsize>,
+    /// All but the caller.
+    workers: Vec<JoinHandle<()>>,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    /// One for each worker.
+    mailboxes: Vec<Mailbox>,
+    closing: AtomicBool,
 }
 
 // A pool outlives a panic in its work. Without these, `std` would take both traits from `Model`.
@@ -58,32 +75,86 @@ impl Threads {
     /// If the operating system cannot start that many.
     pub fn new(count: NonZero<usize>) -> Result<Self, Error> {
         let count = count.get();
-        let builder = ThreadPoolBuilder::new().thread_name(|index| std::format!("qmote-{index}"));
-        let workers = (count > 1).then(|| builder.num_threads(count - 1).build()).transpose();
-        let workers = workers.map_err(|_| Error::ThreadsUnavailable { count })?;
-        Ok(Self { workers, awake: Arc::default() })
+        if count > MOST_THREADS {
+            return Err(Error::ThreadsUnavailable { count });
+        }
+        let mailboxes = (1..count).map(|_| Mailbox::default()).collect();
+        let shared = Arc::new(Shared { mailboxes, closing: AtomicBool::new(false) });
+        let mut threads = Self { workers: Vec::new(), shared };
+        for index in 0..count - 1 {
+            let shared = Arc::clone(&threads.shared);
+            let builder = thread::Builder::new().name(std::format!("qmote-{index}"));
+            let worker = builder.spawn(move || serve(&shared.mailboxes[index], &shared.closing));
+            threads.workers.push(worker.map_err(|_| Error::ThreadsUnavailable { count })?);
+        }
+        Ok(threads)
     }
 
     /// The number of threads, the caller included.
     pub fn count(&self) -> usize {
-        1 + self.workers.as_ref().map_or(0, rayon_core::ThreadPool::current_num_threads)
+        1 + self.workers.len()
     }
 
-    fn keep_awake(&self, workers: &rayon_core::ThreadPool) {
-        if self.awake.compare_exchange(0, self.count() - 1, Relaxed, Relaxed).is_err() {
-            return;
-        }
-        let awake = Arc::clone(&self.awake);
-        workers.spawn_broadcast(move |_| {
-            let mut last_work = Instant::now();
-            while last_work.elapsed() < LINGER {
-                match rayon_core::yield_now() {
-                    Some(Yield::Executed) => last_work = Instant::now(),
-                    _ => std::thread::yield_now(),
-                }
+    /// Does `own`, and meanwhile offers `job` to this many workers, which may never come to it.
+    fn with_help(&self, helpers: usize, job: impl Fn() + Sync, own: impl FnOnce()) {
+        let panic = Mutex::new(None);
+        let job = || {
+            if let Err(payload) = std::panic::catch_unwind(AssertUnwindSafe(&job)) {
+                let _ = panic.lock().map(|mut panic| *panic = Some(payload));
             }
-            awake.fetch_sub(1, Relaxed);
+        };
+        mailbox::lend(&self.shared.mailboxes, &job, |lender| {
+            for index in core::iter::from_fn(|| lender.offer()).take(helpers) {
+                self.workers[index].thread().unpark();
+            }
+            let start = Instant::now();
+            own();
+            lender.withdraw();
+            wait(lender, start);
         });
+        if let Ok(Some(payload)) = panic.into_inner() {
+            std::panic::resume_unwind(payload);
+        }
+    }
+}
+
+/// The life of a worker.
+fn serve(mailbox: &Mailbox, closing: &AtomicBool) {
+    while !closing.load(Relaxed) {
+        // Every offer unparks, so this returns at once if there was one since the last time.
+        thread::park();
+        let start = Instant::now();
+        while start.elapsed() < LINGER && !closing.load(Relaxed) {
+            mailbox.serve();
+            // Whoever else wants this core, be it the caller, gets it now that no part is under way.
+            thread::yield_now();
+        }
+    }
+}
+
+/// Waits for the workers that have taken a part. The caller began its own at `start`.
+fn wait(lender: &Lender, start: Instant) {
+    // A worker that is running needs no longer than the caller did. Yielding meanwhile would hand
+    // another process the core for a whole time slice.
+    let own = start.elapsed();
+    let limit = own + own.max(PATIENCE);
+    while lender.is_out() {
+        match start.elapsed() < limit {
+            true => core::hint::spin_loop(),
+            // The worker has lost its core, so let it have this one.
+            false => thread::sleep(NAP),
+        }
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        self.shared.closing.store(true, Relaxed);
+        self.workers.iter().for_each(|worker| worker.thread().unpark());
+        for worker in self.workers.drain(..) {
+            // A worker hands every panic to the caller, and so has none of its own.
+            let _ = worker.join();
+        }
     }
 }
 
@@ -113,8 +184,8 @@ impl ThreadPool<'_> {
         self.0.map_or(1, |threads| (cost / LEAST_SHARE).clamp(1, threads.count()))
     }
 
-    /// Does `work` on each of `parts`, on `count` threads. Each has a workspace as large as the
-    /// given one.
+    /// Does `work` on each of `parts`, on up to `count` threads. Each has a workspace as large as
+    /// the given one.
     pub fn share<W: Pod + Send, T>(
         self,
         count: usize,
@@ -122,43 +193,27 @@ impl ThreadPool<'_> {
         mut parts: impl Iterator<Item = T> + Send,
         work: impl Fn(&mut [W], T) -> Outcome + Sync,
     ) -> Outcome {
-        let found = self.0.and_then(|threads| Some((threads, threads.workers.as_ref()?)));
-        let Some((threads, workers)) = found.filter(|_| count > 1) else {
+        let Some(threads) = self.0.filter(|_| count > 1) else {
             return parts.try_for_each(|part| work(workspace, part));
         };
         // The caller always takes the first part, so that it finds its data in its own cache.
         let (first, length) = (parts.next(), workspace.len());
-        let (parts, fault, busy) =
-            (Mutex::new(parts), OnceLock::new(), AtomicUsize::new(count - 1));
+        let (parts, fault) = (Mutex::new(parts), OnceLock::new());
         let drain = |first: Option<T>, workspace: &mut [W]| {
             let rest = core::iter::from_fn(|| parts.lock().ok()?.next());
             let outcome = first.into_iter().chain(rest).try_for_each(|part| work(workspace, part));
             let _ = outcome.map_err(|error| fault.set(error));
         };
-        threads.keep_awake(workers);
-        workers.in_place_scope(|scope| {
-            for _ in 1..count {
-                scope.spawn(|_| {
-                    let _leaving = Leaving(&busy);
-                    let mut room = std::vec![W::zeroed(); length + CACHE_LINE.min(length)];
-                    let start = room.as_ptr().align_offset(CACHE_LINE).min(room.len() - length);
-                    drain(None, &mut room[start..start + length]);
-                });
-            }
-            drain(first, workspace);
-            while busy.load(Acquire) > 0 {
-                std::thread::yield_now();
-            }
-        });
+        let help = || {
+            let mut room = std::vec![W::zeroed(); length + CACHE_LINE.min(length)];
+            let start = room.as_ptr().align_offset(CACHE_LINE).min(room.len() - length);
+            drain(None, &mut room[start..start + length]);
+        };
+        threads.with_help(count - 1, help, || drain(first, workspace));
         fault.into_inner().map_or(Ok(()), Err)
     }
 }
 
-/// Counts a worker out when it is dropped.
-struct Leaving<'a>(&'a AtomicUsize);
-
-impl Drop for Leaving<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Release);
-    }
-}
+#[cfg(test)]
+#[path = "tests.rs"]
+mod tests;

@@ -212,6 +212,8 @@ static void every_null_gives_a_status(void) {
       qmote_model_init_with_operators(&other, bytes, size, NULL, &slot, 1, NULL),
       qmote_model_init_with_operators(&other, bytes, size, &none, &slot, 1, NULL),
       qmote_model_init_with_operators(&other, bytes, size, &none, NULL, 1, NULL),
+      qmote_model_init_without_checksum(NULL, bytes, size, NULL),
+      qmote_model_init_without_checksum(&other, NULL, size, NULL),
       qmote_model_verify(NULL, NULL),
       qmote_model_set_kernels(NULL, "portable", NULL),
       qmote_model_set_kernels(&model, NULL, NULL),
@@ -267,12 +269,25 @@ static void messages_are_cut_at_a_whole_character(void) {
   CHECK(atoi(qmote_version()) == QMOTE_VERSION_MAJOR);
 }
 
+static void only_a_call_that_says_so_skips_the_checksum(void) {
+  load("digits.qmote");
+  bytes[size / 2] ^= 1;
+  FAILS(qmote_model_init(&model, bytes, size, &error), QMOTE_DAMAGED, "checksum");
+  FAILS(qmote_model_init_with_operators(&model, bytes, size, NULL, NULL, 0, &error), QMOTE_DAMAGED,
+        "checksum");
+  OK(qmote_model_init_without_checksum(&model, bytes, size, &error));
+  FAILS(qmote_model_verify(&model, &error), QMOTE_DAMAGED, "checksum");
+  FAILS(qmote_model_init_with_operators_without_checksum(&model, bytes, size, NULL, NULL, 0, &error),
+        QMOTE_UNSUPPORTED, "lacks");
+}
+
 static void damage_to_any_byte_is_reported_and_crashes_nothing(void) {
   load("digits.qmote");
   OK(qmote_model_verify(&model, &error));
   for (size_t at = 0; at < size; at++) {
     bytes[at] ^= 0x84;
-    if (qmote_model_init(&model, bytes, size, &error) == QMOTE_OK) {
+    CHECK(qmote_model_init(&model, bytes, size, &error) != QMOTE_OK);
+    if (qmote_model_init_without_checksum(&model, bytes, size, &error) == QMOTE_OK) {
       qmote_tensor_info info;
       CHECK(qmote_model_verify(&model, &error) == QMOTE_DAMAGED);
       qmote_model_describe_input(&model, 0, &info, &error);
@@ -294,6 +309,7 @@ int main(void) {
   misuse_gives_a_status();
   every_null_gives_a_status();
   messages_are_cut_at_a_whole_character();
+  only_a_call_that_says_so_skips_the_checksum();
   damage_to_any_byte_is_reported_and_crashes_nothing();
   return 0;
 }

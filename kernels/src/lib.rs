@@ -12,6 +12,7 @@
 compile_error!("qmote uses little-endian model files in place, so it needs a little-endian target");
 
 mod contract;
+mod crc32;
 mod depthwise;
 pub mod fixed;
 pub mod functions;
@@ -32,6 +33,7 @@ pub mod vector;
 mod window;
 
 pub use contract::{Kernels, Operand, SUM_LANES};
+pub use crc32::crc32;
 pub use depthwise::{Depthwise, Taps, WindowRun};
 pub use half::f16;
 pub use layout::{COLUMN_BLOCK, Layout};

@@ -37,7 +37,7 @@ pub enum Error {
     /// The file contradicts itself. Loading finds most such damage, and a run the rest.
     #[error("the model is damaged; pack or copy it again")]
     Damaged,
-    /// [`Model::verify`](crate::Model::verify) found a changed byte.
+    /// A byte has changed since the model was packed.
     #[error("the model is damaged: its checksum does not match; pack or copy it again")]
     ChecksumMismatch,
     /// The file uses an operator or a weight layout that this runtime does not have.

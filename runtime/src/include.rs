@@ -25,6 +25,9 @@ use crate::Error;
 /// | `model()` | The [`Model`](crate::Model), which links only the operators that it uses |
 /// | `Instance` | An [`Instance`](crate::Instance) that also has `input_NAME` and `output_NAME` |
 ///
+/// The bytes are part of the program, so `model()` does not compare their checksum.
+/// [`Model::verify`](crate::Model::verify) does.
+///
 /// A tensor of fixed shape is a flat array. One that varies is a slice, and such an input takes
 /// its shape as an argument. The tensors of a TFLite model go by their names in its signature, and
 /// `model()` has their [`Quantization`](crate::Quantization).
@@ -78,9 +81,9 @@ macro_rules! model_items {
                 &[$($crate::operators::routine($code).unwrap()),*];
             // Some routines are generic, and this crate would compile them without optimization.
             if cfg!(all(debug_assertions, not(target_os = "none"))) {
-                return $crate::Model::new(BYTES);
+                return $crate::Model::new_without_checksum(BYTES);
             }
-            $crate::Model::with_routines(BYTES, ROUTINES)
+            $crate::Model::from_file($crate::format::File::new(BYTES)?, ROUTINES)
         }
 
         /// An instance of the model, with typed inputs and outputs.

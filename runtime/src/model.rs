@@ -32,7 +32,6 @@ pub const MODEL_ALIGNMENT: usize = 4;
 /// ```
 /// let packed = std::fs::read("models/digits.qmote")?;
 /// let model = qmote::Model::new(&packed)?;
-/// model.verify()?;
 /// for tensor in model.inputs().chain(model.outputs()) {
 ///     println!("{tensor}");
 /// }
@@ -48,24 +47,34 @@ pub struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    /// Checks the structure of a packed file, in time that does not depend on its weights.
-    ///
-    /// After this, no damage to the file can cause a panic, a hang or an access out of bounds.
-    /// Damage to the weights goes unnoticed unless you [`verify`](Self::verify) too.
+    /// Checks the checksum and the structure of a packed file. This reads all of it once.
     ///
     /// # Errors
     ///
-    /// If the bytes are not a whole packed file, do not start at a multiple of
-    /// [`MODEL_ALIGNMENT`], or need a newer runtime.
+    /// If the bytes are not a whole packed file, have changed since it was packed, do not start at
+    /// a multiple of [`MODEL_ALIGNMENT`], or need a newer runtime.
     pub fn new(bytes: &'a [u8]) -> Result<Self, Error> {
-        Self::with_routines(bytes, operators::ALL)
+        // The checksum comes first, or a damaged feature code would ask for a newer runtime.
+        Self::from_file(File::new(bytes)?.verified()?, operators::ALL)
     }
 
-    /// [`new`](Self::new) with only these routines, in the order of their codes, so that the
-    /// linker drops the others.
+    /// Checks only the structure, in time that does not depend on the weights. This is for bytes
+    /// that something else vouches for, such as those that are part of the program.
+    ///
+    /// Damage to the file can then give wrong results, but never a panic, a hang or an access out
+    /// of bounds.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new), but most changed bytes go unnoticed.
+    pub fn new_without_checksum(bytes: &'a [u8]) -> Result<Self, Error> {
+        Self::from_file(File::new(bytes)?, operators::ALL)
+    }
+
+    /// Checks the structure of `file`. The model has only these routines, in the order of their
+    /// codes, so that the linker drops the others.
     #[doc(hidden)]
-    pub fn with_routines(bytes: &'a [u8], routines: &'static [Routine]) -> Result<Self, Error> {
-        let file = File::new(bytes)?;
+    pub fn from_file(file: File<'a>, routines: &'static [Routine]) -> Result<Self, Error> {
         for feature in file.records::<Feature>(file.header.features)? {
             if operators::find(routines, feature.code).is_none() {
                 return Err(Error::Unsupported { feature: Name::new(file.table(feature.name)) });
@@ -124,16 +133,14 @@ impl<'a> Model<'a> {
         Ok(())
     }
 
-    /// Compares the checksum with the whole file.
+    /// Compares the checksum with the whole file, as [`new`](Self::new) does. This is for a model
+    /// that was loaded without that, or whose memory may have decayed since.
     ///
     /// # Errors
     ///
     /// If any byte has changed since the model was packed.
     pub fn verify(&self) -> Result<(), Error> {
-        match format::checksum(self.file.bytes) == self.file.header.checksum {
-            true => Ok(()),
-            false => Err(Error::ChecksumMismatch),
-        }
+        self.file.verified().map(drop)
     }
 
     /// The same model, run by other kernels.

@@ -82,8 +82,12 @@ natives! {
         jvm.bytes(text_of(qmote_available_kernels(index as usize)))
     }
 
-    fn load(jvm: Jvm, class: jclass, _owner: jobject, model: jlong, bytes: jlong, size: jint) {
-        jvm.check(class, |error| qmote_model_init(at(model), at(bytes), size as usize, error));
+    fn load(
+        jvm: Jvm, class: jclass, _owner: jobject, model: jlong, bytes: jlong, size: jint,
+        checksum: jboolean
+    ) {
+        let call = if checksum { qmote_model_init } else { qmote_model_init_without_checksum };
+        jvm.check(class, |error| call(at(model), at(bytes), size as usize, error));
     }
 
     fn verify(jvm: Jvm, class: jclass, _owner: jobject, model: jlong) {

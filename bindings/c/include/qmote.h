@@ -228,14 +228,22 @@ const char *qmote_status_message(qmote_status status);
 // `size` bytes, the last of them a zero, and returns the length of the whole message.
 size_t qmote_error_message(const struct qmote_error *error, char *buffer, size_t size);
 
-// Checks the structure of a packed file, in time that does not depend on its weights. They are
-// used where they lie, so `bytes` must stay as they are while the model or an instance is in use.
+// Checks the checksum and the structure of a packed file, which reads all of it once. The weights
+// are used where they lie, so `bytes` must not change while the model or an instance is in use.
 qmote_status qmote_model_init(struct qmote_model *model,
                               const void *bytes,
                               size_t size,
                               struct qmote_error *error);
 
-// Compares the checksum with the whole file, which also finds damage to the weights.
+// `qmote_model_init` for bytes that something else vouches for. It checks only the structure, in
+// time that does not depend on the weights, so damage can give wrong results.
+qmote_status qmote_model_init_without_checksum(struct qmote_model *model,
+                                               const void *bytes,
+                                               size_t size,
+                                               struct qmote_error *error);
+
+// Compares the checksum with the whole file, as `qmote_model_init` does. This is for a model that
+// was loaded without that, or whose memory may have decayed since.
 qmote_status qmote_model_verify(const struct qmote_model *model, struct qmote_error *error);
 
 // Describes a model.
@@ -373,8 +381,8 @@ qmote_status qmote_model_set_kernels(struct qmote_model *model,
                                      const char *name,
                                      struct qmote_error *error);
 
-// `qmote_model_init` with only these operators, in the order of their numbers, for the source
-// that `qmote pack --emit c` writes. `slots` has room for `count`, and lasts as `bytes` do.
+// `qmote_model_init` with only these operators, in the order of their numbers. `slots` has room
+// for `count`, and lasts as `bytes` do.
 qmote_status qmote_model_init_with_operators(struct qmote_model *model,
                                              const void *bytes,
                                              size_t size,
@@ -382,6 +390,16 @@ qmote_status qmote_model_init_with_operators(struct qmote_model *model,
                                              struct qmote_operator_slot *slots,
                                              size_t count,
                                              struct qmote_error *error);
+
+// The same for bytes that are part of the program, as in the source that `qmote pack --emit c`
+// writes. See `qmote_model_init_without_checksum`.
+qmote_status qmote_model_init_with_operators_without_checksum(struct qmote_model *model,
+                                                              const void *bytes,
+                                                              size_t size,
+                                                              const struct qmote_operator *const *operators,
+                                                              struct qmote_operator_slot *slots,
+                                                              size_t count,
+                                                              struct qmote_error *error);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -42,8 +42,8 @@ pub struct qmote_model_info {
     private_: [usize; 8],
 }
 
-/// Checks the structure of a packed file, in time that does not depend on its weights. They are
-/// used where they lie, so `bytes` must stay as they are while the model or an instance is in use.
+/// Checks the checksum and the structure of a packed file, which reads all of it once. The weights
+/// are used where they lie, so `bytes` must not change while the model or an instance is in use.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qmote_model_init(
     model: *mut qmote_model,
@@ -59,7 +59,24 @@ pub unsafe extern "C" fn qmote_model_init(
     }
 }
 
-/// Compares the checksum with the whole file, which also finds damage to the weights.
+/// `qmote_model_init` for bytes that something else vouches for. It checks only the structure, in
+/// time that does not depend on the weights, so damage can give wrong results.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn qmote_model_init_without_checksum(
+    model: *mut qmote_model,
+    bytes: *const c_void,
+    size: usize,
+    error: *mut qmote_error,
+) -> qmote_status {
+    // SAFETY: the crate's contract.
+    unsafe {
+        let make = || Ok(Model::new_without_checksum(memory::elements(bytes.cast(), size)?)?);
+        report(error, || qmote_model::fill(model, make))
+    }
+}
+
+/// Compares the checksum with the whole file, as `qmote_model_init` does. This is for a model that
+/// was loaded without that, or whose memory may have decayed since.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qmote_model_verify(
     model: *const qmote_model,

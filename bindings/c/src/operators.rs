@@ -4,9 +4,10 @@ use core::ffi::c_void;
 use core::slice;
 
 use qmote::Model;
+use qmote::format::File;
 use qmote::operators::{self, Routine};
 
-use crate::error::report;
+use crate::error::{Failure, report};
 use crate::memory::{self, Room};
 use crate::{qmote_error, qmote_model, qmote_status};
 
@@ -43,8 +44,8 @@ macro_rules! export {
 
 export!(1..160, 256..320, 512..528);
 
-/// `qmote_model_init` with only these operators, in the order of their numbers, for the source
-/// that `qmote pack --emit c` writes. `slots` has room for `count`, and lasts as `bytes` do.
+/// `qmote_model_init` with only these operators, in the order of their numbers. `slots` has room
+/// for `count`, and lasts as `bytes` do.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qmote_model_init_with_operators(
     model: *mut qmote_model,
@@ -55,22 +56,63 @@ pub unsafe extern "C" fn qmote_model_init_with_operators(
     count: usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract. A slot is as large and as aligned as a routine, and only the
-    // routines that were written are read.
+    // SAFETY: the crate's contract.
     unsafe {
         let make = || {
-            let (routines, mut known) = (memory::start(slots, count)?.cast::<Routine>(), 0);
-            for &operator in memory::elements(operators, count)? {
-                // The model is refused by name if it needs one that this library lacks.
-                if let Some(routine) = &(*memory::non_null(operator.cast_mut())?).0 {
-                    // An assignment would link `memmove`, a tenth of a small firmware.
-                    routines.add(known).copy_from_nonoverlapping(routine, 1);
-                    known += 1;
-                }
-            }
-            let routines = slice::from_raw_parts(routines, known);
-            Ok(Model::with_routines(memory::elements(bytes.cast(), size)?, routines)?)
+            let routines = routines(operators, slots, count)?;
+            let file = File::new(memory::elements(bytes.cast(), size)?)?;
+            Ok(Model::from_file(file.verified()?, routines)?)
         };
         report(error, || qmote_model::fill(model, make))
+    }
+}
+
+/// The same for bytes that are part of the program, as in the source that `qmote pack --emit c`
+/// writes. See `qmote_model_init_without_checksum`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn qmote_model_init_with_operators_without_checksum(
+    model: *mut qmote_model,
+    bytes: *const c_void,
+    size: usize,
+    operators: *const *const qmote_operator,
+    slots: *mut qmote_operator_slot,
+    count: usize,
+    error: *mut qmote_error,
+) -> qmote_status {
+    // SAFETY: the crate's contract.
+    unsafe {
+        let make = || {
+            let routines = routines(operators, slots, count)?;
+            let file = File::new(memory::elements(bytes.cast(), size)?)?;
+            Ok(Model::from_file(file, routines)?)
+        };
+        report(error, || qmote_model::fill(model, make))
+    }
+}
+
+/// Copies the routines of `operators` into `slots`.
+///
+/// # Safety
+///
+/// The crate's contract, with `count` elements behind both pointers.
+#[inline(always)]
+unsafe fn routines(
+    operators: *const *const qmote_operator,
+    slots: *mut qmote_operator_slot,
+    count: usize,
+) -> Result<&'static [Routine], Failure> {
+    // SAFETY: the caller's promise. A slot is as large and as aligned as a routine, and only the
+    // routines that were written are read.
+    unsafe {
+        let (routines, mut known) = (memory::start(slots, count)?.cast::<Routine>(), 0);
+        for &operator in memory::elements(operators, count)? {
+            // The model is refused by name if it needs one that this library lacks.
+            if let Some(routine) = &(*memory::non_null(operator.cast_mut())?).0 {
+                // An assignment would link `memmove`, a tenth of a small firmware.
+                routines.add(known).copy_from_nonoverlapping(routine, 1);
+                known += 1;
+            }
+        }
+        Ok(slice::from_raw_parts(routines, known))
     }
 }

@@ -30,6 +30,14 @@ impl<'a> File<'a> {
         }
     }
 
+    /// The same file, if its checksum is right.
+    pub fn verified(self) -> Result<Self, Error> {
+        match super::checksum(self.bytes) == self.header.checksum {
+            true => Ok(self),
+            false => Err(Error::ChecksumMismatch),
+        }
+    }
+
     fn span(self, span: Span) -> Result<&'a [u8], Damaged> {
         let rest = self.bytes.get(span.offset as usize..).ok_or(Damaged)?;
         rest.get(..span.bytes as usize).ok_or(Damaged)

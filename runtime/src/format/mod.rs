@@ -30,10 +30,7 @@ pub const VERSION: u32 = 1;
 
 /// The checksum of a whole file, which covers everything after [`Header::checksum`].
 pub fn checksum(file: &[u8]) -> u32 {
-    // Hosts check large files and need the speed; boards need the flash.
-    type Table = crc::Table<{ if cfg!(target_os = "none") { 0 } else { 16 } }>;
-    static CRC: crc::Crc<u32, Table> = crc::Crc::<u32, Table>::new(&crc::CRC_32_ISO_HDLC);
-    CRC.checksum(file.get(core::mem::offset_of!(Header, length)..).unwrap_or_default())
+    qmote_kernels::crc32(file.get(core::mem::offset_of!(Header, length)..).unwrap_or_default())
 }
 
 /// The start of the file.

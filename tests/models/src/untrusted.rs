@@ -13,7 +13,7 @@ const LARGEST_ARENA: usize = 1 << 18;
 /// Returns whether it was small enough to run.
 pub fn load_and_run(bytes: &[u8]) -> Result<bool, Error> {
     let aligned = AlignedBytes::from(bytes);
-    let model = Model::new(&aligned)?;
+    let model = Model::new_without_checksum(&aligned)?;
     std::hint::black_box(Summary::new(&model));
     for input in model.inputs() {
         let elements = input.dimensions().map(|size| size.bound()).fold(1, usize::saturating_mul);

@@ -73,6 +73,21 @@ public class ModelTest {
   }
 
   @Test
+  public void onlyALoaderThatSaysSoSkipsTheChecksum() throws IOException {
+    digits[2000] ^= 1;
+    File file = folder.newFile();
+    Files.write(file.toPath(), digits);
+    Samples.assertFails(DAMAGED, "checksum", () -> Model.fromBuffer(ByteBuffer.wrap(digits)));
+    Samples.assertFails(DAMAGED, "checksum", () -> Model.fromFile(file));
+    for (boolean compressed : new boolean[] {false, true}) {
+      AssetManager assets = new AssetManager("digits.qmote", file, 0, compressed);
+      Samples.assertFails(DAMAGED, "checksum", () -> Model.fromAsset(assets, "digits.qmote"));
+    }
+    Model unchecked = Model.fromBufferWithoutChecksum(ByteBuffer.wrap(digits));
+    Samples.assertFails(DAMAGED, "checksum", unchecked.withKernels("portable")::verify);
+  }
+
+  @Test
   public void tensorsAreDescribed() throws IOException {
     Model model = Samples.load("types");
     assertEquals("x: f32[n=..4, 3]", model.input(0).toString());

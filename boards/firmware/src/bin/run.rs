@@ -109,7 +109,8 @@ fn infer(instance: &mut Instance, settings: &Settings) -> Option<u32> {
 /// Never inlined, so that the stack for checking the file is free again while the model runs.
 #[inline(never)]
 fn load(file: &'static [u8], arena: &'static mut [u8]) -> Option<Instance<'static>> {
-    Model::with_routines(file, ROUTINES).ok()?.instance(arena).ok()
+    // As `include_model!` loads it.
+    Model::from_file(qmote::format::File::new(file).ok()?, ROUTINES).ok()?.instance(arena).ok()
 }
 
 fn work(arena: &'static mut [u8]) -> Option<()> {

@@ -1,8 +1,9 @@
 //! No damage to a file causes a panic. Overflow checks are on in tests, so they count too.
 
+use std::mem::offset_of;
 use std::time::Duration;
 
-use qmote::format::{Header, Operand, Space, Step};
+use qmote::format::{Header, Operand, Space, Step, checksum};
 use qmote::{Error, Model};
 use qmote_compiler::{AlignedBytes, Quantize, Target};
 use qmote_model_tests::untrusted::{load_and_run, pack_and_run};
@@ -112,11 +113,35 @@ fn a_short_foreign_changed_or_newer_packed_file_is_named() {
     let changed = |at: usize, byte| {
         let mut bytes = AlignedBytes::from(whole);
         bytes[at] = byte;
-        Model::new(&bytes).and_then(|model| model.verify()).unwrap_err()
+        bytes
     };
-    assert_eq!(changed(needed / 2, !whole[needed / 2]), Error::ChecksumMismatch);
-    let version = std::mem::offset_of!(Header, version);
-    assert!(matches!(changed(version, 9), Error::NewerFormat { version: 9, .. }));
-    let first_feature = packed.model().file().header.features.offset as usize;
-    assert!(changed(first_feature + 1, 0x7f).to_string().contains("needs 'MatMul'"));
+    let newer = changed(offset_of!(Header, version), 9);
+    assert!(matches!(Model::new(&newer), Err(Error::NewerFormat { version: 9, .. })));
+
+    // An unknown feature is damage, unless the checksum says that it was packed so.
+    let mut unknown = changed(packed.model().file().header.features.offset as usize + 1, 0x7f);
+    assert_eq!(Model::new(&unknown).unwrap_err(), Error::ChecksumMismatch);
+    let sum = checksum(&unknown).to_le_bytes();
+    unknown[offset_of!(Header, checksum)..][..4].copy_from_slice(&sum);
+    assert!(Model::new(&unknown).unwrap_err().to_string().contains("needs 'MatMul'"));
+}
+
+#[test]
+fn a_flipped_bit_anywhere_is_refused() {
+    let mut bytes = pack(&samples::perceptron(1), &up_to(1)).0;
+    for at in 0..bytes.len() {
+        bytes[at] ^= 1 << (at % 8);
+        assert!(Model::new(&bytes).is_err(), "byte {at}");
+        bytes[at] ^= 1 << (at % 8);
+    }
+    assert!(Model::new(&bytes).is_ok());
+}
+
+#[test]
+fn a_changed_weight_loads_without_the_checksum_and_fails_to_verify() {
+    let mut bytes = pack(&samples::perceptron(1), &up_to(1)).0;
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 1;
+    assert_eq!(Model::new(&bytes).unwrap_err(), Error::ChecksumMismatch);
+    assert_eq!(Model::new_without_checksum(&bytes).unwrap().verify(), Err(Error::ChecksumMismatch));
 }

@@ -12,7 +12,7 @@ import org.qmote.QmoteException.Reason;
 /**
  * A model that {@code qmote pack} wrote. Any number of threads can share it.
  *
- * <p>Loading checks its structure, and does not read the weights. They are used where they lie.
+ * <p>Loading checks its checksum and its structure. The weights are used where they lie.
  */
 public final class Model implements AutoCloseable {
   /** A model of the C API, with the bytes that it points into. */
@@ -21,9 +21,9 @@ public final class Model implements AutoCloseable {
     final ByteBuffer memory = Native.allocate(Native.HANDLE_BYTES);
     final long address = Native.address(memory);
 
-    Handle(ByteBuffer bytes) {
+    Handle(ByteBuffer bytes, boolean checksum) {
       this.bytes = bytes;
-      Native.load(this, address, Native.address(bytes), bytes.capacity());
+      Native.load(this, address, Native.address(bytes), bytes.capacity(), checksum);
     }
   }
 
@@ -51,7 +51,15 @@ public final class Model implements AutoCloseable {
    * aligned to 4 bytes is used in place, and must not change afterwards. Any other is copied.
    */
   public static Model fromBuffer(ByteBuffer buffer) {
-    return new Model(new Handle(Bytes.usable(nonNull(buffer, "the buffer"))));
+    return new Model(new Handle(Bytes.usable(nonNull(buffer, "the buffer")), true));
+  }
+
+  /**
+   * {@link #fromBuffer} for bytes that something else vouches for. It checks only the structure and
+   * does not read the weights, so damage can give wrong results.
+   */
+  public static Model fromBufferWithoutChecksum(ByteBuffer buffer) {
+    return new Model(new Handle(Bytes.usable(nonNull(buffer, "the buffer")), false));
   }
 
   /** Maps a file. To update it while it is in use, rename a new file over it. */
@@ -69,7 +77,10 @@ public final class Model implements AutoCloseable {
     return new Instance(new Model(open()));
   }
 
-  /** Compares the checksum with the whole file, which also finds damage to the weights. */
+  /**
+   * Compares the checksum with the whole file, as loading does. This is for a model that was loaded
+   * without that, or whose bytes may have changed since.
+   */
   public void verify() {
     Handle open = open();
     Native.verify(open, open.address);
@@ -80,7 +91,7 @@ public final class Model implements AutoCloseable {
    * and never a value. The two models are closed separately.
    */
   public Model withKernels(String name) {
-    Handle other = new Handle(open().bytes);
+    Handle other = new Handle(open().bytes, false);
     Native.choose(other, other.address, Native.encode(nonNull(name, "the name")));
     return new Model(other);
   }

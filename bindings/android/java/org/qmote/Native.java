@@ -32,7 +32,7 @@ final class Native {
   /** Empty past the last set. */
   static native byte[] kernels(int index);
 
-  static native void load(Object owner, long model, long bytes, int size);
+  static native void load(Object owner, long model, long bytes, int size, boolean checksum);
 
   static native void verify(Object owner, long model);
 

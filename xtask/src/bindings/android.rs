@@ -24,7 +24,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let shell = workspace::shell()?;
     let mut entries = vec![
-        ("classes.jar".into(), java::zip(&java::classes(&shell)?)?),
+        ("classes.jar".into(), java::zip(&java::classes(&shell, java::Platform::Android)?)?),
         // The format requires this list of resources, and there are none.
         ("R.txt".into(), Vec::new()),
     ];

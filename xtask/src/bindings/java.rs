@@ -1,7 +1,7 @@
 //! The Java classes, and `cargo xtask host-jar`.
 
 use std::io::{Cursor, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
@@ -39,7 +39,7 @@ pub fn run(mut args: Args) -> Result<()> {
 pub fn host_jar(shell: &Shell, triples: &[String]) -> Result<Vec<u8>> {
     let desktops = TARGETS.iter().filter_map(|&target| Some((platform(&target)?, target)));
     let chosen = targets::select(&Vec::from_iter(desktops), triples, |(_, it)| it.triple)?;
-    let mut entries = classes(shell)?;
+    let mut entries = classes(shell, Platform::Desktop)?;
     for ([system, architecture], target) in chosen {
         let library = Library::compile(shell, target, Api::Java)?;
         let path = format!("org/qmote/native/{system}-{architecture}/{}", library.shared_name());
@@ -59,12 +59,45 @@ fn platform(target: &Target) -> Option<[&'static str; 2]> {
     Some([system, target.triple.split('-').next()?])
 }
 
-/// The compiled API. Android's own classes are only declared, by the stand-ins of the tests.
-pub fn classes(shell: &Shell) -> Result<Entries> {
-    let temporary = shell.create_temp_dir()?;
-    let (folder, sources) = (temporary.path(), shell.read_dir("bindings/android/java/org/qmote")?);
+/// Where classes are to run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Platform {
+    Android,
+    /// Reflection loads every class that a signature names, so none of Android's may appear.
+    Desktop,
+}
+
+/// Blanks the lines from each `// BEGIN ANDROID` to its `// END ANDROID`. The others keep their
+/// numbers, for stack traces.
+fn without_android(source: &str) -> String {
+    let mut is_inside = false;
+    let lines = source.lines().map(|line| {
+        is_inside =
+            (is_inside || line.trim() == "// BEGIN ANDROID") && line.trim() != "// END ANDROID";
+        if is_inside { "" } else { line }
+    });
+    Vec::from_iter(lines).join("\n")
+}
+
+/// The compiled API. Android's own classes are only declared, by the stand-ins of the tests. A
+/// desktop's classes are compiled without those, so that any use of one is an error.
+pub fn classes(shell: &Shell, platform: Platform) -> Result<Entries> {
+    let (temporary, copies) = (shell.create_temp_dir()?, shell.create_temp_dir()?);
+    let (folder, mut sources) =
+        (temporary.path(), shell.read_dir("bindings/android/java/org/qmote")?);
+    let mut declarations = Path::new("bindings/android/tests/stand-ins");
+    if platform == Platform::Desktop {
+        declarations = copies.path();
+        for source in &mut sources {
+            let text = without_android(&shell.read_file(&source)?);
+            *source = copies.path().join(source.file_name().unwrap_or_default());
+            shell.write_file(&source, text)?;
+        }
+    }
     cmd!(shell, "javac --release 8 -Xlint:all,-options -Werror -encoding UTF-8 -g -parameters")
-        .args(["-implicit:none", "-sourcepath", "bindings/android/tests/stand-ins", "-d"])
+        .args(["-implicit:none", "-sourcepath"])
+        .arg(declarations)
+        .arg("-d")
         .arg(folder)
         .args(sources)
         .quiet()

@@ -1,7 +1,9 @@
 package org.qmote;
 
+// BEGIN ANDROID
 import android.content.res.AssetFileDescriptor;
 import android.content.res.AssetManager;
+// END ANDROID
 import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.FileInputStream;
@@ -33,6 +35,7 @@ final class Bytes {
     }
   }
 
+  // BEGIN ANDROID
   static ByteBuffer ofAsset(AssetManager assets, String name) throws IOException {
     try (AssetFileDescriptor asset = assets.openFd(name);
         FileInputStream apk = new FileInputStream(asset.getFileDescriptor())) {
@@ -45,6 +48,7 @@ final class Bytes {
       }
     }
   }
+  // END ANDROID
 
   private static ByteBuffer map(FileInputStream file, long start, long size) throws IOException {
     if (size > Integer.MAX_VALUE) {

@@ -2,7 +2,6 @@ package org.qmote;
 
 import static org.qmote.QmoteException.nonNull;
 
-import android.content.res.AssetManager;
 import java.io.File;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -67,10 +66,13 @@ public final class Model implements AutoCloseable {
     return fromBuffer(Bytes.ofFile(nonNull(file, "the file")));
   }
 
-  /** Maps an uncompressed asset in place, or copies a compressed one. */
-  public static Model fromAsset(AssetManager assets, String name) throws IOException {
+  // BEGIN ANDROID
+  /** Maps an uncompressed asset in place, or copies a compressed one. The host JAR lacks this. */
+  public static Model fromAsset(android.content.res.AssetManager assets, String name)
+      throws IOException {
     return fromBuffer(Bytes.ofAsset(nonNull(assets, "the manager"), nonNull(name, "the name")));
   }
+  // END ANDROID
 
   /** An instance with fresh state. It keeps the model's bytes alive, even if this is closed. */
   public Instance newInstance() {

@@ -11,6 +11,13 @@ pub struct Case {
     pub goal: f64,
 }
 
+impl Case {
+    /// The least that the peer's time to load over ours should be, our checksum included.
+    pub fn ready_goal(&self) -> Option<f64> {
+        matches!(self.model, Model::Published("minilm_quantized", _)).then_some(5.0)
+    }
+}
+
 pub enum Model {
     Product(Shape),
     /// Someone else's model: its name in the folder of `--models`, and its pack options.

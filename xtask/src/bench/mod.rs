@@ -141,9 +141,13 @@ impl Race {
         let [ours, theirs, ratio, ready] = [ours, theirs, ratios, ready].map(median);
         let (name, goal) = (&case.name, case.goal);
         let verdict = if ratio < goal { ", short" } else { "" };
+        let ready_verdict = match case.ready_goal() {
+            Some(goal) if ready < goal => format!(", short of {goal}"),
+            _ => String::new(),
+        };
         let [ours, theirs] = [ours, theirs].map(|nanoseconds| nanoseconds / 1e3);
         println!(
-            "| {name} | {ours:.2} µs | {theirs:.2} µs | {ratio:.2} | {goal}{verdict} | {ready:.0} |"
+            "| {name} | {ours:.2} µs | {theirs:.2} µs | {ratio:.2} | {goal}{verdict} | {ready:.1}{ready_verdict} |"
         );
         Ok(())
     }

@@ -83,7 +83,7 @@ macro_rules! model_items {
             if cfg!(all(debug_assertions, not(target_os = "none"))) {
                 return $crate::Model::new_without_checksum(BYTES);
             }
-            $crate::Model::from_file($crate::format::File::new(BYTES)?, ROUTINES)
+            $crate::Model::with_routines_without_checksum(BYTES, ROUTINES)
         }
 
         /// An instance of the model, with typed inputs and outputs.

@@ -54,8 +54,7 @@ impl<'a> Model<'a> {
     /// If the bytes are not a whole packed file, have changed since it was packed, do not start at
     /// a multiple of [`MODEL_ALIGNMENT`], or need a newer runtime.
     pub fn new(bytes: &'a [u8]) -> Result<Self, Error> {
-        // The checksum comes first, or a damaged feature code would ask for a newer runtime.
-        Self::from_file(File::new(bytes)?.verified()?, operators::ALL)
+        Self::with_routines(bytes, operators::ALL)
     }
 
     /// Checks only the structure, in time that does not depend on the weights. This is for bytes
@@ -68,13 +67,29 @@ impl<'a> Model<'a> {
     ///
     /// As [`new`](Self::new), but most changed bytes go unnoticed.
     pub fn new_without_checksum(bytes: &'a [u8]) -> Result<Self, Error> {
-        Self::from_file(File::new(bytes)?, operators::ALL)
+        Self::with_routines_without_checksum(bytes, operators::ALL)
     }
 
-    /// Checks the structure of `file`. The model has only these routines, in the order of their
-    /// codes, so that the linker drops the others.
+    /// [`new`](Self::new) with only these routines, in the order of their codes, so that the
+    /// linker drops the others.
     #[doc(hidden)]
-    pub fn from_file(file: File<'a>, routines: &'static [Routine]) -> Result<Self, Error> {
+    #[inline]
+    pub fn with_routines(bytes: &'a [u8], routines: &'static [Routine]) -> Result<Self, Error> {
+        // The checksum comes first, or a damaged feature code would ask for a newer runtime. If the
+        // header is wrong, the next call says how.
+        if File::new(bytes).is_ok_and(|file| !file.has_right_checksum()) {
+            return Err(Error::ChecksumMismatch);
+        }
+        Self::with_routines_without_checksum(bytes, routines)
+    }
+
+    /// The same for [`new_without_checksum`](Self::new_without_checksum).
+    #[doc(hidden)]
+    pub fn with_routines_without_checksum(
+        bytes: &'a [u8],
+        routines: &'static [Routine],
+    ) -> Result<Self, Error> {
+        let file = File::new(bytes)?;
         for feature in file.records::<Feature>(file.header.features)? {
             if operators::find(routines, feature.code).is_none() {
                 return Err(Error::Unsupported { feature: Name::new(file.table(feature.name)) });
@@ -140,7 +155,7 @@ impl<'a> Model<'a> {
     ///
     /// If any byte has changed since the model was packed.
     pub fn verify(&self) -> Result<(), Error> {
-        self.file.verified().map(drop)
+        self.file.has_right_checksum().then_some(()).ok_or(Error::ChecksumMismatch)
     }
 
     /// The same model, run by other kernels.

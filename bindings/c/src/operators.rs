@@ -4,7 +4,6 @@ use core::ffi::c_void;
 use core::slice;
 
 use qmote::Model;
-use qmote::format::File;
 use qmote::operators::{self, Routine};
 
 use crate::error::{Failure, report};
@@ -60,8 +59,7 @@ pub unsafe extern "C" fn qmote_model_init_with_operators(
     unsafe {
         let make = || {
             let routines = routines(operators, slots, count)?;
-            let file = File::new(memory::elements(bytes.cast(), size)?)?;
-            Ok(Model::from_file(file.verified()?, routines)?)
+            Ok(Model::with_routines(memory::elements(bytes.cast(), size)?, routines)?)
         };
         report(error, || qmote_model::fill(model, make))
     }
@@ -83,8 +81,10 @@ pub unsafe extern "C" fn qmote_model_init_with_operators_without_checksum(
     unsafe {
         let make = || {
             let routines = routines(operators, slots, count)?;
-            let file = File::new(memory::elements(bytes.cast(), size)?)?;
-            Ok(Model::from_file(file, routines)?)
+            Ok(Model::with_routines_without_checksum(
+                memory::elements(bytes.cast(), size)?,
+                routines,
+            )?)
         };
         report(error, || qmote_model::fill(model, make))
     }

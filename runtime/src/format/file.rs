@@ -14,6 +14,8 @@ pub struct File<'a> {
 }
 
 impl<'a> File<'a> {
+    // Firmware that skips the checksum has one call, and is smaller with this in it.
+    #[inline(always)]
     pub fn new(bytes: &'a [u8]) -> Result<Self, Error> {
         if bytes.first_chunk() != Some(&MAGIC) {
             return Err(Error::NotAModel);
@@ -30,12 +32,9 @@ impl<'a> File<'a> {
         }
     }
 
-    /// The same file, if its checksum is right.
-    pub fn verified(self) -> Result<Self, Error> {
-        match super::checksum(self.bytes) == self.header.checksum {
-            true => Ok(self),
-            false => Err(Error::ChecksumMismatch),
-        }
+    /// This reads the whole file.
+    pub fn has_right_checksum(self) -> bool {
+        super::checksum(self.bytes) == self.header.checksum
     }
 
     fn span(self, span: Span) -> Result<&'a [u8], Damaged> {

@@ -110,7 +110,7 @@ fn infer(instance: &mut Instance, settings: &Settings) -> Option<u32> {
 #[inline(never)]
 fn load(file: &'static [u8], arena: &'static mut [u8]) -> Option<Instance<'static>> {
     // As `include_model!` loads it.
-    Model::from_file(qmote::format::File::new(file).ok()?, ROUTINES).ok()?.instance(arena).ok()
+    Model::with_routines_without_checksum(file, ROUTINES).ok()?.instance(arena).ok()
 }
 
 fn work(arena: &'static mut [u8]) -> Option<()> {

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use qmote::{Element, Model};
 
 use crate::error::{Error, Result, Within};
-use crate::graph::fixed::Fixed;
+use crate::graph::quantized::QOp;
 use crate::graph::{Graph, Id, Node, Op, Tensor, span_bytes};
 use crate::summary::Summary;
 use crate::{AlignedBytes, Target, limits, pack_graph};
@@ -55,7 +55,7 @@ fn cost(graph: &Graph, node: &Node) -> u64 {
     let bytes = |node: &Node| span_bytes(node.element, &node.shape) as u64;
     let taps = match &node.op {
         Op::Constant(_) | Op::Reshape => return 0,
-        Op::Pool { window, .. } | Op::Fixed(Fixed::Pool { window, .. }) => window.taps() as u64,
+        Op::Pool { window, .. } | Op::Quantized(QOp::Pool { window, .. }) => window.taps() as u64,
         _ => 1,
     };
     let inputs = node.inputs.iter().map(|&input| bytes(&graph[input]));

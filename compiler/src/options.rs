@@ -220,9 +220,9 @@ choices! {
 impl Target {
     pub(crate) fn layout(self) -> Layout {
         match self {
-            Self::Any | Self::X86 | Self::Armv7 | Self::Aarch64 => Layout::Wide,
-            Self::CortexM0 | Self::CortexM4 => Layout::Narrow,
-            Self::CortexM55 => Layout::Deep,
+            Self::Any | Self::X86 | Self::Armv7 | Self::Aarch64 => Layout::Nr16Kr4,
+            Self::CortexM0 | Self::CortexM4 => Layout::Nr4Kr4,
+            Self::CortexM55 => Layout::Nr4Kr16,
         }
     }
 

@@ -2,9 +2,9 @@
 //!
 //! | Set | Cores | Best layout |
 //! |---|---|---|
-//! | `helium` | M52, M55, M85 | `Deep` |
-//! | `dsp` | M4, M7, M33 | `Narrow` |
-//! | `portable`, with an inner loop of its own on M0 and M23 | all others | `Narrow` |
+//! | `helium` | M52, M55, M85 | `Nr4Kr16` |
+//! | `dsp` | M4, M7, M33 | `Nr4Kr4` |
+//! | `portable`, with an inner loop of its own on M0 and M23 | all others | `Nr4Kr4` |
 //!
 //! The build decides what a core has (see [`Profile`]), so a set that is compiled in can run.
 //! Hot loops are assembly: the intrinsics are unstable, and firmware is often built for size.
@@ -15,15 +15,15 @@
 
 #[cfg(dsp)]
 mod dsp;
-#[cfg(any(dsp, thumb1))]
-mod fixed;
 #[cfg(fpu)]
 mod fpu;
+#[cfg(any(dsp, thumb1))]
+mod gemm;
 #[cfg(helium)]
 mod helium;
-#[cfg(any(dsp, thumb1))]
-mod product;
 mod profile;
+#[cfg(any(dsp, thumb1))]
+mod quantized;
 #[cfg(thumb1)]
 mod thumb1;
 

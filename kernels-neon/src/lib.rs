@@ -17,7 +17,7 @@ mod assembly;
 #[cfg(neon)]
 mod blocks;
 #[cfg(neon)]
-mod product;
+mod gemm;
 
 #[cfg(neon = "aarch64")]
 pub use aarch64::Neon;

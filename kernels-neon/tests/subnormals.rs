@@ -5,7 +5,7 @@
 
 use qmote_kernels::functions::{self, Function};
 use qmote_kernels::{
-    Clamp, Depthwise, Detect, FloatProduct, FloatWeights, Kernels, Matrix, MatrixMut, Portable,
+    Clamp, Depthwise, Detect, FloatGemm, FloatWeights, Kernels, Matrix, MatrixMut, Portable,
     Quantization, Taps, WindowRun,
 };
 use qmote_kernels_neon::Neon;
@@ -61,8 +61,8 @@ fn float_products_take_armv7_neon_only_with_vfpv4() {
     let (left, mut result) = ([f32::MIN_POSITIVE], [1.0]);
     let (left, weights) =
         (Matrix::new(&left, 1, 1, 1).unwrap(), FloatWeights::row_major(&[0.5], 1, 1));
-    let product = FloatProduct::new(left, weights, None, Clamp::NONE).unwrap();
-    best().float_product(&product, MatrixMut::new(&mut result, 1, 1, 1).unwrap());
+    let product = FloatGemm::new(left, weights, None, Clamp::NONE).unwrap();
+    best().float_gemm(&product, MatrixMut::new(&mut result, 1, 1, 1).unwrap());
     assert_eq!(result[0] == 0.0, flushing_is_expected());
 }
 

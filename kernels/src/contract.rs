@@ -2,10 +2,10 @@
 
 use half::f16;
 
-use crate::fixed::{FixedConvolution, FixedDepthwise, FixedPair, FixedProduct, Requantization};
 use crate::functions::{Function, Parameters};
 use crate::pairwise::Pairwise;
-use crate::{Depthwise, FloatProduct, Matrix, MatrixMut, Product, Quantization, Range, portable};
+use crate::quantized::{QConv, QDepthwise, QGemm, QPair, Requantization};
+use crate::{Depthwise, FloatGemm, Int8Gemm, Matrix, MatrixMut, Quantization, Range, portable};
 
 /// The number of partial sums in [`Kernels::sum`], whatever the vector width.
 pub const SUM_LANES: usize = 16;
@@ -45,14 +45,14 @@ pub trait Kernels: Copy {
     /// The int8 matrix product. Each output is the bits of an `f32` if the product has a
     /// [`Scaling`](crate::Scaling), and of an `i32` if not.
     #[inline]
-    fn product(self, product: &Product, output: MatrixMut<u32>) {
-        portable::product(product, output)
+    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
+        portable::gemm(product, output)
     }
 
     /// The float matrix product.
     #[inline]
-    fn float_product(self, product: &FloatProduct, output: MatrixMut<f32>) {
-        portable::float_product(product, output)
+    fn float_gemm(self, product: &FloatGemm, output: MatrixMut<f32>) {
+        portable::float_gemm(product, output)
     }
 
     /// The depthwise convolution, with a row of the output for each pixel.
@@ -70,45 +70,40 @@ pub trait Kernels: Copy {
     /// The int8 product, requantized. `workspace` holds at least
     /// [`COLUMN_BLOCK`](crate::COLUMN_BLOCK) values, and more make it faster.
     #[inline]
-    fn fixed_product(self, product: &FixedProduct, workspace: &mut [u32], output: MatrixMut<i8>) {
-        portable::fixed_product(self, product, workspace, output);
+    fn qgemm(self, product: &QGemm, workspace: &mut [u32], output: MatrixMut<i8>) {
+        portable::qgemm(self, product, workspace, output);
     }
 
     /// A whole int8 convolution, for a core that cannot afford a call for every few windows.
     /// Returns `false` and leaves `output` alone if the set has no such kernel or too little room;
-    /// the caller then lays out the windows for [`fixed_product`](Self::fixed_product).
+    /// the caller then lays out the windows for [`qgemm`](Self::qgemm).
     #[inline]
-    fn fixed_convolution(
-        self,
-        _convolution: &FixedConvolution,
-        _workspace: &mut [u32],
-        _output: &mut [i8],
-    ) -> bool {
+    fn qconv(self, _convolution: &QConv, _workspace: &mut [u32], _output: &mut [i8]) -> bool {
         false
     }
 
     /// The int8 depthwise convolution, for as many whole lines as `output` has room for.
     #[inline]
-    fn fixed_depthwise(self, convolution: &FixedDepthwise, output: &mut [i8]) {
-        portable::fixed_depthwise(convolution, output)
+    fn qdepthwise(self, convolution: &QDepthwise, output: &mut [i8]) {
+        portable::qdepthwise(convolution, output)
     }
 
     /// Replaces each left code by the code of its sum with the right one.
     #[inline]
-    fn fixed_add(self, pair: &FixedPair, left: &mut [i8], right: &[i8]) {
-        portable::fixed_add(pair, left, right)
+    fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
+        portable::qadd(pair, left, right)
     }
 
     /// Adds each code to its sum, wrapping: one tap of an average.
     #[inline]
-    fn add_codes(self, sums: &mut [i32], codes: &[i8]) {
-        portable::add_codes(sums, codes)
+    fn accumulate_i8(self, sums: &mut [i32], codes: &[i8]) {
+        portable::accumulate_i8(sums, codes)
     }
 
     /// Raises each of `largest` to its code: one tap of a maximum.
     #[inline]
-    fn max_codes(self, largest: &mut [i8], codes: &[i8]) {
-        portable::max_codes(largest, codes)
+    fn max_i8(self, largest: &mut [i8], codes: &[i8]) {
+        portable::max_i8(largest, codes)
     }
 
     /// Replaces each value by `F::evaluate` of it. Callers use [`Function::apply`].

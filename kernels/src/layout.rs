@@ -21,18 +21,18 @@ pub const COLUMN_BLOCK: usize = 16;
 pub enum Layout {
     /// Panels of 16 columns and groups of 4, with the depth padded to a multiple of 8. A group is
     /// one cache line, and each 32-bit lane feeds one four-way dot product.
-    Wide = 0,
+    Nr16Kr4 = 0,
     /// Panels of 4 columns and groups of 4, for cores that keep their sums in a few scalar
     /// registers. They read flash strictly in order, and small layers have almost no padding.
-    Narrow = 1,
+    Nr4Kr4 = 1,
     /// Panels of 4 columns and groups of 16, for Helium, whose dot product takes a whole vector
     /// of one column.
-    Deep = 2,
+    Nr4Kr16 = 2,
 }
 
 impl Layout {
     /// Every layout.
-    pub const ALL: &[Self] = &[Self::Wide, Self::Narrow, Self::Deep];
+    pub const ALL: &[Self] = &[Self::Nr16Kr4, Self::Nr4Kr4, Self::Nr4Kr16];
 
     /// The layout with this discriminant.
     #[inline]
@@ -44,8 +44,8 @@ impl Layout {
     #[inline]
     pub const fn panel_columns(self) -> usize {
         match self {
-            Self::Wide => 16,
-            Self::Narrow | Self::Deep => 4,
+            Self::Nr16Kr4 => 16,
+            Self::Nr4Kr4 | Self::Nr4Kr16 => 4,
         }
     }
 
@@ -53,8 +53,8 @@ impl Layout {
     #[inline]
     pub const fn group_depth(self) -> usize {
         match self {
-            Self::Wide | Self::Narrow => 4,
-            Self::Deep => 16,
+            Self::Nr16Kr4 | Self::Nr4Kr4 => 4,
+            Self::Nr4Kr16 => 16,
         }
     }
 
@@ -62,8 +62,8 @@ impl Layout {
     #[inline]
     pub const fn padded_depth(self, depth: usize) -> usize {
         let multiple = match self {
-            Self::Wide => 8,
-            Self::Narrow | Self::Deep => self.group_depth(),
+            Self::Nr16Kr4 => 8,
+            Self::Nr4Kr4 | Self::Nr4Kr16 => self.group_depth(),
         };
         round_down(depth + (multiple - 1), multiple)
     }

@@ -55,7 +55,7 @@ macro_rules! kernel_sets {
 
         #[allow(unused_variables, reason = "on other architectures there is no variant")]
         const _: () = {
-            use $crate::fixed::*;
+            use $crate::quantized::*;
             use $crate::functions::{Function, Parameters};
             use $crate::pairwise::Pairwise;
             use $crate::*;
@@ -65,16 +65,16 @@ macro_rules! kernel_sets {
                     name() -> &'static str;
                     range(values: &[f32]) -> Range;
                     quantize(values: &[f32], quantization: Quantization, codes: &mut [i8]) -> ();
-                    product(product: &Product, output: MatrixMut<u32>) -> ();
-                    float_product(product: &FloatProduct, output: MatrixMut<f32>) -> ();
+                    gemm(product: &Int8Gemm, output: MatrixMut<u32>) -> ();
+                    float_gemm(product: &FloatGemm, output: MatrixMut<f32>) -> ();
                     depthwise(convolution: &Depthwise, output: MatrixMut<f32>) -> ();
                     requantize(sums: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) -> ();
-                    fixed_product(product: &FixedProduct, workspace: &mut [u32], output: MatrixMut<i8>) -> ();
-                    fixed_convolution(convolution: &FixedConvolution, workspace: &mut [u32], output: &mut [i8]) -> bool;
-                    fixed_depthwise(convolution: &FixedDepthwise, output: &mut [i8]) -> ();
-                    fixed_add(pair: &FixedPair, left: &mut [i8], right: &[i8]) -> ();
-                    add_codes(sums: &mut [i32], codes: &[i8]) -> ();
-                    max_codes(largest: &mut [i8], codes: &[i8]) -> ();
+                    qgemm(product: &QGemm, workspace: &mut [u32], output: MatrixMut<i8>) -> ();
+                    qconv(convolution: &QConv, workspace: &mut [u32], output: &mut [i8]) -> bool;
+                    qdepthwise(convolution: &QDepthwise, output: &mut [i8]) -> ();
+                    qadd(pair: &QPair, left: &mut [i8], right: &[i8]) -> ();
+                    accumulate_i8(sums: &mut [i32], codes: &[i8]) -> ();
+                    max_i8(largest: &mut [i8], codes: &[i8]) -> ();
                     map<F: Function>(parameters: Parameters, values: &mut [f32]) -> ();
                     combine<P: Pairwise>(left: &mut [f32], right: Operand) -> ();
                     sum(values: &[f32]) -> f32;

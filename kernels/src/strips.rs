@@ -3,7 +3,7 @@
 //! A strip is plain pointers and byte strides, so that assembly can load it. It is valid only in
 //! the call that it is passed to. Layers with fewer than eight go to the portable kernels.
 
-use crate::fixed::{Coding, FixedDepthwise, Requantization};
+use crate::quantized::{OutputStage, QDepthwise, Requantization};
 use crate::{Matrix, MatrixMut, portable};
 
 /// Eight columns of a [`Requantization`], and where the codes of a strip go.
@@ -17,7 +17,7 @@ pub struct Finish<'a> {
     /// See [`Requantization::shifts`].
     pub shifts: &'a [i8; 8],
     /// The last step.
-    pub coding: Coding,
+    pub output_stage: OutputStage,
     /// The number of rows or pixels, which is not 0.
     pub count: usize,
     /// The codes of the first.
@@ -64,7 +64,7 @@ impl<'a> Finish<'a> {
             bias: by.bias().get(columns.clone())?.as_array()?,
             fractions: by.fractions().get(columns.clone())?.as_array()?,
             shifts: by.shifts().get(columns)?.as_array()?,
-            coding: by.coding(),
+            output_stage: by.output_stage(),
             count: Some(output.rows()).filter(|&rows| rows > 0)?,
             output: output.as_mut_ptr().wrapping_add(first).cast(),
             stride: output.stride(),
@@ -98,14 +98,14 @@ pub fn requantize(
     }
 }
 
-/// [`Kernels::fixed_depthwise`](crate::Kernels::fixed_depthwise), with `kernel` for each strip of
+/// [`Kernels::qdepthwise`](crate::Kernels::qdepthwise), with `kernel` for each strip of
 /// each run. So no kernel meets an edge.
 #[inline(always)]
-pub fn depthwise(convolution: &FixedDepthwise, output: &mut [i8], kernel: impl Fn(&Run)) {
+pub fn depthwise(convolution: &QDepthwise, output: &mut [i8], kernel: impl Fn(&Run)) {
     let (window, [input, weights]) = (convolution.window(), convolution.operands());
     let (channels, down, across) = (window.channels, window.down, window.across);
     if channels < 8 {
-        return portable::fixed_depthwise(convolution, output);
+        return portable::qdepthwise(convolution, output);
     }
     let steps = [[down.dilation, 0], [0, across.dilation], [0, across.stride]];
     let steps = steps.map(|[y, x]| window.offset(0, y, x));

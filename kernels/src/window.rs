@@ -4,7 +4,7 @@ use core::ops::Range;
 
 /// How a window moves along one axis.
 #[derive(Clone, Copy, Debug)]
-pub struct Slide {
+pub struct WindowAxis {
     /// The length of the image.
     pub input: usize,
     /// The number of windows.
@@ -28,7 +28,7 @@ pub struct Reach {
     pub position: usize,
 }
 
-impl Slide {
+impl WindowAxis {
     /// Whether it moves, and no position on the padded image can overflow. The other methods
     /// expect that.
     pub fn is_sound(&self) -> bool {
@@ -88,9 +88,9 @@ pub struct Window {
     /// The number of images.
     pub batch: usize,
     /// From line to line.
-    pub down: Slide,
+    pub down: WindowAxis,
     /// Along a line.
-    pub across: Slide,
+    pub across: WindowAxis,
     /// The number of values in a pixel.
     pub channels: usize,
 }

@@ -3,7 +3,7 @@
 use crate::context::{Context, Output, Scratch};
 use crate::error::Damaged;
 use crate::format::{Operand, Step};
-use crate::operators::{self, Body, Fault, Miss};
+use crate::operators::{self, Body, Fault, IndexError};
 use crate::sizes::Sizes;
 use crate::{Error, Model, Name};
 
@@ -24,7 +24,7 @@ pub fn step(
                 let second = model.file.table(step.operands).get(1);
                 let miss = second.and_then(|&second| scratch.get(second));
                 match miss.and_then(|bytes| bytemuck::try_from_bytes(bytes).ok()) {
-                    Some(&Miss { index, length }) => Error::IndexOutOfRange {
+                    Some(&IndexError { index, length }) => Error::IndexOutOfRange {
                         node,
                         index: index.into(),
                         length: length as usize,

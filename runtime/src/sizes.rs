@@ -1,9 +1,9 @@
 //! The values of a model's formulas in one run.
 
-use qmote_kernels::{Slide, Window};
+use qmote_kernels::{Window, WindowAxis};
 
 use crate::error::Damaged;
-use crate::format::parameters::{self, Around};
+use crate::format::parameters::{self, AxisSplit};
 use crate::format::{File, Formula, Size, Term};
 use crate::{Error, Name};
 
@@ -24,12 +24,12 @@ impl Sizes<'_> {
         self.signed(size)?.try_into().map_err(|_| Damaged)
     }
 
-    pub fn around(self, shape: &Around) -> Result<[usize; 3], Damaged> {
+    pub fn around(self, shape: &AxisSplit) -> Result<[usize; 3], Damaged> {
         Ok([self.get(shape.outer)?, self.get(shape.length)?, self.get(shape.inner)?])
     }
 
-    fn slide(self, record: &parameters::Slide) -> Result<Slide, Damaged> {
-        let slide = Slide {
+    fn slide(self, record: &parameters::WindowAxis) -> Result<WindowAxis, Damaged> {
+        let slide = WindowAxis {
             input: self.get(record.input)?,
             output: self.get(record.output)?,
             taps: record.taps as usize,
@@ -41,7 +41,7 @@ impl Sizes<'_> {
     }
 
     pub fn window(self, record: &parameters::Window) -> Result<Window, Damaged> {
-        let (down, across) = (self.slide(&record.slides[0])?, self.slide(&record.slides[1])?);
+        let (down, across) = (self.slide(&record.axes[0])?, self.slide(&record.axes[1])?);
         Ok(Window {
             batch: self.get(record.batch)?,
             down,

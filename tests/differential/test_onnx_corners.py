@@ -258,7 +258,7 @@ def test_a_float_bias_that_its_channel_has_no_sum_for(g, groups):
     x, bias = dequantized(g, [1, 4, 9, 9], 0.1, 1), g.number([0.01, 0.04, -0.02, 0])
     g.check(quantized(g, g.node("Conv", x, weights, bias, group=groups), 0.002), limit=0, margin=1)
     if is_dead:
-        assert {"FixedDense", "FixedDepthwise"} & set(operators(g))
+        assert {"QGemm", "QDepthwise"} & set(operators(g))
 
 
 def test_a_function_that_is_nan_for_unused_codes_runs(one):

@@ -290,4 +290,4 @@ def test_layer_normalization(g):
         spread = g.node("Sqrt", g.node("Add", g.node("ReduceMean", square, last), g.number(0.01)))
         y = g.node("Add", g.node("Mul", g.node("Div", centred, spread), scale), bias)
     g.check(y)
-    assert operators(g) == ["Normalize"]
+    assert operators(g) == ["LayerNorm"]

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use bytemuck::Pod;
 use qmote::Model;
-use qmote::format::parameters::{Axis, Dense, MatMul, Recurrent, Window};
+use qmote::format::parameters::{Axis, DynamicGemm, MatMul, Recurrent, Window};
 use qmote::format::{File, Operand, Probe, Size, Step, Term};
 use qmote::operators::Operator;
 use qmote_compiler::summary::{StepSummary, Summary};
@@ -57,12 +57,12 @@ fn shapes(file: File, step: &Step) -> Option<Vec<Vec<Size>>> {
     const INPUT_SCALES: usize = 4;
     let operator = *Operator::ALL.iter().find(|&&operator| operator as u16 == step.operator)?;
     let records = &mut file.table::<u8>(step.parameters);
-    if matches!(operator, Operator::Conv | Operator::ConvInt8) {
+    if matches!(operator, Operator::Conv | Operator::DynamicConv) {
         take::<Window>(records)?;
     }
     match operator {
-        Operator::Dense | Operator::ConvInt8 => {
-            let Dense { rows, columns, .. } = take(records)?;
+        Operator::DynamicGemm | Operator::DynamicConv => {
+            let DynamicGemm { rows, columns, .. } = take(records)?;
             let scales = file.table::<Operand>(step.operands).get(INPUT_SCALES)?;
             (scales.bytes() > 0).then(|| vec![vec![rows, Size::literal(columns as i32)]])
         }

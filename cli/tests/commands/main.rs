@@ -188,7 +188,7 @@ fn json_has_the_keys_that_scripts_rely_on() {
     let bench = folder.json("bench digits.onnx --iterations 7 --kernels portable --profile");
     assert_eq!((&bench["iterations"], &bench["kernels"]), (&7.into(), &"portable".into()));
     assert!(bench["min_ns"].as_u64().unwrap() <= bench["median_ns"].as_u64().unwrap());
-    assert_eq!(bench["profile"][2]["operator"], "Dense+Clip");
+    assert_eq!(bench["profile"][2]["operator"], "DynamicGemm+Clip");
 }
 
 /// The path of each value in `json` that is no list and no object.

@@ -5,12 +5,12 @@
 
 mod dim;
 mod elementwise;
-pub mod fixed;
 mod indexing;
 mod layout;
 mod op;
 mod pieces;
 mod product;
+pub mod quantized;
 mod recurrent;
 mod reduce;
 mod requirements;
@@ -26,7 +26,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 pub use dim::{Atom, Dim, dense_strides, volume};
 pub use layout::{axes, axis, broadcast_strides, inverse, permuted};
-pub use op::{Attention, Binary, Epilogue, Function, Normalize, Op, Part, View, is_comparison};
+pub use op::{Attention, Binary, Epilogue, Function, LayerNorm, Op, Part, View, is_comparison};
 pub use pieces::Border;
 use qmote::format::Size;
 use qmote::{ElementType, MAX_RANK};
@@ -34,7 +34,7 @@ pub use recurrent::{Cell, Matrix, Recurrence};
 pub use requirements::Requirement;
 pub use tensor::{Tensor, to_bytes};
 pub use weights::Weights;
-pub use window::{Pooling, Slide, Sweep, Window};
+pub use window::{KernelAxis, Pooling, Window, WindowAxis};
 
 use crate::error::{Result, ensure, list};
 use crate::limits::{self, Allowance};

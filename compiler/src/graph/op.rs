@@ -9,7 +9,7 @@ pub use qmote::operators::Operation as Binary;
 use qmote_kernels::Clamp;
 use qmote_kernels::functions::{FunctionId, Parameters};
 
-use super::fixed::Fixed;
+use super::quantized::QOp;
 use super::{Dim, Pooling, Recurrence, Weights, Window};
 
 /// What a node computes from its inputs. Codes and zero points are `i8` throughout.
@@ -59,7 +59,7 @@ pub enum Op {
         of: ElementType,
     },
     /// The index of an extreme of `f32` or `i64` elements.
-    Locate {
+    ArgMax {
         axis: usize,
         largest: bool,
         last: bool,
@@ -67,11 +67,11 @@ pub enum Op {
     /// Along the last axis.
     Softmax,
     /// Along the last axis.
-    Normalize(Normalize),
+    LayerNorm(LayerNorm),
 
     /// The dynamic scale of each of as many equal runs of the input as the result has elements.
     /// The second result is their zero points.
-    Calibrate,
+    ComputeQuantParams,
     /// Of floats, scales and zero points. Those serve the indices of `axes`, flattened.
     Quantize {
         axes: Range<usize>,
@@ -84,7 +84,7 @@ pub enum Op {
     /// the result is `i32`, as many scales; each serves an equal run of rows.
     ///
     /// With a window, this and `MatMul` are convolutions: the rows are the windows of the input.
-    Dense {
+    DynamicGemm {
         weights: Arc<Weights>,
         scales: Option<Arc<[f32]>>,
         epilogue: Epilogue,
@@ -109,12 +109,15 @@ pub enum Op {
     /// The second result is the last state.
     Recurrent(Recurrence),
     /// A statically quantized operation.
-    Fixed(Fixed),
+    Quantized(QOp),
 }
 
 impl Op {
     pub fn has_second_result(&self) -> bool {
-        matches!(self, Self::Calibrate | Self::Recurrent(_) | Self::Fixed(Fixed::Lstm(_)))
+        matches!(
+            self,
+            Self::ComputeQuantParams | Self::Recurrent(_) | Self::Quantized(QOp::Lstm(_))
+        )
     }
 
     /// Whether the operation itself, apart from shapes, is known at pack time.
@@ -129,9 +132,9 @@ impl Op {
 
     pub fn window(&self) -> Option<&Window> {
         match self {
-            Self::Dense { window, .. } | Self::MatMul { window, .. } => window.as_deref(),
+            Self::DynamicGemm { window, .. } | Self::MatMul { window, .. } => window.as_deref(),
             Self::Depthwise { window, .. } | Self::Pool { window, .. } => Some(window),
-            Self::Fixed(fixed) => fixed.window(),
+            Self::Quantized(fixed) => fixed.window(),
             _ => None,
         }
     }
@@ -139,7 +142,7 @@ impl Op {
     /// What follows a product whose result is `f32`.
     pub fn epilogue(&mut self) -> Option<&mut Epilogue> {
         match self {
-            Self::Dense { scales: Some(_), epilogue, .. }
+            Self::DynamicGemm { scales: Some(_), epilogue, .. }
             | Self::MatMul { epilogue, .. }
             | Self::Depthwise { epilogue, .. } => Some(epilogue),
             _ => None,
@@ -165,7 +168,7 @@ pub struct Part {
 
 /// To a mean of 0 and a variance of 1, then times a scale and plus a bias for each column.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Normalize {
+pub struct LayerNorm {
     pub epsilon: f32,
     pub scale: Option<Arc<[f32]>>,
     pub bias: Option<Arc<[f32]>>,

@@ -68,7 +68,7 @@ impl Graph {
     ) -> Result<Id> {
         let shape = self.product_shape(codes, &weights, window.as_ref())?;
         self.add(
-            Op::Dense {
+            Op::DynamicGemm {
                 weights,
                 scales: None,
                 epilogue: Epilogue::NONE,
@@ -91,7 +91,7 @@ impl Graph {
         let shape = self[x].shape[..axes].to_vec();
         let order = if axes == 0 { self.memory_order(x) } else { (0..self.rank(x)).collect() };
         let x = self.transpose(x, &order)?;
-        let scales = self.add(Op::Calibrate, &[x], F32, shape.clone())?;
+        let scales = self.add(Op::ComputeQuantParams, &[x], F32, shape.clone())?;
         let zeros = self.add(Op::Second, &[scales], I8, shape)?;
         let codes = self.quantize([x, scales, zeros], 0..axes)?;
         Ok(Quantized { codes: self.transpose(codes, &inverse(&order))?, scales, zeros })

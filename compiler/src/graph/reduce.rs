@@ -50,7 +50,7 @@ impl Graph {
         ensure!(!shape[axis].is(0), "its axis is empty");
         shape[axis] = 1.into();
         let x = self.cast(x, self.reduced_in(x))?;
-        self.add(Op::Locate { axis, largest, last }, &[x], I64, shape)
+        self.add(Op::ArgMax { axis, largest, last }, &[x], I64, shape)
     }
 
     pub fn softmax(&mut self, x: Id, axis: usize) -> Result<Id> {

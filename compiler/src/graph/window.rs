@@ -2,19 +2,19 @@
 
 use qmote::ElementType::{F32, I8, U8};
 
-use super::fixed::Merge;
+use super::quantized::Merge;
 use super::{Dim, Epilogue, Graph, Id, Op};
 use crate::error::Result;
 
 /// The size and the pace of a window along one axis, apart from any image.
 #[derive(Clone, Copy)]
-pub struct Sweep {
+pub struct KernelAxis {
     pub taps: usize,
     pub stride: usize,
     pub dilation: usize,
 }
 
-impl Sweep {
+impl KernelAxis {
     /// The distance from the first tap to just past the last.
     fn span(self) -> Dim {
         Dim::from(self.taps - 1) * self.dilation + 1
@@ -23,7 +23,7 @@ impl Sweep {
 
 /// How a window moves along one axis of an image.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Slide {
+pub struct WindowAxis {
     pub taps: usize,
     pub stride: usize,
     pub dilation: usize,
@@ -33,7 +33,7 @@ pub struct Slide {
     pub output: Dim,
 }
 
-impl Slide {
+impl WindowAxis {
     /// Taps, strides, dilations and padding are below this.
     pub const LIMIT: i64 = 1 << 24;
 
@@ -45,7 +45,7 @@ impl Slide {
 
 /// Down, then across.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Window(pub [Slide; 2]);
+pub struct Window(pub [WindowAxis; 2]);
 
 impl Window {
     pub fn taps(&self) -> usize {
@@ -64,7 +64,7 @@ impl Window {
 
     /// Whether the windows of `image` are the image itself.
     pub fn is_pointwise(&self, image: &[Dim]) -> bool {
-        (0..2).all(|axis| self.0[axis] == Slide::none(image[axis + 1].clone()))
+        (0..2).all(|axis| self.0[axis] == WindowAxis::none(image[axis + 1].clone()))
     }
 
     pub fn is_known(&self) -> bool {
@@ -84,23 +84,23 @@ pub enum Pooling {
 impl Graph {
     /// As many windows as strides fit `length`, with the padding that this takes. An odd element of
     /// that goes after the image, or before it.
-    pub fn covering_slide(&self, length: &Dim, sweep: Sweep, odd_after: bool) -> Slide {
-        let Sweep { taps, stride, dilation } = sweep;
+    pub fn covering_axis(&self, length: &Dim, sweep: KernelAxis, odd_after: bool) -> WindowAxis {
+        let KernelAxis { taps, stride, dilation } = sweep;
         let (span, output) = (sweep.span(), length.quotient_up(stride));
         let total = self.most(&((&output - 1) * stride + &span - length), &0.into());
         let before = if odd_after { total.quotient(&2.into()) } else { total.quotient_up(2) };
-        Slide { taps, stride, dilation, padding: [before.clone(), total - before], output }
+        WindowAxis { taps, stride, dilation, padding: [before.clone(), total - before], output }
     }
 
     /// The windows that fit `length` with this padding. Rounding up adds one that sticks out.
-    pub fn padded_slide(
+    pub fn padded_axis(
         &mut self,
         length: &Dim,
-        sweep: Sweep,
+        sweep: KernelAxis,
         padding: [Dim; 2],
         rounds_up: bool,
-    ) -> Result<Slide> {
-        let (Sweep { taps, stride, dilation }, span) = (sweep, sweep.span());
+    ) -> Result<WindowAxis> {
+        let (KernelAxis { taps, stride, dilation }, span) = (sweep, sweep.span());
         let slack = length + &padding[0] + &padding[1] - &span;
         let output = match rounds_up {
             // No window may start in the padding after the image.
@@ -114,7 +114,7 @@ impl Graph {
             let text = || format!("room for a window of {span} in {length}");
             self.require_at_most(&1.into(), &output, text)?;
         }
-        Ok(Slide { taps, stride, dilation, padding, output })
+        Ok(WindowAxis { taps, stride, dilation, padding, output })
     }
 
     /// The product of the windows of `x` with a matrix of `[taps × channels, columns]`.
@@ -134,7 +134,7 @@ impl Graph {
     pub fn pool(&mut self, x: Id, pooling: Pooling, window: Window) -> Result<Id> {
         if let (element @ (I8 | U8), Pooling::Maximum) = (self[x].element, pooling) {
             let codes = self.with_sign(x, I8)?;
-            let largest = self.fixed_pool(codes, Merge::Maximum, window, Self::ALL_CODES)?;
+            let largest = self.qpool(codes, Merge::Maximum, window, Self::FULL_RANGE)?;
             return self.with_sign(largest, element);
         }
         let (element, shape) =

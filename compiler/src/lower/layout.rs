@@ -1,7 +1,7 @@
 //! Nodes that rearrange elements: strided copies, a lookup, or no step at all.
 
-use qmote::format::parameters::{Around, Copy, Count, Gather};
-use qmote::operators::{MISS_BYTES, Operator};
+use qmote::format::parameters::{AxisSplit, Copy, Count, Gather};
+use qmote::operators::{INDEX_ERROR_BYTES, Operator};
 
 use super::{Call, Lowering, Place};
 use crate::error::Result;
@@ -51,9 +51,9 @@ impl Lowering<'_> {
     pub(super) fn gather(&mut self, node: &Node, axis: usize) -> Result<Call> {
         let table = &self.graph[node.inputs[0]].shape;
         let inner = self.size(&(volume(&table[axis + 1..]) * node.element.bytes()))?;
-        let shape = Around { inner, ..self.around(table, axis..axis + 1)? };
+        let shape = AxisSplit { inner, ..self.around(table, axis..axis + 1)? };
         let record = Gather { shape, count: self.count(&self.graph[node.inputs[1]].shape)? };
-        let second = self.buffer(MISS_BYTES);
+        let second = self.buffer(INDEX_ERROR_BYTES);
         Ok(Call { second, ..Call::new(Operator::Gather, record, self.places(node)) })
     }
 

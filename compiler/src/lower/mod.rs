@@ -2,12 +2,12 @@
 
 mod call;
 mod elementwise;
-mod fixed;
 mod formulas;
 mod layout;
 mod ports;
 mod product;
 mod program;
+mod quantized;
 mod reduce;
 mod sequence;
 mod window;
@@ -18,7 +18,7 @@ use std::ops::Range;
 pub use program::{Place, Port, Probe, Program, Step};
 use qmote::ElementType;
 use qmote::format::Size;
-use qmote::format::parameters::{Around, Axis, Rows};
+use qmote::format::parameters::{Axis, AxisSplit, Rows};
 use qmote::operators::{Operator, function_code};
 
 use self::call::Call;
@@ -79,16 +79,16 @@ impl Lowering<'_> {
             Op::Reduce { operation, axes, of } => {
                 self.reduce(node, *operation, axes.clone(), *of)?
             }
-            Op::Locate { axis, largest, last } => self.locate(node, *axis, [*largest, *last])?,
-            Op::Normalize(normalize) => self.normalize(node, normalize)?,
+            Op::ArgMax { axis, largest, last } => self.locate(node, *axis, [*largest, *last])?,
+            Op::LayerNorm(normalize) => self.normalize(node, normalize)?,
             Op::Cast => self.cast(node)?,
             Op::FlipSign => self.flip_sign(node)?,
             Op::Unary(function) => self.unary(node, *function)?,
             Op::Softmax => self.softmax(node)?,
-            Op::Calibrate => self.calibrate(node)?,
+            Op::ComputeQuantParams => self.calibrate(node)?,
             Op::Quantize { axes } => self.quantize(node, axes.clone())?,
             Op::Dequantize { axes } => self.dequantize(node, axes.clone())?,
-            Op::Dense { weights, scales, epilogue, window } => {
+            Op::DynamicGemm { weights, scales, epilogue, window } => {
                 let product = self.dense(node, weights, scales.as_deref(), epilogue)?;
                 self.convolution(node, window.as_deref(), product)?
             }
@@ -100,7 +100,7 @@ impl Lowering<'_> {
             Op::Pool { pooling, window } => self.pool(node, window, *pooling)?,
             Op::Attention(attention) => self.attention(node, attention)?,
             Op::Recurrent(recurrence) => self.recurrent(node, recurrence)?,
-            Op::Fixed(fixed) => self.fixed(id, node, fixed)?,
+            Op::Quantized(fixed) => self.fixed(id, node, fixed)?,
         };
         self.seconds.insert(id, call.second.clone());
         Ok(self.emit(node, call))
@@ -121,12 +121,12 @@ impl Lowering<'_> {
     fn probe(&mut self, node: &Node) -> Result<()> {
         let is_layer = matches!(
             node.op,
-            Op::Dense { .. }
+            Op::DynamicGemm { .. }
                 | Op::MatMul { .. }
                 | Op::Depthwise { .. }
                 | Op::Attention(_)
                 | Op::Recurrent(_)
-                | Op::Normalize(_)
+                | Op::LayerNorm(_)
                 | Op::Gather { .. }
                 | Op::Dequantize { .. }
         );
@@ -177,9 +177,9 @@ impl Lowering<'_> {
         Ok(Rows { rows: self.count(&shape[..axis])?, columns: self.count(&shape[axis..])? })
     }
 
-    fn around(&mut self, shape: &[Dim], axes: Range<usize>) -> Result<Around> {
+    fn around(&mut self, shape: &[Dim], axes: Range<usize>) -> Result<AxisSplit> {
         let (outer, inner) = (self.count(&shape[..axes.start])?, self.count(&shape[axes.end..])?);
-        Ok(Around { outer, length: self.count(&shape[axes])?, inner })
+        Ok(AxisSplit { outer, length: self.count(&shape[axes])?, inner })
     }
 
     /// The fewest loops that walk `shape` with these two sets of strides.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use qmote::ElementType;
-use qmote::format::parameters::{Activation, Dense, MatMul, Quantize};
+use qmote::format::parameters::{Activation, DynamicGemm, MatMul, Quantize};
 use qmote::operators::{Operator, layout_code};
 use qmote_kernels::{COLUMN_BLOCK, FloatWeights, Layout};
 
@@ -22,12 +22,15 @@ impl Lowering<'_> {
     pub(super) fn calibrate(&mut self, node: &Node) -> Result<Call> {
         let record = self.rows(&self.graph[node.inputs[0]].shape, node.shape.len())?;
         let zeros = self.buffer(node.bytes() / size_of::<f32>());
-        Ok(Call { second: zeros, ..Call::new(Operator::Calibrate, record, self.places(node)) })
+        Ok(Call {
+            second: zeros,
+            ..Call::new(Operator::ComputeQuantParams, record, self.places(node))
+        })
     }
 
     pub(super) fn quantize(&mut self, node: &Node, axes: Range<usize>) -> Result<Call> {
         let scales = &self.graph[node.inputs[1]];
-        let scanned = scales.op == Op::Calibrate && scales.inputs[0] == node.inputs[0];
+        let scanned = scales.op == Op::ComputeQuantParams && scales.inputs[0] == node.inputs[0];
         let record =
             Quantize { shape: self.around(&node.shape, axes)?, may_hold_nan: (!scanned).into() };
         Ok(Call::new(Operator::Quantize, record, self.places(node)))
@@ -53,7 +56,7 @@ impl Lowering<'_> {
         epilogue: &Epilogue,
     ) -> Result<Call> {
         let layout = self.layout();
-        let record = Dense {
+        let record = DynamicGemm {
             rows: self.size(rows)?,
             depth: weights.depth as u32,
             columns: weights.columns as u32,
@@ -69,7 +72,7 @@ impl Lowering<'_> {
                 [scales, bias].map(|values| per_column(values.iter().copied(), weights.columns)),
             );
         }
-        Ok(Call::new(Operator::Dense, record, inputs).finished_by(epilogue))
+        Ok(Call::new(Operator::DynamicGemm, record, inputs).finished_by(epilogue))
     }
 
     pub(super) fn dense(

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use qmote::ElementType::{self, *};
-use qmote::format::parameters::{Locate, Normalize, Reduce};
+use qmote::format::parameters::{ArgMax, LayerNorm, Reduce};
 use qmote::operators::{Operator, SUM_BLOCK};
 
 use super::{Call, Lowering, Place};
@@ -16,15 +16,15 @@ impl Lowering<'_> {
         Ok(Call::new(Operator::Softmax, record, self.places(node)).in_place())
     }
 
-    pub(super) fn normalize(&mut self, node: &Node, op: &graph::Normalize) -> Result<Call> {
+    pub(super) fn normalize(&mut self, node: &Node, op: &graph::LayerNorm) -> Result<Call> {
         let record =
-            Normalize { shape: self.rows(&node.shape, node.shape.len() - 1)?, epsilon: op.epsilon };
+            LayerNorm { shape: self.rows(&node.shape, node.shape.len() - 1)?, epsilon: op.epsilon };
         let mut inputs = self.places(node);
         inputs.extend(
             [&op.scale, &op.bias]
                 .map(|values| Place::constant(values.as_deref().unwrap_or_default())),
         );
-        Ok(Call::new(Operator::Normalize, record, inputs).in_place())
+        Ok(Call::new(Operator::LayerNorm, record, inputs).in_place())
     }
 
     pub(super) fn reduce(
@@ -74,10 +74,10 @@ impl Lowering<'_> {
     ) -> Result<Call> {
         let input = &self.graph[node.inputs[0]];
         let shape = self.around(&input.shape, axis..axis + 1)?;
-        let operator = if input.element == F32 { Operator::Locate } else { Operator::LocateI64 };
+        let operator = if input.element == F32 { Operator::ArgMax } else { Operator::ArgMaxI64 };
         Ok(Call::new(
             operator,
-            Locate { shape, largest: largest.into(), last: last.into() },
+            ArgMax { shape, largest: largest.into(), last: last.into() },
             self.places(node),
         ))
     }

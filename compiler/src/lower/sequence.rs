@@ -1,14 +1,14 @@
 //! Layers that relate the elements of a sequence: attention and recurrence.
 
-use qmote::format::fixed::FixedLstm;
 use qmote::format::parameters::{Attention, Heads, Masking, Recurrent};
+use qmote::format::quantized::QLstm;
 use qmote::operators::{Operator, QUERY_BLOCK};
 use qmote_kernels::COLUMN_BLOCK;
 
 use super::product::{Right, pack_int8};
 use super::{Call, Lowering, Place};
 use crate::error::Result;
-use crate::graph::fixed::Lstm;
+use crate::graph::quantized::Lstm;
 use crate::graph::{self, Cell, Dim, Epilogue, Matrix, Node, Recurrence};
 
 impl Lowering<'_> {
@@ -87,12 +87,12 @@ impl Lowering<'_> {
         Ok(Call { second: self.workspace(batch.largest() * floats * size_of::<f32>())?, ..call })
     }
 
-    pub(super) fn fixed_lstm(&mut self, node: &Node, lstm: &Lstm) -> Result<Call> {
+    pub(super) fn qlstm(&mut self, node: &Node, lstm: &Lstm) -> Result<Call> {
         let (layout, [kept, added, shown]) = (self.layout(), lstm.products);
         let [steps, batch] =
             [!lstm.time_major, lstm.time_major].map(|at| &node.shape[usize::from(at)]);
         let [depth, hidden] = lstm.weights.each_ref().map(|weights| weights.depth);
-        let record = FixedLstm {
+        let record = QLstm {
             steps: self.size(steps)?,
             batch: self.size(batch)?,
             depth: depth as u32,
@@ -107,7 +107,7 @@ impl Lowering<'_> {
             shown,
             clip: lstm.clip,
             cell_shifts: lstm.cell_shifts,
-            coding: lstm.coding,
+            output_stage: lstm.output_stage,
         };
         let mut inputs = self.places(node);
         inputs.extend([Place::constant(&lstm.bias), Place::constant(&Lstm::curve())]);
@@ -116,6 +116,6 @@ impl Lowering<'_> {
         let units = batch.largest() * hidden;
         let second =
             self.workspace((3 * units).next_multiple_of(4) + 8 * units * size_of::<i32>())?;
-        Ok(Call { second, ..Call::new(Operator::FixedLstm, record, inputs) })
+        Ok(Call { second, ..Call::new(Operator::QLstm, record, inputs) })
     }
 }

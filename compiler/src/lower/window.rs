@@ -22,7 +22,7 @@ impl Lowering<'_> {
             let slide = &window.0[axis];
             // The runtime takes positions on the padded image to be sizes.
             self.size(&(&slide.output * slide.stride + slide.taps * slide.dilation))?;
-            Ok(parameters::Slide {
+            Ok(parameters::WindowAxis {
                 input: self.size(&image[axis + 1])?,
                 output: self.size(&slide.output)?,
                 taps: slide.taps as u32,
@@ -31,10 +31,10 @@ impl Lowering<'_> {
                 padding: [self.size(&slide.padding[0])?, self.size(&slide.padding[1])?],
             })
         };
-        let slides = [slide(0)?, slide(1)?];
+        let axes = [slide(0)?, slide(1)?];
         Ok(parameters::Window {
             batch: self.size(&image[0])?,
-            slides,
+            axes,
             channels: self.size(&image[3])?,
         })
     }
@@ -64,8 +64,11 @@ impl Lowering<'_> {
             return Ok(product);
         };
         let second = self.workspace(self.unfolded_bytes(node, window))?;
-        let operator =
-            if product.operator == Operator::Dense { Operator::ConvInt8 } else { Operator::Conv };
+        let operator = if product.operator == Operator::DynamicGemm {
+            Operator::DynamicConv
+        } else {
+            Operator::Conv
+        };
         let call = Call::new(operator, self.window(node, window)?, product.inputs);
         Ok(Call { second, function: product.function, ..call.then(&product.parameters) })
     }

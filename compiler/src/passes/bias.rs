@@ -1,7 +1,7 @@
 //! Moves a constant that is added to each column into the layer before it.
 //!
 //! ```text
-//! product or Normalize ── Add(constant)   =>   the same + bias
+//! product or LayerNorm ── Add(constant)   =>   the same + bias
 //! ```
 //!
 //! Two biases of a float product become one, as after a batch norm. A quantized product keeps the
@@ -34,7 +34,7 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
 fn bias_of(op: &mut Op) -> Option<&mut Option<Arc<[f32]>>> {
     let is_float_product = matches!(op, Op::MatMul { .. } | Op::Depthwise { .. });
     let bias = match op {
-        Op::Normalize(normalize) => &mut normalize.bias,
+        Op::LayerNorm(normalize) => &mut normalize.bias,
         op => &mut op.epilogue().filter(|epilogue| epilogue.ends_with_bias())?.bias,
     };
     (bias.is_none() || is_float_product).then_some(bias)

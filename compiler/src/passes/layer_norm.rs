@@ -2,14 +2,14 @@
 //!
 //! ```text
 //! d = x - mean(x)
-//! d / Sqrt(mean(d · d) + ε)   or   d · Rsqrt(mean(d · d) + ε)   =>   Normalize(x)
+//! d / Sqrt(mean(d · d) + ε)   or   d · Rsqrt(mean(d · d) + ε)   =>   LayerNorm(x)
 //! ```
 
 use qmote_kernels::functions::FunctionId;
 
 use super::matching::{argument, either, operands, scalar};
 use crate::error::Result;
-use crate::graph::{Binary, Graph, Id, Node, Normalize, Op, volume};
+use crate::graph::{Binary, Graph, Id, LayerNorm, Node, Op, volume};
 
 pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     let divided = operands(node, Binary::Div).and_then(|[centred, root]| {
@@ -26,7 +26,7 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     let mut shape = node.shape[..axis].to_vec();
     shape.push(volume(&node.shape[axis..]));
     let rows = graph.reshape(x, shape.clone())?;
-    let op = Op::Normalize(Normalize { epsilon, scale: None, bias: None });
+    let op = Op::LayerNorm(LayerNorm { epsilon, scale: None, bias: None });
     let normalized = graph.add(op, &[rows], node.element, shape)?;
     graph.reshape(normalized, node.shape.clone()).map(Some)
 }

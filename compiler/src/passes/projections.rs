@@ -54,7 +54,9 @@ fn columns(product: &Node) -> usize {
 /// Whether two products differ only in their constants.
 fn are_alike(graph: &Graph, a: &Node, b: &Node) -> bool {
     let is_plain = |node: &Node| match &node.op {
-        Op::Dense { scales: Some(_), epilogue, window: None, .. } => epilogue.ends_with_bias(),
+        Op::DynamicGemm { scales: Some(_), epilogue, window: None, .. } => {
+            epilogue.ends_with_bias()
+        }
         Op::MatMul { epilogue, window: None } => {
             epilogue.ends_with_bias()
                 && graph[node.inputs[1]].is_constant
@@ -64,7 +66,7 @@ fn are_alike(graph: &Graph, a: &Node, b: &Node) -> bool {
     };
     // Each quantized product has its own reshape of the scales.
     let inputs = |node: &Node| {
-        let variable = if matches!(node.op, Op::Dense { .. }) { 3 } else { 1 };
+        let variable = if matches!(node.op, Op::DynamicGemm { .. }) { 3 } else { 1 };
         Vec::from_iter(node.inputs[..variable].iter().map(|&input| graph.unshaped(input)))
     };
     let rows = |node: &Node| node.shape[..node.shape.len() - 1].to_vec();
@@ -91,10 +93,12 @@ fn side_by_side(graph: &mut Graph, parts: &[Node]) -> Result<Id> {
     let (mut bias, mut all_scales, mut int8, mut floats) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for part in parts {
-        let (Op::Dense { epilogue, .. } | Op::MatMul { epilogue, .. }) = &part.op else { continue };
+        let (Op::DynamicGemm { epilogue, .. } | Op::MatMul { epilogue, .. }) = &part.op else {
+            continue;
+        };
         bias.extend(epilogue.bias.as_deref().unwrap_or(&vec![0.0; columns(part)]));
         match &part.op {
-            Op::Dense { weights, scales: Some(scales), .. } => {
+            Op::DynamicGemm { weights, scales: Some(scales), .. } => {
                 int8.push(&**weights);
                 all_scales.extend(scales.iter());
             }
@@ -108,7 +112,7 @@ fn side_by_side(graph: &mut Graph, parts: &[Node]) -> Result<Id> {
     let epilogue = Epilogue { bias: Some(bias.into()), ..Epilogue::NONE };
     joined.op = if floats.is_empty() {
         let weights = Arc::new(Weights::join(&int8));
-        Op::Dense { weights, scales: Some(all_scales.into()), epilogue, window: None }
+        Op::DynamicGemm { weights, scales: Some(all_scales.into()), epilogue, window: None }
     } else {
         joined.inputs[1] = graph.concat(&floats, 1)?;
         Op::MatMul { epilogue, window: None }

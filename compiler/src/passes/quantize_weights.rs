@@ -2,7 +2,7 @@
 //! multiplied by in each run, with a range for each row.
 //!
 //! ```text
-//! MatMul(x, constant)         =>   Calibrate(x) ── Quantize ── Dense
+//! MatMul(x, constant)         =>   ComputeQuantParams(x) ── Quantize ── DynamicGemm
 //! Recurrent                   =>   the same, with int8 weights
 //! Gather(constant, indices)   =>   Gather(codes, indices) ── Dequantize
 //! ```
@@ -81,7 +81,8 @@ fn product(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
         return Ok(None);
     };
     let input = graph.quantize_dynamically(x, graph.row_axes(x, window.is_some()))?;
-    let op = Op::Dense { weights: weights.into(), scales: Some(scales.into()), epilogue, window };
+    let op =
+        Op::DynamicGemm { weights: weights.into(), scales: Some(scales.into()), epilogue, window };
     let inputs = [input.codes, input.zeros, input.scales];
     graph.add(op, &inputs, node.element, node.shape.clone()).map(Some)
 }

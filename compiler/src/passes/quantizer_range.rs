@@ -1,7 +1,7 @@
 //! `--activations`: gives a dynamically quantized product one range, or one for each row.
 //!
 //! ```text
-//! Calibrate(x) ── Quantize ── Dense   =>   the same, over other axes
+//! ComputeQuantParams(x) ── Quantize ── DynamicGemm   =>   the same, over other axes
 //! ```
 //!
 //! Anything else that uses the old quantizer keeps it.
@@ -14,7 +14,8 @@ pub fn set(graph: &mut Graph, node: &Node, per_row: bool) -> Result<Option<Id>> 
         let op = Op::Recurrent(Recurrence { per_row, ..recurrence.clone() });
         return graph.insert(Node { op, ..node.clone() }).map(Some);
     }
-    let (Op::Dense { window, .. }, &[codes, zeros, scales]) = (&node.op, &node.inputs[..]) else {
+    let (Op::DynamicGemm { window, .. }, &[codes, zeros, scales]) = (&node.op, &node.inputs[..])
+    else {
         return Ok(None);
     };
     let (quantizer, view) = graph.as_view(codes);
@@ -23,7 +24,8 @@ pub fn set(graph: &mut Graph, node: &Node, per_row: bool) -> Result<Option<Id>> 
     else {
         return Ok(None);
     };
-    let is_dynamic = graph[own_scales].op == Op::Calibrate && graph[own_scales].inputs == [x];
+    let is_dynamic =
+        graph[own_scales].op == Op::ComputeQuantParams && graph[own_scales].inputs == [x];
     let is_own = [scales, zeros].map(|id| graph.unshaped(id)) == [own_scales, own_zeros];
     if !is_dynamic || !is_own || axes.is_empty() && !per_row {
         return Ok(None);

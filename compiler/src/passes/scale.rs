@@ -3,12 +3,12 @@
 //!
 //! ```text
 //! float product(weights) + bias ── Mul(constant)   =>   product(scaled weights) + scaled bias
-//! Normalize ── Mul(constant)                       =>   Normalize × scale
+//! LayerNorm ── Mul(constant)                       =>   LayerNorm × scale
 //! ```
 
 use super::matching::{PerColumn, either, producer, replace};
 use crate::error::Result;
-use crate::graph::{Binary, Graph, Id, Node, Normalize, Op, Tensor};
+use crate::graph::{Binary, Graph, Id, LayerNorm, Node, Op, Tensor};
 
 pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     let found = either(node, Binary::Mul, |layer, factors| {
@@ -25,7 +25,7 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
             .collect()
     };
     match &mut layer.op {
-        Op::Normalize(Normalize { scale: scale @ None, bias: None, .. }) => {
+        Op::LayerNorm(LayerNorm { scale: scale @ None, bias: None, .. }) => {
             *scale = Some(factors.into());
         }
         Op::MatMul { epilogue, .. } | Op::Depthwise { epilogue, .. }

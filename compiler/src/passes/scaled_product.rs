@@ -1,8 +1,8 @@
 //! Fuses the quantized product as ONNX files spell it out. Either `Mul` may be in either order.
 //!
 //! ```text
-//! Dense(codes, zero) ── Cast ──┐
-//! scale ──┐                    Mul   =>   Dense(codes, zero, scale)
+//! DynamicGemm(codes, zero) ── Cast ──┐
+//! scale ──┐                    Mul   =>   DynamicGemm(codes, zero, scale)
 //!         Mul ─────────────────┘
 //! constant┘
 //! ```
@@ -31,7 +31,7 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
         count if count.is(1) => rows,
         count => graph.expand(rows, &[count])?,
     };
-    if let Op::Dense { scales, .. } = &mut dense.op {
+    if let Op::DynamicGemm { scales, .. } = &mut dense.op {
         *scales = Some(columns.expand(graph)?.into());
     }
     dense.inputs.push(rows);
@@ -47,7 +47,7 @@ struct Factor {
 
 /// The parts of `factor`, by which `node` multiplies the sums of `dense`.
 fn split(graph: &Graph, factor: Id, node: &Node, dense: &Node) -> Option<Factor> {
-    let Op::Dense { weights, scales: None, .. } = &dense.op else { return None };
+    let Op::DynamicGemm { weights, scales: None, .. } = &dense.op else { return None };
     if let Some(columns) = PerColumn::serving(graph, factor, node, dense) {
         return Some(Factor { rows: None, columns });
     }

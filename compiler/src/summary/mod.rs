@@ -86,7 +86,7 @@ fn between_quantizers(file: File, steps: &[Step]) -> impl Iterator<Item = usize>
         if is_quantizer && inputs.iter().skip(1).all(|input| input.space() == Space::File) {
             read.iter().for_each(|&source| is_quantized[source] = true);
         }
-        let passes_on = !read.is_empty() && !is_quantizer && !is(at, Operator::Calibrate);
+        let passes_on = !read.is_empty() && !is_quantizer && !is(at, Operator::ComputeQuantParams);
         if is(at, Operator::Dequantize) || passes_on {
             writers.insert(output.offset, at);
             sources[at] = read;

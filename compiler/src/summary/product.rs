@@ -1,10 +1,10 @@
 //! Reads the sizes of a product, or of a pooling, back from its step.
 
 use bytemuck::Pod;
-use qmote::format::fixed::{FixedDense, FixedDepthwise, FixedLstm};
 use qmote::format::parameters::{
-    Activation, Attention, Axis, Dense, Depthwise, MatMul, Recurrent, Window,
+    Activation, Attention, Axis, Depthwise, DynamicGemm, MatMul, Recurrent, Window,
 };
+use qmote::format::quantized::{QDepthwise, QGemm, QLstm};
 use qmote::format::{File, Formula, Size, Step, Term};
 use qmote::operators::Operator;
 
@@ -22,19 +22,19 @@ impl Product {
         use Operator::*;
         let operator = *Operator::ALL.iter().find(|&&operator| operator as u16 == step.operator)?;
         let mut reader = Reader::new(file, step);
-        if matches!(operator, Conv | ConvInt8 | FixedConv) {
+        if matches!(operator, Conv | DynamicConv | QConv) {
             reader.take::<Window>()?;
         }
         let (sizes, activation) = match operator {
-            Dense | ConvInt8 => reader.dense()?,
+            DynamicGemm | DynamicConv => reader.dense()?,
             MatMul | MatMulI32 | Conv => reader.matmul()?,
             Depthwise => reader.float_depthwise()?,
-            FixedDense | FixedConv => (reader.fixed_dense()?, None),
-            FixedDepthwise => (reader.fixed_depthwise()?, None),
+            QGemm | QConv => (reader.qgemm()?, None),
+            QDepthwise => (reader.qdepthwise()?, None),
             Attention | MaskedAttention => (reader.attention()?, None),
             Lstm | LstmInt8 => (reader.recurrent(4)?, None),
             Gru | GruInt8 => (reader.recurrent(3)?, None),
-            FixedLstm => (reader.fixed_lstm()?, None),
+            QLstm => (reader.qlstm()?, None),
             _ => return None,
         };
         let is_float = matches!(
@@ -51,11 +51,11 @@ impl Product {
 
 /// The most values that a pooling step reads; `None` for any other step.
 pub fn pooled_taps(file: File, step: &Step) -> Option<u64> {
-    let pools = [Operator::Pool, Operator::LongPool, Operator::FixedPool];
+    let pools = [Operator::Pool, Operator::LongPool, Operator::QPool];
     pools.into_iter().find(|&pool| pool as u16 == step.operator)?;
     let mut reader = Reader::new(file, step);
     let mut window: Window = reader.take()?;
-    for slide in &mut window.slides {
+    for slide in &mut window.axes {
         // Those that fall on the padding are skipped.
         slide.taps = slide.taps.min(reader.largest(slide.input) as u32);
     }
@@ -88,12 +88,12 @@ impl<'a> Reader<'a> {
     }
 
     fn dense(&mut self) -> Option<(Sizes, Option<Activation>)> {
-        let Dense { rows, depth, columns, activation, .. } = self.take()?;
+        let DynamicGemm { rows, depth, columns, activation, .. } = self.take()?;
         Some((vec![self.largest(rows), depth.into(), columns.into()], Some(activation)))
     }
 
-    fn fixed_dense(&mut self) -> Option<Sizes> {
-        let FixedDense { rows, depth, columns, .. } = self.take()?;
+    fn qgemm(&mut self) -> Option<Sizes> {
+        let QGemm { rows, depth, columns, .. } = self.take()?;
         Some(vec![self.largest(rows), depth.into(), columns.into()])
     }
 
@@ -105,7 +105,7 @@ impl<'a> Reader<'a> {
     }
 
     fn depthwise(&self, window: Window) -> Sizes {
-        let [down, across] = window.slides;
+        let [down, across] = window.axes;
         let pixels = [window.batch, down.output, across.output].map(|size| self.largest(size));
         let taps = u64::from(down.taps) * u64::from(across.taps);
         vec![pixels.into_iter().fold(1, u64::saturating_mul), taps, self.largest(window.channels)]
@@ -116,8 +116,8 @@ impl<'a> Reader<'a> {
         Some((self.depthwise(window), Some(activation)))
     }
 
-    fn fixed_depthwise(&mut self) -> Option<Sizes> {
-        let FixedDepthwise { window, .. } = self.take()?;
+    fn qdepthwise(&mut self) -> Option<Sizes> {
+        let QDepthwise { window, .. } = self.take()?;
         Some(self.depthwise(window))
     }
 
@@ -134,8 +134,8 @@ impl<'a> Reader<'a> {
         Some(vec![self.largest(steps), self.largest(batch), hidden, gates * hidden])
     }
 
-    fn fixed_lstm(&mut self) -> Option<Sizes> {
-        let FixedLstm { steps, batch, depth, hidden, .. } = self.take()?;
+    fn qlstm(&mut self) -> Option<Sizes> {
+        let QLstm { steps, batch, depth, hidden, .. } = self.take()?;
         let [depth, hidden] = [depth, hidden].map(u64::from);
         Some(vec![self.largest(steps), self.largest(batch), depth + hidden, 4 * hidden])
     }

@@ -8,9 +8,9 @@
 use core::arch::asm;
 use core::slice;
 
-use qmote_kernels::fixed::{Coding, Multiplier, Requantization};
+use qmote_kernels::quantized::{Multiplier, OutputStage, Requantization};
 
-use crate::fixed::{Block, PITCH, ROWS};
+use crate::quantized::{Block, PITCH, ROWS};
 
 /// Stores the code of the sum in `$sum` at `$place`.
 macro_rules! code {
@@ -54,7 +54,7 @@ macro_rules! usual_columns {
             "bne 2b",
             "3: pop {{r6, r7}}",
             inout("r0") $block.stride => _,
-            inout("r1") 2 * i32::from($by.coding().zero) + 1 => _,
+            inout("r1") 2 * i32::from($by.output_stage().zero) + 1 => _,
             inout("r2") $block.sums => _,
             out("r3") _, out("r4") _, out("r5") _,
             inout("r8") $by.bias().as_ptr().add($block.first) => _,
@@ -67,7 +67,7 @@ macro_rules! usual_columns {
     }};
 }
 
-/// See [`FixedPieces::codes`](crate::fixed::FixedPieces::codes), also for what makes it safe.
+/// See [`QPieces::codes`](crate::quantized::QPieces::codes), also for what makes it safe.
 #[inline(always)]
 pub unsafe fn codes(block: Block, by: &Requantization) {
     let Block { sums, rows, codes, stride, .. } = block;
@@ -81,7 +81,7 @@ pub unsafe fn codes(block: Block, by: &Requantization) {
                 saturated(Block { sums, codes, rows: 1, ..block }, by);
             }
         }
-        let Coding { low, high, .. } = by.coding();
+        let OutputStage { low, high, .. } = by.output_stage();
         if low > i8::MIN || high < i8::MAX {
             for row in 0..rows {
                 clamp(slice::from_raw_parts_mut(codes.add(row * stride), block.columns), low, high);
@@ -121,13 +121,14 @@ unsafe fn saturated(mut block: Block, by: &Requantization) {
                 return;
             }
             let at = block.columns - left;
-            let (column, coding) = (block.first + at, by.coding());
+            let (column, output_stage) = (block.first + at, by.output_stage());
             let (bias, fraction) =
                 (by.bias().get_unchecked(column), by.fractions().get_unchecked(column));
             let multiplier = Multiplier::new(*fraction, *by.shifts().get_unchecked(column));
             for row in 0..block.rows {
                 let sum = bias.wrapping_add_unsigned(*block.sums.add(row * PITCH + at));
-                *block.codes.add(row * block.stride + at) = coding.apply(multiplier.apply(sum));
+                *block.codes.add(row * block.stride + at) =
+                    output_stage.apply(multiplier.apply(sum));
             }
             let (sums, codes) = (block.sums.add(at + 1), block.codes.add(at + 1));
             block = Block { sums, codes, first: column + 1, columns: left - 1, ..block };

@@ -1,17 +1,17 @@
 //! The `dsp` set: Cortex-M4, M7 and M33, with or without an FPU.
 
 mod codes;
-mod fixed;
+mod quantized;
 mod range;
 mod sums;
 mod tile;
 
-use qmote_kernels::fixed::FixedPair;
-use qmote_kernels::{Detect, Kernels, MatrixMut, Product, Range};
+use qmote_kernels::quantized::QPair;
+use qmote_kernels::{Detect, Int8Gemm, Kernels, MatrixMut, Range};
 
 #[cfg(fpu)]
 use crate::fpu;
-use crate::product::{self, Operands, Pieces, Quad};
+use crate::gemm::{self, Operands, Pieces, Quad};
 
 /// The proof that the build is for a core with the DSP extension.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,22 +32,22 @@ impl Kernels for Dsp {
         range::range(values)
     }
 
-    fn product(self, product: &Product, output: MatrixMut<u32>) {
-        product::product::<Self>(product, output)
+    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
+        gemm::gemm::<Self>(product, output)
     }
 
-    crate::fixed::layer_kernels!();
+    crate::quantized::layer_kernels!();
 
-    fn fixed_add(self, pair: &FixedPair, left: &mut [i8], right: &[i8]) {
-        crate::fixed::scalar::add(pair, left, right, fixed::small_multiplier)
+    fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
+        crate::quantized::scalar::add(pair, left, right, quantized::small_multiplier)
     }
 
-    fn add_codes(self, sums: &mut [i32], codes: &[i8]) {
-        fixed::add_codes(sums, codes)
+    fn accumulate_i8(self, sums: &mut [i32], codes: &[i8]) {
+        quantized::accumulate_i8(sums, codes)
     }
 
-    fn max_codes(self, largest: &mut [i8], codes: &[i8]) {
-        fixed::max_codes(largest, codes)
+    fn max_i8(self, largest: &mut [i8], codes: &[i8]) {
+        quantized::max_i8(largest, codes)
     }
 
     #[cfg(fpu)]
@@ -56,8 +56,8 @@ impl Kernels for Dsp {
     }
 
     #[cfg(fpu)]
-    fn float_product(self, product: &qmote_kernels::FloatProduct, output: MatrixMut<f32>) {
-        fpu::float_product(product, output, fpu::eight_chains)
+    fn float_gemm(self, product: &qmote_kernels::FloatGemm, output: MatrixMut<f32>) {
+        fpu::float_gemm(product, output, fpu::eight_chains)
     }
 
     #[cfg(fpu)]
@@ -77,7 +77,7 @@ impl Pieces for Dsp {
     }
 
     #[inline(always)]
-    fn finish(product: &Product, row: usize, outputs: &mut [u32]) {
+    fn finish(product: &Int8Gemm, row: usize, outputs: &mut [u32]) {
         cfg_select! {
             fpu => fpu::finish(product, row, outputs, fpu::scale),
             _ => qmote_kernels::portable::finish(product, row, outputs),

@@ -16,7 +16,7 @@ use core::ptr;
 
 use qmote_kernels::Layout;
 
-use crate::product::{self, Operands, Quad};
+use crate::gemm::{self, Operands, Quad};
 
 /// Groups in a turn of the main loop. A taken branch costs up to four cycles.
 const UNROLL: usize = 4;
@@ -37,14 +37,14 @@ struct Plan {
     sums_end: *mut Quad,
 }
 
-/// See [`Pieces::sums`](crate::product::Pieces::sums), also for what makes it safe.
+/// See [`Pieces::sums`](crate::gemm::Pieces::sums), also for what makes it safe.
 #[inline(never)]
 pub unsafe fn sums(operands: Operands, sums: &mut [Quad]) {
     let layout = operands.weights.layout;
-    if layout == Layout::Deep || !operands.aligned() {
-        return product::any_sums(operands, sums);
+    if layout == Layout::Nr4Kr16 || !operands.aligned() {
+        return gemm::any_sums(operands, sums);
     }
-    let ((words, last), is_narrow) = (operands.words(), layout == Layout::Narrow);
+    let ((words, last), is_narrow) = (operands.words(), layout == Layout::Nr4Kr4);
     // The spare word keeps the end of the copy from coinciding with the end of the row.
     let copy = [last.unwrap_or_default(), [0; 4]];
     let words_end = words.as_ptr_range().end;
@@ -59,7 +59,7 @@ pub unsafe fn sums(operands: Operands, sums: &mut [Quad]) {
         sums: ptr::null_mut(),
         sums_end: ptr::null_mut(),
     };
-    // Narrow quads follow one another, so one pass takes them all.
+    // `Nr4Kr4` quads follow one another, so one pass takes them all.
     let (mut quad, together) = (0, if is_narrow { sums.len() } else { 1 });
     while quad < sums.len() {
         plan.sums = sums.as_mut_ptr().wrapping_add(quad);

@@ -13,12 +13,12 @@ use core::arch::asm;
 
 use qmote_kernels::Weights;
 
-use crate::fixed::{GROUP, PITCH, Quads, ROWS, Rows};
+use crate::quantized::{GROUP, PITCH, Quads, ROWS, Rows};
 
 /// Groups in a turn of the loop.
 const UNROLL: usize = 4;
 
-/// See [`FixedPieces::prepare`](crate::fixed::FixedPieces::prepare), also for what makes it safe.
+/// See [`QPieces::prepare`](crate::quantized::QPieces::prepare), also for what makes it safe.
 ///
 /// A group has codes 0 and 2 of each row, then codes 1 and 3.
 #[inline(always)]
@@ -103,7 +103,7 @@ macro_rules! group {
     };
 }
 
-/// See [`FixedPieces::tile_sums`](crate::fixed::FixedPieces::tile_sums), also for what makes it safe.
+/// See [`QPieces::tile_sums`](crate::quantized::QPieces::tile_sums), also for what makes it safe.
 #[inline(always)]
 pub unsafe fn sums(prepared: &[u32], depth: usize, weights: *const i8, (sums, quads): Quads) {
     /// 19 instructions of 4 bytes.

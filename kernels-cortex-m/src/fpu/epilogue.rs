@@ -7,7 +7,7 @@
 
 use core::arch::asm;
 
-use qmote_kernels::{Product, Scaling, portable};
+use qmote_kernels::{Int8Gemm, Scaling, portable};
 
 /// What turns one row of sums into floats. It has outputs, and every per-column slice is at least
 /// as long as they are.
@@ -21,7 +21,7 @@ pub struct Row<'a> {
 
 /// See [`portable::finish`]. `scale` does the common part.
 #[inline(always)]
-pub fn finish(product: &Product, row: usize, outputs: &mut [u32], scale: unsafe fn(Row)) {
+pub fn finish(product: &Int8Gemm, row: usize, outputs: &mut [u32], scale: unsafe fn(Row)) {
     let weights = product.weights();
     if weights.zeros.is_some() {
         remove_column_zeros(product, row, outputs);
@@ -29,7 +29,7 @@ pub fn finish(product: &Product, row: usize, outputs: &mut [u32], scale: unsafe 
     match product.scaling() {
         Some(scaling) if (1..=weights.columns).contains(&outputs.len()) => {
             let (zero, row_scale) = (product.zeros().get(row).into(), scaling.row_scales.get(row));
-            // SAFETY: `Product::new` saw that the per-column slices cover every column.
+            // SAFETY: `Int8Gemm::new` saw that the per-column slices cover every column.
             unsafe {
                 scale(Row { outputs, zero, scale: row_scale, column_sums: weights.sums, scaling })
             }
@@ -40,7 +40,7 @@ pub fn finish(product: &Product, row: usize, outputs: &mut [u32], scale: unsafe 
 
 /// Out of line, since inlining it costs every layer the stack for its loops.
 #[inline(never)]
-fn remove_column_zeros(product: &Product, row: usize, outputs: &mut [u32]) {
+fn remove_column_zeros(product: &Int8Gemm, row: usize, outputs: &mut [u32]) {
     portable::remove_column_zeros(product, row, outputs)
 }
 

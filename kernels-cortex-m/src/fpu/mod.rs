@@ -6,7 +6,7 @@
 
 mod depthwise;
 mod epilogue;
-mod float_product;
+mod float_gemm;
 mod quantize;
 mod scalar;
 
@@ -15,8 +15,8 @@ pub use depthwise::tap;
 pub use epilogue::Row;
 pub use epilogue::{finish, scale};
 #[cfg(helium)]
-pub use float_product::Strip;
-pub use float_product::{eight_chains, float_product};
+pub use float_gemm::Strip;
+pub use float_gemm::{eight_chains, float_gemm};
 #[cfg(helium)]
 pub use quantize::FixedPoint;
 pub use quantize::quantize;

@@ -23,17 +23,17 @@ macro_rules! vector_asm {
 mod depthwise;
 mod elementwise;
 mod epilogue;
-mod fixed;
-mod float_product;
+mod float_gemm;
+mod quantized;
 mod sums;
 
-use qmote_kernels::fixed::FixedPair;
+use qmote_kernels::quantized::QPair;
 use qmote_kernels::{
-    Depthwise, Detect, FloatProduct, Kernels, MatrixMut, Product, Quantization, Range, portable,
+    Depthwise, Detect, FloatGemm, Int8Gemm, Kernels, MatrixMut, Quantization, Range, portable,
 };
 
 use crate::fpu;
-use crate::product::{self, Operands, Pieces, Quad};
+use crate::gemm::{self, Operands, Pieces, Quad};
 
 /// The proof that the build is for a core with Helium, floating point included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,26 +58,26 @@ impl Kernels for Helium {
         elementwise::quantize(values, quantization, codes)
     }
 
-    fn product(self, product: &Product, output: MatrixMut<u32>) {
-        product::product::<Self>(product, output)
+    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
+        gemm::gemm::<Self>(product, output)
     }
 
-    crate::fixed::layer_kernels!();
+    crate::quantized::layer_kernels!();
 
-    fn fixed_add(self, pair: &FixedPair, left: &mut [i8], right: &[i8]) {
-        fixed::add(pair, left, right)
+    fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
+        quantized::add(pair, left, right)
     }
 
-    fn add_codes(self, sums: &mut [i32], codes: &[i8]) {
-        fixed::add_codes(sums, codes)
+    fn accumulate_i8(self, sums: &mut [i32], codes: &[i8]) {
+        quantized::accumulate_i8(sums, codes)
     }
 
-    fn max_codes(self, largest: &mut [i8], codes: &[i8]) {
-        fixed::max_codes(largest, codes)
+    fn max_i8(self, largest: &mut [i8], codes: &[i8]) {
+        quantized::max_i8(largest, codes)
     }
 
-    fn float_product(self, product: &FloatProduct, output: MatrixMut<f32>) {
-        fpu::float_product(product, output, float_product::sixteen_chains)
+    fn float_gemm(self, product: &FloatGemm, output: MatrixMut<f32>) {
+        fpu::float_gemm(product, output, float_gemm::sixteen_chains)
     }
 
     fn depthwise(self, convolution: &Depthwise, output: MatrixMut<f32>) {
@@ -95,7 +95,7 @@ impl Pieces for Helium {
     }
 
     #[inline(always)]
-    fn finish(product: &Product, row: usize, outputs: &mut [u32]) {
+    fn finish(product: &Int8Gemm, row: usize, outputs: &mut [u32]) {
         fpu::finish(product, row, outputs, epilogue::scale)
     }
 }

@@ -10,16 +10,16 @@
 
 use qmote_kernels::Layout;
 
-use crate::product::{self, Operands, Quad};
+use crate::gemm::{self, Operands, Quad};
 
-/// See [`Pieces::sums`](crate::product::Pieces::sums), also for what makes it safe.
+/// See [`Pieces::sums`](crate::gemm::Pieces::sums), also for what makes it safe.
 ///
 /// It is never inlined because it overwrites the predicate register, which `asm!` cannot declare.
 #[inline(never)]
 pub unsafe fn sums(operands: Operands, sums: &mut [Quad]) {
     let Operands { codes, weights, first_quad } = operands;
-    if weights.layout == Layout::Deep {
-        let start = 4 * first_quad * Layout::Deep.padded_depth(codes.len());
+    if weights.layout == Layout::Nr4Kr16 {
+        let start = 4 * first_quad * Layout::Nr4Kr16.padded_depth(codes.len());
         // SAFETY: quads follow one another in this layout, and the caller vouches for these.
         unsafe {
             let weights = weights.values.as_ptr().add(start);
@@ -36,7 +36,7 @@ pub unsafe fn sums(operands: Operands, sums: &mut [Quad]) {
             *sums = unsafe { gathered(codes, operands.quad(index), stride) };
         }
     } else {
-        product::any_sums(operands, sums)
+        gemm::any_sums(operands, sums)
     }
 }
 
@@ -61,7 +61,7 @@ macro_rules! accumulate {
 ///
 /// # Safety
 ///
-/// `weights` has a panel of the `Deep` layout for each of `sums`.
+/// `weights` has a panel of the `Nr4Kr16` layout for each of `sums`.
 #[inline(always)]
 unsafe fn contiguous(codes: &[i8], weights: *const i8, sums: &mut [Quad]) {
     if sums.is_empty() || codes.is_empty() {

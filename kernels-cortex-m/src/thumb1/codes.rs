@@ -3,9 +3,9 @@
 use core::arch::asm;
 use core::mem::offset_of;
 
-use qmote_kernels::fixed::Requantization;
+use qmote_kernels::quantized::Requantization;
 
-use crate::fixed::{Block, PITCH};
+use crate::quantized::{Block, PITCH};
 
 /// A number as `2^16 high + low`, where both have a sign.
 #[inline(always)]
@@ -13,7 +13,7 @@ fn halves(x: i32) -> [i32; 2] {
     [((x >> 15) + 1) >> 1, i32::from(x as i16)]
 }
 
-/// [`fraction_product`](qmote_kernels::fixed::fraction_product) from four products of halves. With
+/// [`fraction_product`](qmote_kernels::quantized::fraction_product) from four products of halves. With
 /// signed halves and a fraction that is not negative, the middle terms add up within 32 bits.
 #[inline(always)]
 pub fn fraction_product(x: i32, fraction: i32) -> i32 {
@@ -38,7 +38,7 @@ struct Plan {
     steps: [i32; 3],
 }
 
-/// See [`FixedPieces::codes`](crate::fixed::FixedPieces::codes), also for what makes it safe.
+/// See [`QPieces::codes`](crate::quantized::QPieces::codes), also for what makes it safe.
 ///
 /// ```text
 /// r0-r2   a sum on its way         r6  sums      r8   the bias         r11  the right shift
@@ -57,7 +57,7 @@ pub unsafe fn codes(block: Block, by: &Requantization) {
         codes: block.codes,
         columns: block.columns,
         height: 4 * PITCH * block.rows,
-        steps: by.coding().steps(),
+        steps: by.output_stage().steps(),
     };
     // SAFETY: the loops stay within the block. The high registers cannot be operands, nor can r6
     // and r7 be declared, so it saves those two itself.

@@ -11,16 +11,16 @@
 //! ```
 
 mod codes;
-mod fixed;
+mod quantized;
 mod tile;
 
 use core::arch::asm;
 use core::slice;
 
-use qmote_kernels::fixed::FixedPair;
-use qmote_kernels::{Detect, Kernels, Layout, MatrixMut, Product, portable};
+use qmote_kernels::quantized::QPair;
+use qmote_kernels::{Detect, Int8Gemm, Kernels, Layout, MatrixMut, portable};
 
-use crate::product::{self, Operands, Pieces, Quad};
+use crate::gemm::{self, Operands, Pieces, Quad};
 
 /// The `portable` kernel set of a core with only the 16-bit instructions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,14 +37,14 @@ impl Kernels for Thumb1 {
         "portable"
     }
 
-    fn product(self, product: &Product, output: MatrixMut<u32>) {
-        product::product::<Self>(product, output)
+    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
+        gemm::gemm::<Self>(product, output)
     }
 
-    crate::fixed::layer_kernels!();
+    crate::quantized::layer_kernels!();
 
-    fn fixed_add(self, pair: &FixedPair, left: &mut [i8], right: &[i8]) {
-        crate::fixed::scalar::add(pair, left, right, fixed::small_multiplier)
+    fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
+        crate::quantized::scalar::add(pair, left, right, quantized::small_multiplier)
     }
 }
 
@@ -52,8 +52,8 @@ impl Pieces for Thumb1 {
     #[inline(never)]
     unsafe fn sums(operands: Operands, sums: &mut [Quad]) {
         let layout = operands.weights.layout;
-        if layout == Layout::Deep || !operands.aligned() {
-            return product::any_sums(operands, sums);
+        if layout == Layout::Nr4Kr16 || !operands.aligned() {
+            return gemm::any_sums(operands, sums);
         }
         let ((words, last), stride) = (operands.words(), 4 * layout.panel_columns());
         for (index, quad) in sums.iter_mut().enumerate() {
@@ -74,7 +74,7 @@ impl Pieces for Thumb1 {
         }
     }
 
-    fn finish(product: &Product, row: usize, outputs: &mut [u32]) {
+    fn finish(product: &Int8Gemm, row: usize, outputs: &mut [u32]) {
         portable::finish(product, row, outputs)
     }
 }

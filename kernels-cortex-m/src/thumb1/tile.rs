@@ -15,9 +15,9 @@ use core::arch::asm;
 
 use qmote_kernels::{Layout, Weights};
 
-use crate::fixed::{GROUP, PITCH, Quads, ROWS, Rows};
+use crate::quantized::{GROUP, PITCH, Quads, ROWS, Rows};
 
-/// See [`FixedPieces::prepare`](crate::fixed::FixedPieces::prepare), also for what makes it safe.
+/// See [`QPieces::prepare`](crate::quantized::QPieces::prepare), also for what makes it safe.
 ///
 /// A group has codes 0 and 3 of each row, then codes 1 and 2.
 #[inline(never)]
@@ -58,11 +58,11 @@ macro_rules! outer_weights {
     };
 }
 
-/// See [`FixedPieces::tile_sums`](crate::fixed::FixedPieces::tile_sums), also for what makes it safe.
+/// See [`QPieces::tile_sums`](crate::quantized::QPieces::tile_sums), also for what makes it safe.
 #[inline(never)]
 pub unsafe fn sums(prepared: &[u32], depth: usize, weights: *const i8, (sums, quads): Quads) {
     let groups = depth.div_ceil(4);
-    const { assert!(Layout::Narrow.panel_columns() * Layout::Narrow.group_depth() == 16) };
+    const { assert!(Layout::Nr4Kr4.panel_columns() * Layout::Nr4Kr4.group_depth() == 16) };
     // SAFETY: the loop reads the groups that the caller vouches for, and fills the quads of a tile,
     // which is 16-aligned. The high registers cannot be operands, nor can r6 and r7 be declared,
     // so it saves those two itself.

@@ -11,7 +11,7 @@ use core::mem::MaybeUninit;
 
 use super::registers::{clear, clear_tile, each_step, inner_loop, load_weights};
 use crate::assembly::{lines, op};
-use crate::product::{Loops, PanelStep, RowStep, Sums, TileStep, TileSums};
+use crate::gemm::{Loops, PanelStep, RowStep, Sums, TileStep, TileSums};
 
 pub static LOOPS: Loops = Loops { tiles, row };
 

@@ -4,7 +4,7 @@ use core::arch::aarch64::*;
 
 use bytemuck::cast;
 
-use crate::product::{ColumnTerms, RowTerms, Sums};
+use crate::gemm::{ColumnTerms, RowTerms, Sums};
 
 /// The sum of a row's codes, modulo 2^32.
 #[target_feature(enable = "neon")]

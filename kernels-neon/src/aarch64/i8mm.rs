@@ -16,7 +16,7 @@ use core::mem::MaybeUninit;
 use super::dotprod;
 use super::registers::{clear_tile, each_step, inner_loop, load_weights};
 use crate::assembly::{lines, op};
-use crate::product::{Loops, PanelStep, TileStep, TileSums};
+use crate::gemm::{Loops, PanelStep, TileStep, TileSums};
 
 pub static LOOPS: Loops = Loops { tiles, row: dotprod::row };
 

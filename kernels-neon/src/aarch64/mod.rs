@@ -6,23 +6,23 @@ mod detect;
 mod dotprod;
 mod elementwise;
 pub mod epilogue;
-mod fixed;
 mod i8mm;
 mod isa;
+mod quantized;
 mod registers;
 mod widening;
 
-use qmote_kernels::fixed::{FixedDepthwise, FixedPair, Requantization};
 use qmote_kernels::functions::{Function, Parameters};
 use qmote_kernels::pairwise::Pairwise;
+use qmote_kernels::quantized::{QDepthwise, QPair, Requantization};
 use qmote_kernels::{
-    Depthwise, Detect, FloatProduct, Kernels, Matrix, MatrixMut, Operand, Product, Quantization,
+    Depthwise, Detect, FloatGemm, Int8Gemm, Kernels, Matrix, MatrixMut, Operand, Quantization,
     Range, f16, vector,
 };
 
-use crate::product;
-use fixed::Pairs;
+use crate::gemm;
 use isa::Quad;
+use quantized::Pairs;
 
 /// The proof that this CPU can run `neon`, `neon-dotprod` or `neon-i8mm`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,19 +64,19 @@ impl Kernels for Neon {
         convert::quantize(values, quantization, codes)
     }
 
-    fn product(self, product: &Product, output: MatrixMut<u32>) {
+    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
         let loops = match self.0 {
-            Level::Baseline if product::pairs_fit(product) => &widening::PAIRED,
+            Level::Baseline if gemm::pairs_fit(product) => &widening::PAIRED,
             Level::Baseline => &widening::EXACT,
             Level::Dotprod => &dotprod::LOOPS,
             Level::I8mm => &i8mm::LOOPS,
         };
         // SAFETY: `detect` makes a token only for a level that the CPU has.
-        unsafe { product::product(loops, product, output) }
+        unsafe { gemm::gemm(loops, product, output) }
     }
 
-    fn float_product(self, product: &FloatProduct, output: MatrixMut<f32>) {
-        vector::float_product::<_, 6, 4>(Quad, product, output)
+    fn float_gemm(self, product: &FloatGemm, output: MatrixMut<f32>) {
+        vector::float_gemm::<_, 6, 4>(Quad, product, output)
     }
 
     fn depthwise(self, convolution: &Depthwise, output: MatrixMut<f32>) {
@@ -87,12 +87,12 @@ impl Kernels for Neon {
         vector::requantize(Pairs, sums, by, output)
     }
 
-    fn fixed_depthwise(self, convolution: &FixedDepthwise, output: &mut [i8]) {
-        vector::fixed_depthwise(Pairs, convolution, output)
+    fn qdepthwise(self, convolution: &QDepthwise, output: &mut [i8]) {
+        vector::qdepthwise(Pairs, convolution, output)
     }
 
-    fn fixed_add(self, pair: &FixedPair, left: &mut [i8], right: &[i8]) {
-        vector::fixed_add(Pairs, pair, left, right)
+    fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
+        vector::qadd(Pairs, pair, left, right)
     }
 
     fn map<F: Function>(self, parameters: Parameters, values: &mut [f32]) {

@@ -7,7 +7,7 @@
 //! ```
 
 use super::routine::{clear, each, routine, splat, times};
-use crate::product::{ColumnTerms, RowTerms, Sums};
+use crate::gemm::{ColumnTerms, RowTerms, Sums};
 
 /// The sum of a row's codes, modulo 2^32.
 ///

@@ -8,8 +8,8 @@ mod depthwise;
 mod detect;
 mod elementwise;
 pub mod epilogue;
-mod fixed;
-mod float_product;
+mod float_gemm;
+mod quantized;
 #[rustfmt::skip]
 mod generated;
 mod half;
@@ -18,15 +18,15 @@ mod routine;
 mod scan;
 mod widening;
 
-use qmote_kernels::fixed::{FixedDepthwise, FixedPair, Requantization};
 use qmote_kernels::functions::{Function, Parameters};
 use qmote_kernels::pairwise::Pairwise;
+use qmote_kernels::quantized::{QDepthwise, QPair, Requantization};
 use qmote_kernels::{
-    Depthwise, Detect, FloatProduct, Kernels, Matrix, MatrixMut, Operand, Product, Quantization,
+    Depthwise, Detect, FloatGemm, Int8Gemm, Kernels, Matrix, MatrixMut, Operand, Quantization,
     Range, f16, portable,
 };
 
-use crate::product;
+use crate::gemm;
 
 /// The proof that this CPU can run `neon`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,17 +56,17 @@ impl Kernels for Neon {
         quantize::quantize(self, values, quantization, codes)
     }
 
-    fn product(self, product: &Product, output: MatrixMut<u32>) {
-        let loops = if product::pairs_fit(product) { &widening::PAIRED } else { &widening::EXACT };
+    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
+        let loops = if gemm::pairs_fit(product) { &widening::PAIRED } else { &widening::EXACT };
         // SAFETY: the token proves NEON, which is all that these loops use.
-        unsafe { product::product(loops, product, output) }
+        unsafe { gemm::gemm(loops, product, output) }
     }
 
-    fn float_product(self, product: &FloatProduct, output: MatrixMut<f32>) {
+    fn float_gemm(self, product: &FloatGemm, output: MatrixMut<f32>) {
         match self.vfpv4 {
             // SAFETY: the token proves NEON and VFPv4.
-            true => unsafe { float_product::float_product(product, output) },
-            false => portable::float_product(product, output),
+            true => unsafe { float_gemm::float_gemm(product, output) },
+            false => portable::float_gemm(product, output),
         }
     }
 
@@ -79,15 +79,15 @@ impl Kernels for Neon {
     }
 
     fn requantize(self, sums: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
-        fixed::requantize(self, sums, by, output)
+        quantized::requantize(self, sums, by, output)
     }
 
-    fn fixed_depthwise(self, convolution: &FixedDepthwise, output: &mut [i8]) {
-        fixed::depthwise(self, convolution, output)
+    fn qdepthwise(self, convolution: &QDepthwise, output: &mut [i8]) {
+        quantized::depthwise(self, convolution, output)
     }
 
-    fn fixed_add(self, pair: &FixedPair, left: &mut [i8], right: &[i8]) {
-        fixed::add(self, pair, left, right)
+    fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
+        quantized::add(self, pair, left, right)
     }
 
     fn map<F: Function>(self, parameters: Parameters, values: &mut [f32]) {

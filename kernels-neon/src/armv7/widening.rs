@@ -18,7 +18,7 @@ use core::mem::MaybeUninit;
 
 use super::routine::{clear, routine};
 use crate::assembly::{lines, op, repeat};
-use crate::product::{Loops, PanelStep, RowStep, Sums, TileStep, TileSums};
+use crate::gemm::{Loops, PanelStep, RowStep, Sums, TileStep, TileSums};
 
 /// Adds two products in each 16-bit lane. Wrong if a weight is -128.
 pub static PAIRED: Loops = Loops { tiles: tiles::<true>, row: row::<true> };

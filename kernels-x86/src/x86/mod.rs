@@ -1,10 +1,10 @@
 //! The kernel sets: which vector width, integer product and f16 conversion each one uses.
 
 mod cpu;
-mod fixed;
+mod gemm;
 mod half;
-mod product;
 mod quantize;
+mod quantized;
 mod simd;
 
 #[cfg(target_arch = "x86")]
@@ -12,19 +12,17 @@ use core::arch::x86 as arch;
 #[cfg(target_arch = "x86_64")]
 use core::arch::x86_64 as arch;
 
-use qmote_kernels::fixed::{
-    FixedConvolution, FixedDepthwise, FixedPair, FixedProduct, Requantization,
-};
 use qmote_kernels::functions::{Function, Parameters};
 use qmote_kernels::pairwise::Pairwise;
+use qmote_kernels::quantized::{QConv, QDepthwise, QGemm, QPair, Requantization};
 use qmote_kernels::{
-    Depthwise, Detect, FloatProduct, Kernels, Layout, Matrix, MatrixMut, Operand, Product,
+    Depthwise, Detect, FloatGemm, Int8Gemm, Kernels, Layout, Matrix, MatrixMut, Operand,
     Quantization, Range, f16, portable, vector,
 };
 
 use self::cpu::Cpu;
-use self::fixed::Step;
-use self::product::{Dot, Vnni256, Widened};
+use self::gemm::{Dot, Vnni256, Widened};
+use self::quantized::Step;
 use self::simd::{Avx2, Avx512, Simd, Sse2};
 
 qmote_kernels::kernel_sets! {
@@ -74,8 +72,8 @@ pub trait Recipe: Copy {
     /// `None` if statically quantized layers take the portable kernels around the product.
     fn fixed(self) -> Option<Self::Fixed>;
 
-    /// For weights in [`Layout::Wide`].
-    fn product(self, product: &Product, output: MatrixMut<u32>);
+    /// For weights in [`Layout::Nr16Kr4`].
+    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>);
 }
 
 impl Recipe for Sse2 {
@@ -91,8 +89,8 @@ impl Recipe for Sse2 {
         None
     }
 
-    fn product(self, product: &Product, output: MatrixMut<u32>) {
-        product::direct(Widened(self), product, output);
+    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
+        gemm::direct(Widened(self), product, output);
     }
 }
 
@@ -109,8 +107,8 @@ impl Recipe for Avx2 {
         Some(self)
     }
 
-    fn product(self, product: &Product, output: MatrixMut<u32>) {
-        product::paired(self, product, output);
+    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
+        gemm::paired(self, product, output);
     }
 }
 
@@ -130,8 +128,8 @@ where
         Some(self)
     }
 
-    fn product(self, product: &Product, output: MatrixMut<u32>) {
-        product::vnni(self, product, output);
+    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
+        gemm::vnni(self, product, output);
     }
 }
 
@@ -148,8 +146,8 @@ impl Recipe for Avx512 {
         self
     }
 
-    fn product(self, product: &Product, output: MatrixMut<u32>) {
-        product::vnni(self, product, output);
+    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
+        gemm::vnni(self, product, output);
     }
 }
 
@@ -171,48 +169,48 @@ impl<T: Recipe> Kernels for Set<T> {
         T::NAME
     }
 
-    fn product(self, product: &Product, output: MatrixMut<u32>) {
-        match product.weights().layout == Layout::Wide {
-            true => self.0.product(product, output),
-            false => portable::product(product, output),
+    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
+        match product.weights().layout == Layout::Nr16Kr4 {
+            true => self.0.gemm(product, output),
+            false => portable::gemm(product, output),
         }
     }
 
-    fn fixed_product(self, product: &FixedProduct, room: &mut [u32], mut output: MatrixMut<i8>) {
-        if !self.0.fixed().is_some_and(|step| fixed::product(step, product, &mut output)) {
-            portable::fixed_product(self, product, room, output);
+    fn qgemm(self, product: &QGemm, room: &mut [u32], mut output: MatrixMut<i8>) {
+        if !self.0.fixed().is_some_and(|step| quantized::gemm(step, product, &mut output)) {
+            portable::qgemm(self, product, room, output);
         }
     }
 
-    fn fixed_convolution(self, layer: &FixedConvolution, _: &mut [u32], output: &mut [i8]) -> bool {
-        self.0.fixed().is_some_and(|step| fixed::convolution(step, layer, output))
+    fn qconv(self, layer: &QConv, _: &mut [u32], output: &mut [i8]) -> bool {
+        self.0.fixed().is_some_and(|step| quantized::convolution(step, layer, output))
     }
 
     fn requantize(self, sums: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
         match self.0.fixed() {
-            Some(step) => fixed::requantize(step.avx2(), sums, by, output),
+            Some(step) => quantized::requantize(step.avx2(), sums, by, output),
             None => portable::requantize(sums, by, output),
         }
     }
 
-    fn fixed_depthwise(self, convolution: &FixedDepthwise, output: &mut [i8]) {
+    fn qdepthwise(self, convolution: &QDepthwise, output: &mut [i8]) {
         match self.0.fixed() {
-            Some(step) => fixed::depthwise(step, convolution, output),
-            None => portable::fixed_depthwise(convolution, output),
+            Some(step) => quantized::depthwise(step, convolution, output),
+            None => portable::qdepthwise(convolution, output),
         }
     }
 
-    fn fixed_add(self, pair: &FixedPair, left: &mut [i8], right: &[i8]) {
+    fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
         match self.0.fixed() {
-            Some(step) => fixed::add(step.integers(), pair, left, right),
-            None => portable::fixed_add(pair, left, right),
+            Some(step) => quantized::add(step.integers(), pair, left, right),
+            None => portable::qadd(pair, left, right),
         }
     }
 
     by_width! {
         range(values: &[f32]) -> Range = vector::range;
         quantize(values: &[f32], by: Quantization, codes: &mut [i8]) = quantize::quantize;
-        float_product(product: &FloatProduct, output: MatrixMut<f32>) = float_product;
+        float_gemm(product: &FloatGemm, output: MatrixMut<f32>) = float_gemm;
         depthwise(convolution: &Depthwise, output: MatrixMut<f32>) = vector::depthwise;
         map<F: Function>(parameters: Parameters, values: &mut [f32]) = vector::map::<_, F>;
         combine<P: Pairwise>(left: &mut [f32], right: Operand) = vector::combine::<_, P>;
@@ -225,10 +223,10 @@ impl<T: Recipe> Kernels for Set<T> {
 
 /// The tile fills the registers; SSE2 needs most of its own for each multiply-add.
 #[inline(always)]
-fn float_product<S: Simd>(simd: S, product: &FloatProduct, output: MatrixMut<f32>) {
+fn float_gemm<S: Simd>(simd: S, product: &FloatGemm, output: MatrixMut<f32>) {
     match S::LANES {
-        16 => vector::float_product::<_, 6, 4>(simd, product, output),
-        8 => vector::float_product::<_, 6, 2>(simd, product, output),
-        _ => vector::float_product::<_, 2, 2>(simd, product, output),
+        16 => vector::float_gemm::<_, 6, 4>(simd, product, output),
+        8 => vector::float_gemm::<_, 6, 2>(simd, product, output),
+        _ => vector::float_gemm::<_, 2, 2>(simd, product, output),
     }
 }

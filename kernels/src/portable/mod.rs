@@ -4,18 +4,18 @@
 
 mod depthwise;
 mod elementwise;
-mod fixed;
-mod float_product;
-mod product;
+mod float_gemm;
+mod gemm;
+mod quantized;
 mod scalar;
 mod soft_float;
 mod soft_scale;
 
 pub use depthwise::{depthwise, depthwise_by_taps};
 pub use elementwise::{combine, map, narrow, ordered, quantize, range, sum, widen};
-pub use fixed::{add_codes, fixed_add, fixed_depthwise, fixed_product, max_codes, requantize};
-pub use float_product::float_product;
-pub use product::{finish, product, remove_column_zeros, remove_row_zero};
+pub use float_gemm::float_gemm;
+pub use gemm::{finish, gemm, remove_column_zeros, remove_row_zero};
+pub use quantized::{accumulate_i8, max_i8, qadd, qdepthwise, qgemm, requantize};
 
 /// The kernel set that runs everywhere. As an [`Isa`](crate::lanes::Isa) it has one lane.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -7,18 +7,18 @@ mod both;
 #[expect(unsafe_code, reason = "the inner loop indexes operands that were checked once")]
 mod depthwise;
 mod elementwise;
-#[expect(unsafe_code, reason = "the inner loops index operands that were checked once")]
-mod fixed;
 #[expect(unsafe_code, reason = "the inner loop indexes operands that were checked once")]
-mod float_product;
+mod float_gemm;
 #[expect(unsafe_code, reason = "the inner loop indexes operands that were checked once")]
 mod nine_taps;
+#[expect(unsafe_code, reason = "the inner loops index operands that were checked once")]
+mod quantized;
 
 pub use both::Both;
 pub use depthwise::depthwise;
 pub use elementwise::{combine, map, range, sum};
-pub use fixed::{Eights, Integers, fixed_add, fixed_depthwise, requantize, scales};
-pub use float_product::float_product;
+pub use float_gemm::float_gemm;
+pub use quantized::{Eights, Integers, qadd, qdepthwise, requantize, scales};
 
 use crate::lanes::{Isa, Lanes};
 

@@ -6,8 +6,8 @@
 
 use core::mem::MaybeUninit;
 
-use super::fixed::{Eights, scales};
-use crate::fixed::FixedDepthwise;
+use super::quantized::{Eights, scales};
+use crate::quantized::QDepthwise;
 use crate::{MatrixMut, Window};
 
 pub const TAPS: usize = 9;
@@ -25,7 +25,7 @@ struct Ready<E: Eights> {
 
 impl<E: Eights> Ready<E> {
     #[inline(always)]
-    fn new(isa: E, convolution: &FixedDepthwise, [band, first]: [usize; 2]) -> Option<Self> {
+    fn new(isa: E, convolution: &QDepthwise, [band, first]: [usize; 2]) -> Option<Self> {
         let (window, by, at) = (convolution.window(), convolution.requantization(), band + first);
         let mut bias = isa.ints(*by.bias().get(at..)?.first_chunk()?);
         let mut factors = [isa.factors([0; 8]); TAPS];
@@ -47,8 +47,9 @@ impl<E: Eights> Ready<E> {
 
 /// For eight channels or more, and at most [`TAPS`] taps. With those it never gives `None`.
 #[inline(always)]
-pub fn convolve<E: Eights>(isa: E, convolution: &FixedDepthwise, output: &mut [i8]) -> Option<()> {
-    let (window, coding) = (convolution.window(), convolution.requantization().coding());
+pub fn convolve<E: Eights>(isa: E, convolution: &QDepthwise, output: &mut [i8]) -> Option<()> {
+    let (window, output_stage) =
+        (convolution.window(), convolution.requantization().output_stage());
     let (&Window { down, across, channels, .. }, [input, _]) = (window, convolution.operands());
     let (padding, step) = ([convolution.zero(); BAND], window.offset(0, 0, across.stride));
     let mut room = [const { MaybeUninit::<Ready<E>>::uninit() }; BAND / 8];
@@ -91,7 +92,8 @@ pub fn convolve<E: Eights>(isa: E, convolution: &FixedDepthwise, output: &mut [i
                                     factors,
                                 );
                             }
-                            *codes.add(*first).cast() = isa.codes(isa.scale(sums, scales), coding);
+                            *codes.add(*first).cast() =
+                                isa.codes(isa.scale(sums, scales), output_stage);
                         }
                     }
                     taps.iter_mut()

@@ -16,8 +16,8 @@ macro_rules! records {
 }
 
 mod file;
-pub mod fixed;
 pub mod parameters;
+pub mod quantized;
 
 use bytemuck::{Pod, Zeroable};
 pub use file::File;

@@ -25,7 +25,7 @@ records! {
     }
 
     /// A tensor seen around one of its axes.
-    Around {
+    AxisSplit {
         outer: Size,
         length: Size,
         inner: Size,
@@ -58,7 +58,7 @@ records! {
 
     /// Inputs: floats, then a scale and a zero point for each index of the axis.
     Quantize {
-        shape: Around,
+        shape: AxisSplit,
         /// 0 if the floats are already known to hold no NaN.
         may_hold_nan: u32,
     }
@@ -74,7 +74,7 @@ records! {
     /// Inputs: the codes; their zero points; their scales, absent for an `i32` result; then the
     /// weights with their per-column sums, zero points (or absent), scales and bias; then a
     /// residual as large as the output (or absent).
-    Dense {
+    DynamicGemm {
         rows: Size,
         depth: u32,
         columns: u32,
@@ -103,7 +103,7 @@ records! {
     /// end. The second output takes 12 bytes, for the index that was out of range.
     Gather {
         /// Its `inner` counts bytes.
-        shape: Around,
+        shape: AxisSplit,
         count: Size,
     }
 
@@ -117,7 +117,7 @@ records! {
 
     /// Merges the elements along an axis.
     Reduce {
-        shape: Around,
+        shape: AxisSplit,
         /// An [`Operation`](crate::operators::Operation): `Add`, `Mul`, `Min` or `Max`.
         operation: u32,
         /// The result for no elements, as an element in the first bytes.
@@ -125,8 +125,8 @@ records! {
     }
 
     /// The index of the extreme along an axis, as `i64`. A NaN is the extreme.
-    Locate {
-        shape: Around,
+    ArgMax {
+        shape: AxisSplit,
         /// 1 for the largest, 0 for the smallest.
         largest: u32,
         /// 1 for the last of equals, 0 for the first.
@@ -136,13 +136,13 @@ records! {
     /// Gives each row a mean of 0 and a variance of 1.
     ///
     /// Inputs: the rows, which may be the output; a scale and a bias for each column (or absent).
-    Normalize {
+    LayerNorm {
         shape: Rows,
         epsilon: f32,
     }
 
     /// How a window moves along one axis of an image.
-    Slide {
+    WindowAxis {
         input: Size,
         output: Size,
         taps: u32,
@@ -156,7 +156,7 @@ records! {
     Window {
         batch: Size,
         /// Down, then across.
-        slides: [Slide; 2],
+        axes: [WindowAxis; 2],
         channels: Size,
     }
 
@@ -205,7 +205,7 @@ records! {
         zeroes_nan: u32,
     }
 
-    /// One direction of a recurrent layer. Then a `MatMul` or `Dense` record for each product
+    /// One direction of a recurrent layer. Then a `MatMul` or `DynamicGemm` record for each product
     /// with the hidden state: one for LSTM, two for GRU.
     ///
     /// Inputs: what the input adds to each gate, `[steps, batch, gates × hidden]`; the first state,

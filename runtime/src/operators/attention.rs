@@ -4,7 +4,7 @@
 //! A row of scores becomes `e^(score - top)`. Its sum divides the result, which is shorter.
 
 use qmote_kernels::{
-    COLUMN_BLOCK, Clamp, FloatProduct, FloatWeights, Kernels, Matrix, MatrixMut, Operand, pairwise,
+    COLUMN_BLOCK, Clamp, FloatGemm, FloatWeights, Kernels, Matrix, MatrixMut, Operand, pairwise,
 };
 
 use super::epilogue::FLOAT_COST;
@@ -145,13 +145,13 @@ impl Job<'_> {
         // A mask that is the same for all queries is the product's bias.
         let (has_mask, is_shared) = (!mask.values.is_empty(), mask.stride == 0);
         let bias = (has_mask && is_shared).then_some(mask.values);
-        let scoring = FloatProduct::new(queries.ok_or(Damaged)?, keys, bias, Clamp::NONE);
+        let scoring = FloatGemm::new(queries.ok_or(Damaged)?, keys, bias, Clamp::NONE);
         let (scoring, block) = (scoring.ok_or(Damaged)?, (room.len() / line).clamp(1, QUERY_BLOCK));
         for first in (0..output.rows()).step_by(block) {
             let mut results = output.slice(first..first + block);
             let (count, mut factors) = (results.rows(), [0.0; QUERY_BLOCK]);
             let mut scores = MatrixMut::new(room, count, self.keys, line).ok_or(Damaged)?;
-            kernels.float_product(&scoring.slice(first..first + count), scores.slice(0..count));
+            kernels.float_gemm(&scoring.slice(first..first + count), scores.slice(0..count));
             for (row, factor) in factors.iter_mut().enumerate().take(count) {
                 let mask = if has_mask { mask.get(first + row, self.keys)? } else { &[] };
                 if has_mask && !is_shared {
@@ -160,8 +160,8 @@ impl Job<'_> {
                 *factor = self.exponentials(scores.row(row), mask);
             }
             let scores = Matrix::new(room, count, self.keys, line).ok_or(Damaged)?;
-            let mixing = FloatProduct::new(scores, values, None, Clamp::NONE).ok_or(Damaged)?;
-            kernels.float_product(&mixing, results.slice(0..count));
+            let mixing = FloatGemm::new(scores, values, None, Clamp::NONE).ok_or(Damaged)?;
+            kernels.float_gemm(&mixing, results.slice(0..count));
             for (row, &factor) in factors.iter().enumerate().take(count) {
                 kernels.combine::<pairwise::Mul>(results.row(row), Operand::Same(factor));
             }

@@ -5,16 +5,16 @@ use qmote_kernels::{Kernels, MatrixMut, Taps, Window, WindowRun};
 use super::dense::{self, Quantized};
 use super::epilogue::{Epilogue, FLOAT_COST};
 use super::slices::{self, rows_mut};
-use super::unfold::{Unfolding, records};
+use super::unfold::{Im2col, records};
 use super::{Context, Damaged, Outcome, Output, matmul};
-use crate::format::parameters::{Dense, Depthwise, MatMul};
+use crate::format::parameters::{Depthwise, DynamicGemm, MatMul};
 
 pub fn float(context: &Context, output: Output, workspace: Output) -> Outcome {
     let (window, record) = records::<MatMul>(context)?;
     let layer = matmul::Layer::new(context, record, 1)?;
     let (input, residual) = (context.input(0, &window.input_shape())?, context.whole(3)?);
     let (columns, padding) = (layer.columns(), &[0.0]);
-    let unfolding = Unfolding { window, input, columns, padding, cost: FLOAT_COST, spare: 0 };
+    let unfolding = Im2col { window, input, columns, padding, cost: FLOAT_COST, spare: 0 };
     unfolding.run(context.pool, [output, workspace], |pool, block| {
         let residual = residual.get(block.start..).unwrap_or_default();
         layer.apply(pool, block.windows, residual, block.output)
@@ -22,12 +22,12 @@ pub fn float(context: &Context, output: Output, workspace: Output) -> Outcome {
 }
 
 pub fn int8(context: &Context, output: Output, workspace: Output) -> Outcome {
-    let (window, record) = records::<Dense>(context)?;
+    let (window, record) = records::<DynamicGemm>(context)?;
     let (layer, groups) =
         (dense::Layer::new(context, record, 3)?, context.sizes.get(record.groups)?);
     let Quantized { codes, zeros, scales } = Quantized::of(context, &window.input_shape(), groups)?;
     let (residual, columns) = (context.whole(dense::RESIDUAL)?, layer.columns());
-    let unfolding = Unfolding { window, input: codes, columns, padding: zeros, cost: 1, spare: 0 };
+    let unfolding = Im2col { window, input: codes, columns, padding: zeros, cost: 1, spare: 0 };
     unfolding.run(context.pool, [output, workspace], |pool, block| {
         let group = if groups > 1 { block.item } else { 0 };
         let scales = slices::part(scales, group, 1).unwrap_or_default();

@@ -1,11 +1,11 @@
 //! The int8 product.
 
-use qmote_kernels::{Layout, Matrix, MatrixMut, PerRow, Product, Scaling, Weights};
+use qmote_kernels::{Int8Gemm, Layout, Matrix, MatrixMut, PerRow, Scaling, Weights};
 
 use super::epilogue::Epilogue;
 use super::slices::{take, take_mut};
 use super::{Context, Damaged, Outcome, Output};
-use crate::format::parameters::Dense;
+use crate::format::parameters::DynamicGemm;
 use crate::thread_pool::ThreadPool;
 
 /// The input of a step that holds the residual.
@@ -39,7 +39,11 @@ pub struct Layer<'a> {
 }
 
 impl<'a> Layer<'a> {
-    pub fn new(context: &'a Context, record: &'a Dense, first: usize) -> Result<Self, Damaged> {
+    pub fn new(
+        context: &'a Context,
+        record: &'a DynamicGemm,
+        first: usize,
+    ) -> Result<Self, Damaged> {
         let weights = Weights {
             layout: Layout::from_code(record.layout.into()).ok_or(Damaged)?,
             columns: record.columns as usize,
@@ -75,14 +79,14 @@ impl<'a> Layer<'a> {
             clamp: self.epilogue.activation.clamp(),
         });
         let codes = Matrix::new(input.codes, rows, depth, depth).ok_or(Damaged)?;
-        let product = Product::new(codes, PerRow(input.zeros), self.weights, scaling);
+        let product = Int8Gemm::new(codes, PerRow(input.zeros), self.weights, scaling);
         let output = MatrixMut::new(output, rows, columns, columns).ok_or(Damaged)?;
         self.epilogue.multiply(pool, product.as_ref().ok_or(Damaged)?, residual, output)
     }
 }
 
 pub fn dense(context: &Context, output: Output, _: Output) -> Outcome {
-    let record = context.parameters::<Dense>()?;
+    let record = context.parameters::<DynamicGemm>()?;
     let (count, groups) = (context.sizes.get(record.rows)?, context.sizes.get(record.groups)?);
     let mut output = output.shaped::<f32>(&[count, record.columns as usize])?;
     if output.is_empty() || groups == 0 {

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use qmote_kernels::{Clamp, FloatProduct, Kernels, MatrixMut, Operand, Product, pairwise};
+use qmote_kernels::{Clamp, FloatGemm, Int8Gemm, Kernels, MatrixMut, Operand, pairwise};
 
 use super::{Context, Damaged, Outcome};
 use crate::format::parameters::Activation;
@@ -26,7 +26,7 @@ pub trait Multiply: Sized + Sync {
     fn run(&self, kernels: Sets, output: MatrixMut<f32>);
 }
 
-impl Multiply for Product<'_> {
+impl Multiply for Int8Gemm<'_> {
     fn cost(&self) -> usize {
         self.codes().columns()
     }
@@ -41,11 +41,11 @@ impl Multiply for Product<'_> {
 
     #[inline(always)]
     fn run(&self, kernels: Sets, output: MatrixMut<f32>) {
-        kernels.product(self, output.bits());
+        kernels.gemm(self, output.bits());
     }
 }
 
-impl Multiply for FloatProduct<'_> {
+impl Multiply for FloatGemm<'_> {
     fn cost(&self) -> usize {
         self.left().columns().saturating_mul(FLOAT_COST)
     }
@@ -60,7 +60,7 @@ impl Multiply for FloatProduct<'_> {
 
     #[inline(always)]
     fn run(&self, kernels: Sets, output: MatrixMut<f32>) {
-        kernels.float_product(self, output);
+        kernels.float_gemm(self, output);
     }
 }
 

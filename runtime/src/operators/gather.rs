@@ -9,13 +9,13 @@ use crate::format::parameters::Gather;
 /// operator's result as small as a register.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub struct Miss {
+pub struct IndexError {
     pub index: Long,
     pub length: u32,
 }
 
 /// The size of the second output.
-pub const MISS_BYTES: usize = size_of::<Miss>();
+pub const INDEX_ERROR_BYTES: usize = size_of::<IndexError>();
 
 pub fn gather(context: &Context, output: Output, miss: Output) -> Outcome {
     let record = context.parameters::<Gather>()?;
@@ -28,7 +28,7 @@ pub fn gather(context: &Context, output: Output, miss: Output) -> Outcome {
         usize::try_from(from_start).ok().filter(|&entry| entry < length)
     };
     if let Some(&index) = indices.iter().find(|&&index| entry(index).is_none()) {
-        miss.shaped(&[1])?.fill(Miss { index, length: length as u32 });
+        miss.shaped(&[1])?.fill(IndexError { index, length: length as u32 });
         return Err(Fault::OutOfRange);
     }
 

@@ -1,7 +1,7 @@
 //! Batched products of floats and of integers.
 
 use bytemuck::Pod;
-use qmote_kernels::{COLUMN_BLOCK, FloatProduct, FloatWeights, Matrix, MatrixMut};
+use qmote_kernels::{COLUMN_BLOCK, FloatGemm, FloatWeights, Matrix, MatrixMut};
 
 use super::epilogue::Epilogue;
 use super::slices::{self, rows, rows_mut};
@@ -68,7 +68,7 @@ impl<'a> Layer<'a> {
         let rows = output.len().checked_div(columns).unwrap_or(0);
         let left = Matrix::new(left, rows, depth, depth).ok_or(Damaged)?;
         let clamp = self.epilogue.activation.clamp();
-        let product = FloatProduct::new(left, self.weights, self.bias, clamp).ok_or(Damaged)?;
+        let product = FloatGemm::new(left, self.weights, self.bias, clamp).ok_or(Damaged)?;
         let output = MatrixMut::new(output, rows, columns, columns).ok_or(Damaged)?;
         self.epilogue.multiply(pool, &product, residual, output)
     }

@@ -10,7 +10,6 @@ mod convolution;
 mod copy;
 mod dense;
 mod epilogue;
-mod fixed;
 mod gather;
 mod generate;
 mod integer;
@@ -18,6 +17,7 @@ mod matmul;
 mod normalize;
 mod pool;
 mod quantize;
+mod quantized;
 mod recurrent;
 mod reduce;
 mod select;
@@ -33,10 +33,10 @@ use qmote_kernels::{Layout, pairwise};
 
 pub use self::attention::QUERY_BLOCK;
 pub use self::binary::Operation;
-pub use self::fixed::FixedOperation;
-pub use self::gather::MISS_BYTES;
-pub(crate) use self::gather::Miss;
+pub use self::gather::INDEX_ERROR_BYTES;
+pub(crate) use self::gather::IndexError;
 use self::integer::Long;
+pub use self::quantized::QOperation;
 pub use self::sum::SUM_BLOCK;
 use crate::context::{Context, Output};
 use crate::error::Damaged;
@@ -50,7 +50,7 @@ pub const MOST_OPERANDS: usize = 16;
 pub(crate) enum Fault {
     Damaged,
     NotFinite,
-    /// The second output holds a [`Miss`].
+    /// The second output holds a [`IndexError`].
     OutOfRange,
 }
 
@@ -120,13 +120,13 @@ operators! {
     /// [`Count`](crate::format::parameters::Count): turns signed codes into unsigned ones or back.
     FlipSign = 4, Operator(quantize::flip_sign);
     /// [`Rows`](crate::format::parameters::Rows): the dynamic scale and zero point of each row.
-    Calibrate = 5, Operator(quantize::calibrate);
+    ComputeQuantParams = 5, Operator(quantize::calibrate);
     /// [`Quantize`](crate::format::parameters::Quantize).
     Quantize = 6, Operator(quantize::quantize);
-    /// [`Around`](crate::format::parameters::Around), with inputs like those of `Quantize`.
+    /// [`AxisSplit`](crate::format::parameters::AxisSplit), with inputs like those of `Quantize`.
     Dequantize = 7, Operator(quantize::dequantize);
-    /// [`Dense`](crate::format::parameters::Dense).
-    Dense = 8, Operator(dense::dense);
+    /// [`DynamicGemm`](crate::format::parameters::DynamicGemm).
+    DynamicGemm = 8, Operator(dense::dense);
     /// [`MatMul`](crate::format::parameters::MatMul).
     MatMul = 9, Operator(matmul::float);
     /// [`MatMul`](crate::format::parameters::MatMul), wrapping, with no bias or activation.
@@ -149,15 +149,15 @@ operators! {
     Reduce = 18, Operator(reduce::float);
     /// [`Reduce`](crate::format::parameters::Reduce).
     ReduceI64 = 19, Operator(reduce::integer);
-    /// [`Locate`](crate::format::parameters::Locate).
-    Locate = 20, Operator(reduce::locate::<f32, f32>);
-    /// [`Locate`](crate::format::parameters::Locate).
-    LocateI64 = 21, Operator(reduce::locate::<Long, i64>);
-    /// [`Normalize`](crate::format::parameters::Normalize).
-    Normalize = 22, Operator(normalize::normalize);
+    /// [`ArgMax`](crate::format::parameters::ArgMax).
+    ArgMax = 20, Operator(reduce::locate::<f32, f32>);
+    /// [`ArgMax`](crate::format::parameters::ArgMax).
+    ArgMaxI64 = 21, Operator(reduce::locate::<Long, i64>);
+    /// [`LayerNorm`](crate::format::parameters::LayerNorm).
+    LayerNorm = 22, Operator(normalize::normalize);
     /// [`Attention`](crate::format::parameters::Attention).
     Attention = 23, Operator(attention::attention);
-    /// [`Around`](crate::format::parameters::Around): a sum of many rows, taken in blocks. The
+    /// [`AxisSplit`](crate::format::parameters::AxisSplit): a sum of many rows, taken in blocks. The
     /// workspace holds two rows.
     LongSum = 24, Operator(reduce::long_sum);
     /// As `Attention`, then [`Masking`](crate::format::parameters::Masking).
@@ -187,8 +187,8 @@ operators! {
     /// [`Window`](crate::format::parameters::Window), then a `MatMul` record, with its inputs. A
     /// row of its left side is one window. The workspace holds some of those rows.
     Conv = 64, Operator(convolution::float);
-    /// As `Conv`, with a `Dense` record. Its groups are 1 or the batch.
-    ConvInt8 = 65, Operator(convolution::int8);
+    /// As `Conv`, with a `DynamicGemm` record. Its groups are 1 or the batch.
+    DynamicConv = 65, Operator(convolution::int8);
     /// [`Depthwise`](crate::format::parameters::Depthwise).
     Depthwise = 66, Operator(convolution::depthwise);
     /// [`Pool`](crate::format::parameters::Pool).
@@ -204,34 +204,34 @@ operators! {
     /// As `Pool`, for the mean of many taps. The workspace holds two pixels.
     LongPool = 72, Operator(pool::pool::<true>);
 
-    /// [`FixedDense`](crate::format::fixed::FixedDense).
-    FixedDense = 96, Operator(fixed::dense);
-    /// [`Window`](crate::format::parameters::Window), then a `FixedDense` record, with its inputs.
+    /// [`QGemm`](crate::format::quantized::QGemm).
+    QGemm = 96, Operator(quantized::dense);
+    /// [`Window`](crate::format::parameters::Window), then a `QGemm` record, with its inputs.
     /// The rest of the workspace holds some windows as rows.
-    FixedConv = 97, Operator(fixed::convolution);
-    /// [`FixedDepthwise`](crate::format::fixed::FixedDepthwise).
-    FixedDepthwise = 98, Operator(fixed::depthwise);
-    /// [`FixedPool`](crate::format::fixed::FixedPool).
-    FixedPool = 99, Operator(fixed::pool);
-    /// A [`FixedPair`](qmote_kernels::fixed::FixedPair), then axes as for `Add`.
-    FixedAdd = 100, Operator(fixed::add);
-    /// [`FixedBinary`](crate::format::fixed::FixedBinary).
-    FixedBinary = 101, Operator(fixed::binary);
-    /// [`FixedSoftmax`](crate::format::fixed::FixedSoftmax).
-    FixedSoftmax = 102, Operator(fixed::softmax);
+    QConv = 97, Operator(quantized::convolution);
+    /// [`QDepthwise`](crate::format::quantized::QDepthwise).
+    QDepthwise = 98, Operator(quantized::depthwise);
+    /// [`QPool`](crate::format::quantized::QPool).
+    QPool = 99, Operator(quantized::pool);
+    /// A [`QPair`](qmote_kernels::quantized::QPair), then axes as for `Add`.
+    QAdd = 100, Operator(quantized::add);
+    /// [`QBinary`](crate::format::quantized::QBinary).
+    QBinary = 101, Operator(quantized::binary);
+    /// [`QSoftmax`](crate::format::quantized::QSoftmax).
+    QSoftmax = 102, Operator(quantized::softmax);
     /// [`Count`](crate::format::parameters::Count). Inputs: bytes, which may be the output, and
     /// what each of the 256 becomes.
-    Table = 103, Operator(fixed::table);
-    /// [`Encode`](crate::format::fixed::Encode).
-    Encode = 104, Operator(fixed::encode);
-    /// [`Requantize`](crate::format::fixed::Requantize).
-    Requantize = 105, Operator(fixed::requantize);
-    /// [`FixedLogSoftmax`](crate::format::fixed::FixedLogSoftmax).
-    FixedLogSoftmax = 106, Operator(fixed::log_softmax);
-    /// [`FixedL2Norm`](crate::format::fixed::FixedL2Norm).
-    FixedL2Norm = 107, Operator(fixed::l2_norm);
-    /// [`FixedLstm`](crate::format::fixed::FixedLstm).
-    FixedLstm = 112, Operator(fixed::lstm);
+    Table = 103, Operator(quantized::table);
+    /// [`Encode`](crate::format::quantized::Encode).
+    Encode = 104, Operator(quantized::encode);
+    /// [`Requantize`](crate::format::quantized::Requantize).
+    Requantize = 105, Operator(quantized::requantize);
+    /// [`QLogSoftmax`](crate::format::quantized::QLogSoftmax).
+    QLogSoftmax = 106, Operator(quantized::log_softmax);
+    /// [`QL2Norm`](crate::format::quantized::QL2Norm).
+    QL2Norm = 107, Operator(quantized::l2_norm);
+    /// [`QLstm`](crate::format::quantized::QLstm).
+    QLstm = 112, Operator(quantized::lstm);
 }
 
 /// Where each operator's code lies in [`ALL`].

@@ -4,14 +4,14 @@ use qmote_kernels::pairwise::{Add, Mul, Sub};
 use qmote_kernels::{Kernels, Operand};
 
 use super::{Context, Outcome, Output, slices, sum};
-use crate::format::parameters::Normalize;
+use crate::format::parameters::LayerNorm;
 use crate::sizes::volume;
 
 /// One element takes about as long as this many int8 multiply-adds.
 const COST: usize = 32;
 
 pub fn normalize(context: &Context, output: Output, _: Output) -> Outcome {
-    let (record, kernels) = (context.parameters::<Normalize>()?, context.kernels);
+    let (record, kernels) = (context.parameters::<LayerNorm>()?, context.kernels);
     let (rows, columns) =
         (context.sizes.get(record.shape.rows)?, context.sizes.get(record.shape.columns)?);
     let length = volume(&[rows, columns])?;

@@ -1,6 +1,6 @@
 //! Pooling.
 
-use qmote_kernels::{Kernels, Operand, Slide, Window, pairwise};
+use qmote_kernels::{Kernels, Operand, Window, WindowAxis, pairwise};
 
 use super::slices::{self, rows_mut};
 use super::sum::Cascade;
@@ -17,7 +17,7 @@ pub fn pool<const LONG: bool>(context: &Context, output: Output, workspace: Outp
     let mut cascade = LONG.then(|| Cascade::new(kernels, workspace, channels)).transpose()?;
     let is_maximum = !LONG && record.kind == Pool::MAXIMUM;
     output.fill(if is_maximum { f32::NEG_INFINITY } else { 0.0 });
-    let counted = |slide: &Slide, index: usize| match record.kind {
+    let counted = |slide: &WindowAxis, index: usize| match record.kind {
         Pool::MEAN => slide.reach(index).taps.len(),
         _ => slide.taps_within(index, 0..slide.padding[0] + slide.input + slide.padding[1]).len(),
     };

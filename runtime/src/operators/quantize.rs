@@ -4,7 +4,7 @@ use qmote_kernels::{Kernels, Quantization};
 
 use super::slices::{self, rows, rows_mut, take, take_mut};
 use super::{Context, Damaged, Fault, Outcome, Output};
-use crate::format::parameters::{Around, Count, Quantize, Rows};
+use crate::format::parameters::{AxisSplit, Count, Quantize, Rows};
 
 pub fn calibrate(context: &Context, scales: Output, zeros: Output) -> Outcome {
     let shape = context.parameters::<Rows>()?;
@@ -21,7 +21,7 @@ pub fn calibrate(context: &Context, scales: Output, zeros: Output) -> Outcome {
 /// The length of the tensor, that of a run with one quantization, and each run's in turn.
 fn runs<'a>(
     context: &'a Context,
-    shape: &Around,
+    shape: &AxisSplit,
 ) -> Result<(usize, usize, impl Iterator<Item = Quantization> + use<'a>), Damaged> {
     let [outer, length, inner] = context.sizes.around(shape)?;
     let (scales, zeros) = (context.input(1, &[length])?, context.input(2, &[length])?);

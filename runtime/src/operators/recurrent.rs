@@ -8,7 +8,7 @@ use qmote_kernels::{Kernels, Operand::Each, Quantization};
 use super::dense::{self, Quantized};
 use super::slices::{self, rows, rows_mut};
 use super::{Context, Damaged, Fault, Outcome, Output, matmul};
-use crate::format::parameters::{Dense, MatMul, Recurrent};
+use crate::format::parameters::{DynamicGemm, MatMul, Recurrent};
 use crate::sizes::volume;
 
 /// The input of a step where the constants of its products start.
@@ -48,7 +48,7 @@ impl Weights for Int8 {
             kernels.quantize(values, quantization, codes);
             (*scale, *zero) = (quantization.scale, quantization.zero);
         }
-        let (_, records) = context.parameters_and::<Recurrent, Dense>()?;
+        let (_, records) = context.parameters_and::<Recurrent, DynamicGemm>()?;
         let record = records.get(index).ok_or(Damaged)?;
         let layer = dense::Layer::new(context, record, PRODUCTS + 5 * index)?;
         layer.apply(context.pool, Quantized { codes, zeros, scales }, &[], output)

@@ -7,12 +7,12 @@ use super::integer::{Integer, Long};
 use super::slices::{rows, rows_mut, take};
 use super::sum::{self, Cascade};
 use super::{Context, Damaged, Operation, Outcome, Output};
-use crate::format::parameters::{Around, Locate, Reduce};
+use crate::format::parameters::{ArgMax, AxisSplit, Reduce};
 
 /// Calls `merge` with each matrix of `length × inner` elements, and its row of results.
 fn each_matrix<T: Pod, R: Pod>(
     context: &Context,
-    shape: &Around,
+    shape: &AxisSplit,
     output: Output,
     mut merge: impl FnMut(&[T], &mut [R]),
 ) -> Outcome {
@@ -48,7 +48,7 @@ pub fn float(context: &Context, output: Output, _: Output) -> Outcome {
 }
 
 pub fn long_sum(context: &Context, output: Output, workspace: Output) -> Outcome {
-    let (shape, kernels) = (context.parameters::<Around>()?, context.kernels);
+    let (shape, kernels) = (context.parameters::<AxisSplit>()?, context.kernels);
     let mut cascade = Cascade::new(kernels, workspace, context.sizes.get(shape.inner)?)?;
     each_matrix(context, shape, output, |matrix, totals| match totals {
         [sum] => *sum = sum::of_row(matrix, |it| kernels.sum(it)),
@@ -79,7 +79,7 @@ pub fn locate<T: Pod + Into<V>, V: PartialOrd + Copy>(
     output: Output,
     _: Output,
 ) -> Outcome {
-    let record = context.parameters::<Locate>()?;
+    let record = context.parameters::<ArgMax>()?;
     if record.largest > 1 || record.last > 1 {
         return Err(Damaged.into());
     }

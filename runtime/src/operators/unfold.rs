@@ -24,7 +24,7 @@ pub struct Block<'a, T, O> {
 }
 
 /// A convolution whose windows hold `T`.
-pub struct Unfolding<'a, T> {
+pub struct Im2col<'a, T> {
     pub window: Window,
     pub input: &'a [T],
     pub columns: usize,
@@ -42,7 +42,7 @@ pub fn records<'a, P: Pod>(context: &'a Context) -> Result<(Window, &'a P), Dama
     Ok((context.sizes.window(window)?, rest.first().ok_or(Damaged)?))
 }
 
-impl<T: Pod + Send + Sync> Unfolding<'_, T> {
+impl<T: Pod + Send + Sync> Im2col<'_, T> {
     /// Writes the windows of an image's pixels, from `first` on, as rows.
     fn unfold(&self, item: usize, first: usize, mut rows: &mut [T]) -> Outcome {
         let Window { down, across, .. } = self.window;

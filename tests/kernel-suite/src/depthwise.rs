@@ -4,7 +4,7 @@ use alloc::vec;
 
 use qmote_kernels::{Depthwise, Kernels, MatrixMut, Taps, WindowRun};
 
-use crate::product::{clamp, extent};
+use crate::gemm::{clamp, extent};
 use crate::{Draw, same};
 
 const UNTOUCHED: f32 = -12345.0;

@@ -11,18 +11,18 @@ pub mod accuracy;
 mod depthwise;
 mod draw;
 mod elementwise;
-mod fixed;
-mod float_product;
+mod float_gemm;
+mod gemm;
 mod guarded;
-mod product;
+mod quantized;
 
 pub use depthwise::depthwise_convolutions_chain_their_taps;
 pub use draw::Draw;
 pub use elementwise::*;
-pub use fixed::*;
-pub use float_product::float_products_are_chains_of_fused_multiply_adds;
+pub use float_gemm::float_products_are_chains_of_fused_multiply_adds;
+pub use gemm::int8_products_are_exact;
 pub use guarded::Guarded;
-pub use product::int8_products_are_exact;
+pub use quantized::*;
 
 /// Calls `$callback!` with the name of every check, each a `fn(impl Kernels, &mut Draw)`.
 #[macro_export]

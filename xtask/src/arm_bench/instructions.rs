@@ -50,7 +50,7 @@ struct Work {
 }
 
 pub fn run(shell: &Shell, folders: &[PathBuf]) -> Result<()> {
-    let products = SHAPES.into_iter().map(|shape| product(shell, shape));
+    let products = SHAPES.into_iter().map(|shape| gemm(shell, shape));
     let works = products.chain(minilm(shell, folders).transpose()).collect::<Result<Vec<_>>>()?;
     let (mut digests, mut misses) = (vec![None; works.len()], 0);
     println!("| Target | CPU | Kernels | Work | qmote | Peer | Ratio | At least |");
@@ -79,7 +79,7 @@ pub fn run(shell: &Shell, folders: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
-fn product(shell: &Shell, shape: Shape) -> Result<Work> {
+fn gemm(shell: &Shell, shape: Shape) -> Result<Work> {
     let name = shape.map(|size| size.to_string()).join("×");
     Ok(Work { name, model: synthetic::packed(shell, shape, Then::Nothing)?, tokens: 0 })
 }

@@ -19,7 +19,7 @@ impl Case {
 }
 
 pub enum Model {
-    Product(Shape),
+    Int8Gemm(Shape),
     /// Someone else's model: its name in the folder of `--models`, and its pack options.
     Published(&'static str, &'static [&'static str]),
 }
@@ -83,7 +83,7 @@ fn single(name: &'static str, options: &'static [&'static str], input: Input, go
 pub fn all() -> Vec<Case> {
     let product = |&shape @ [rows, depth, columns]: &Shape| Case {
         name: format!("{rows}x{depth}x{columns}"),
-        model: Model::Product(shape),
+        model: Model::Int8Gemm(shape),
         inputs: vec![input("x", &[rows, depth], Values::Normal)],
         threads: 1,
         goal: if rows < 8 { 1.15 } else { 1.0 },

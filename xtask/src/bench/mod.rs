@@ -88,7 +88,9 @@ impl Race {
 
     fn source(&self, model: &Model) -> Result<Option<PathBuf>> {
         match *model {
-            Model::Product(shape) => synthetic::source(&self.shell, shape, Then::Nothing).map(Some),
+            Model::Int8Gemm(shape) => {
+                synthetic::source(&self.shell, shape, Then::Nothing).map(Some)
+            }
             Model::Published(name, _) => published::find(&self.args.models, name),
         }
     }

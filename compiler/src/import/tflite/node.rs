@@ -6,7 +6,7 @@ use super::options::{Bounds, OperatorOptions, OptionsOf};
 use super::schema::{Operator, Subgraph, Tensor};
 use crate::error::{Result, bail, ensure, error};
 use crate::fold;
-use crate::graph::fixed::{Coded, Wanted};
+use crate::graph::quantized::{OutputQuantization, QTensor};
 use crate::graph::{Dim, Graph, Id};
 use crate::import::{depends_on_data, symbolic};
 
@@ -123,14 +123,14 @@ impl<'a> Node<'a> {
     }
 
     /// An input as signed codes.
-    pub fn coded(&self, graph: &mut Graph, input: usize) -> Result<Coded> {
+    pub fn coded(&self, graph: &mut Graph, input: usize) -> Result<QTensor> {
         let by = self.tensor(input)?.quantization()?;
-        Ok(Coded::new(graph.with_sign(self.input(input)?, I8)?, by))
+        Ok(QTensor::new(graph.with_sign(self.input(input)?, I8)?, by))
     }
 
     /// The codes that the output must hold.
-    pub fn wanted(&self, bounds: Bounds) -> Result<Wanted> {
-        Ok(Wanted::new(self.result()?.quantization()?, bounds))
+    pub fn wanted(&self, bounds: Bounds) -> Result<OutputQuantization> {
+        Ok(OutputQuantization::new(self.result()?.quantization()?, bounds))
     }
 
     /// Signed codes as the one output, in its type.

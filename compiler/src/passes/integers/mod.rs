@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! codes ── Dequantize ── operation ── Quantize   =>   codes ── the operation on codes
-//! codes ── Dequantize ── product                 =>   codes ── Dense, whose result is floats
+//! codes ── Dequantize ── product                 =>   codes ── DynamicGemm, whose result is floats
 //! ```
 //!
 //! It works back from each `Quantize`, through clamps and layouts, to an operation whose inputs are
@@ -17,15 +17,17 @@ mod table;
 use std::ops::Range;
 
 use qmote::ElementType::I8;
-use qmote::operators::FixedOperation;
+use qmote::operators::QOperation;
 use qmote_kernels::Quantization;
-use qmote_kernels::fixed::Multiplier;
 use qmote_kernels::functions::FunctionId;
+use qmote_kernels::quantized::Multiplier;
 
 use self::operands::{coded, laid_out, number, quantization};
 use self::product::Bias;
 use crate::error::{OrDecline, Result, decline_unless, unless_declined};
-use crate::graph::fixed::{Activation, Coded, Merge, Wanted, gain, sum_resolution};
+use crate::graph::quantized::{
+    Activation, Merge, OutputQuantization, QTensor, gain, sum_resolution,
+};
 use crate::graph::{Binary, Border, Graph, Id, Node, Op, Part, Pooling, Window};
 
 /// No pattern is a longer chain of nodes than this.
@@ -69,8 +71,8 @@ struct Goal {
 }
 
 impl Goal {
-    fn wanted(&self) -> Wanted {
-        Wanted::new(self.by, self.bounds)
+    fn wanted(&self) -> OutputQuantization {
+        OutputQuantization::new(self.by, self.bounds)
     }
 
     /// The codes of `value`, computed in integers.
@@ -111,14 +113,14 @@ impl Goal {
                     self.by.scale >= Graph::SOFTMAX.scale && length <= LONGEST_SOFTMAX,
                     "its output's scale is below 1/256, or its rows are longer than {LONGEST_SOFTMAX}"
                 );
-                graph.fixed_softmax(x, 1.0).and_then(|shares| self.rescale(graph, shares))
+                graph.qsoftmax(x, 1.0).and_then(|shares| self.rescale(graph, shares))
             }
             _ => None.or_decline("it has no integer form"),
         }
     }
 
-    fn rescale(&self, graph: &mut Graph, x: Coded) -> Result<Id> {
-        graph.fixed_unary(Activation::Rescale, x, self.wanted())
+    fn rescale(&self, graph: &mut Graph, x: QTensor) -> Result<Id> {
+        graph.qunary(Activation::Rescale, x, self.wanted())
     }
 
     /// The parts of a convolution in groups share its bias among them.
@@ -148,17 +150,17 @@ impl Goal {
         if let Some(inputs) = unless_declined(both)? {
             let operation = match operation {
                 Binary::Add => None,
-                Binary::Sub => Some(FixedOperation::Sub),
-                Binary::Mul => Some(FixedOperation::Mul),
+                Binary::Sub => Some(QOperation::Sub),
+                Binary::Mul => Some(QOperation::Mul),
                 _ => return None.or_decline("it has no integer form"),
             };
             let error = sum_resolution(inputs.map(|it| it.scale)) / f64::from(self.by.scale);
             decline_unless!(
-                error <= TOLERANCE || operation == Some(FixedOperation::Mul),
+                error <= TOLERANCE || operation == Some(QOperation::Mul),
                 "the scale of an input is too far above that of its output"
             );
             graph.label = node.name.clone();
-            return graph.fixed_binary(operation, inputs, self.wanted());
+            return graph.qbinary(operation, inputs, self.wanted());
         }
         match operation {
             Binary::Add => {
@@ -192,12 +194,11 @@ impl Goal {
             Binary::Add => {
                 let factor = rounding_once(f64::from(x.scale) / f64::from(self.by.scale))?;
                 let merge = |count: usize| Ok(Merge::Sum(x.centring_bias(count), factor));
-                graph.fixed_reduce(x.id, &axes, merge, self.wanted().coding)
+                graph.qreduce(x.id, &axes, merge, self.wanted().output_stage)
             }
             Binary::Max => {
-                let id =
-                    graph.fixed_reduce(x.id, &axes, |_| Ok(Merge::Maximum), Graph::ALL_CODES)?;
-                self.rescale(graph, Coded { id, ..x })
+                let id = graph.qreduce(x.id, &axes, |_| Ok(Merge::Maximum), Graph::FULL_RANGE)?;
+                self.rescale(graph, QTensor { id, ..x })
             }
             _ => None.or_decline("it has no integer form"),
         }
@@ -212,16 +213,17 @@ impl Goal {
             let counts_padding = pooling == Pooling::MeanWithPadding;
             graph.never_exceeds(&end, &padded) && (counts_padding || padded == *length)
         };
-        let (ratio, coding) = (f64::from(x.scale) / f64::from(self.by.scale), self.wanted().coding);
+        let (ratio, output_stage) =
+            (f64::from(x.scale) / f64::from(self.by.scale), self.wanted().output_stage);
         if pooling == Pooling::Maximum {
-            let id = graph.fixed_pool(x.id, Merge::Maximum, window, Graph::ALL_CODES)?;
-            return self.rescale(graph, Coded { id, ..x });
+            let id = graph.qpool(x.id, Merge::Maximum, window, Graph::FULL_RANGE)?;
+            return self.rescale(graph, QTensor { id, ..x });
         } else if !(is_inside(0) && is_inside(1)) {
             decline_unless!(pooling == Pooling::Mean, "its windows reach past their padding");
             // The mean is rounded to 1/256 of a step of the input.
             decline_unless!(ratio / 512.0 <= TOLERANCE, "its output's scale is too fine");
             let merge = Merge::ScaledMean(-i32::from(x.zero), rounding_once(ratio / 256.0)?);
-            return graph.fixed_pool(x.id, merge, window, coding);
+            return graph.qpool(x.id, merge, window, output_stage);
         }
         // Every window has all its taps, once the padding is there.
         let border = Border::Constant(graph.number(x.zero.into(), I8)?);
@@ -230,7 +232,7 @@ impl Goal {
         }
         let taps = window.taps();
         let merge = Merge::Sum(x.centring_bias(taps), rounding_once(ratio / taps as f64)?);
-        graph.fixed_pool(x.id, merge, window, coding)
+        graph.qpool(x.id, merge, window, output_stage)
     }
 }
 

@@ -5,7 +5,7 @@ use qmote_kernels::Quantization;
 
 use crate::error::{OrDecline, Result, decline_unless};
 use crate::fold;
-use crate::graph::fixed::Coded;
+use crate::graph::quantized::QTensor;
 use crate::graph::{Graph, Id, Node, Op, volume};
 use crate::passes::transposes;
 
@@ -59,8 +59,8 @@ pub fn through(graph: &mut Graph, x: Id, layouts: &[Node]) -> Result<Id> {
 }
 
 /// The codes of `value`, if it is dequantized with one scale.
-pub fn coded(graph: &mut Graph, value: Id) -> Result<Coded> {
+pub fn coded(graph: &mut Graph, value: Id) -> Result<QTensor> {
     let (dequantizer, layouts) = source(graph, value)?;
     let by = quantization(graph, &dequantizer)?;
-    Ok(Coded::new(through(graph, dequantizer.inputs[0], &layouts)?, by))
+    Ok(QTensor::new(through(graph, dequantizer.inputs[0], &layouts)?, by))
 }

@@ -7,7 +7,7 @@ use qmote::ElementType::F32;
 use super::operands::{coded, source, through, values};
 use super::{Goal, TOLERANCE};
 use crate::error::{OrDecline, Result, decline_unless, unless_declined};
-use crate::graph::fixed::Layer;
+use crate::graph::quantized::Layer;
 use crate::graph::{Dim, Epilogue, Graph, Id, Node, Op, Weights, volume};
 
 /// A float for each column.
@@ -79,7 +79,7 @@ pub fn to_codes(graph: &mut Graph, node: &Node, goal: &Goal) -> Result<Id> {
     {
         let right = coded(graph, node.inputs[1])?;
         graph.label = node.name.clone();
-        return graph.fixed_matmul([x, right], &[], factor(right.scale), output);
+        return graph.qmatmul([x, right], &[], factor(right.scale), output);
     }
     let (weights, scales) = constant?;
     let columns = scales.iter().enumerate().map(|(index, &scale)| {
@@ -91,8 +91,8 @@ pub fn to_codes(graph: &mut Graph, node: &Node, goal: &Goal) -> Result<Id> {
     let layer = Layer { weights, bias, factors };
     graph.label = node.name.clone();
     match (&node.op, window) {
-        (Op::Depthwise { .. }, Some(window)) => graph.fixed_depthwise(x, layer, window, output),
-        (_, window) => graph.fixed_product(x, layer, window, output),
+        (Op::Depthwise { .. }, Some(window)) => graph.qdepthwise(x, layer, window, output),
+        (_, window) => graph.qgemm(x, layer, window, output),
     }
 }
 
@@ -104,5 +104,10 @@ pub fn to_floats(graph: &mut Graph, node: &Node) -> Result<Id> {
     let inputs = [x.id, graph.scalar(x.zero)?, graph.scalar(x.scale)?];
     let (weights, scales, epilogue) = (weights.into(), Some(scales.into()), Epilogue::NONE);
     graph.label = node.name.clone();
-    graph.add(Op::Dense { weights, scales, epilogue, window }, &inputs, F32, node.shape.clone())
+    graph.add(
+        Op::DynamicGemm { weights, scales, epilogue, window },
+        &inputs,
+        F32,
+        node.shape.clone(),
+    )
 }

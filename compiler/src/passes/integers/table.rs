@@ -7,7 +7,7 @@ use qmote::ElementType::F32;
 use super::operands::{coded, number, values};
 use super::{DEEPEST, Goal};
 use crate::error::{OrDecline, Result, decline_unless};
-use crate::graph::fixed::Coded;
+use crate::graph::quantized::QTensor;
 use crate::graph::{Function, Graph, Id, Op, Tensor};
 
 /// The codes of `value`, if it is a constant or an element-wise function of one tensor of codes.
@@ -36,7 +36,7 @@ fn quantize(graph: &mut Graph, value: Id, goal: &Goal) -> Result<Id> {
 
 /// A copy of an expression that takes all 256 codes in place of a tensor.
 struct Trace {
-    source: Option<Coded>,
+    source: Option<QTensor>,
     copies: HashMap<Id, Id>,
 }
 
@@ -60,7 +60,7 @@ impl Trace {
                 let x = *self.source.insert(coded(graph, value)?);
                 let codes = Vec::from_iter((0..=u8::MAX).map(|byte| byte as i8));
                 let id = graph.constant(Tensor::vector(&codes))?;
-                graph.decode(Coded { id, ..x })?
+                graph.decode(QTensor { id, ..x })?
             }
         };
         self.copies.insert(value, copy);

@@ -8,7 +8,7 @@ use qmote_onnx_builder::Onnx;
 #[test]
 fn an_encoder_block_is_five_steps() {
     let operators = pack(&samples::transformer(), &up_to(8)).operators();
-    assert_eq!(operators, ["MatMul", "Attention", "MatMul+Add", "Normalize", "MatMul+Gelu"]);
+    assert_eq!(operators, ["MatMul", "Attention", "MatMul+Add", "LayerNorm", "MatMul+Gelu"]);
 }
 
 #[test]
@@ -43,7 +43,10 @@ fn quantizing_stays_near_the_float_result() {
 fn a_layer_can_be_kept_in_float() {
     let options = up_to(1).quantize(Quantize::Int8).keep_float("product2");
     let operators = pack(&samples::perceptron(2), &options).operators();
-    assert_eq!(operators, ["Calibrate", "Quantize", "Dense+Clip", "MatMul+Clip", "Softmax"]);
+    assert_eq!(
+        operators,
+        ["ComputeQuantParams", "Quantize", "DynamicGemm+Clip", "MatMul+Clip", "Softmax"]
+    );
 }
 
 #[test]
@@ -58,11 +61,10 @@ fn a_layer_that_is_kept_may_have_any_name() {
 #[test]
 fn a_static_model_runs_in_integers() {
     let packed = pack(&samples::static_int8(), &up_to(3));
-    let middle =
-        "FixedConv FixedDepthwise Table FixedBinary FixedAdd FixedPool FixedPool FixedDense";
+    let middle = "QConv QDepthwise Table QBinary QAdd QPool QPool QGemm";
     assert_eq!(
         packed.operators().join(" "),
-        format!("Quantize Copy {middle} FixedSoftmax Table Dequantize")
+        format!("Quantize Copy {middle} QSoftmax Table Dequantize")
     );
 
     // A scale that is an input keeps every operator in float.

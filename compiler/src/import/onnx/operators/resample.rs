@@ -2,7 +2,7 @@
 
 use super::{Node, Operator, Outputs, one, operator, required};
 use crate::error::{Result, bail, ensure, error};
-use crate::graph::{Binary, Dim, Graph, Id, Slide, Tensor, inverse};
+use crate::graph::{Binary, Dim, Graph, Id, Tensor, WindowAxis, inverse};
 
 pub const OPERATORS: &[Operator] = &[
     operator("DepthToSpace", depth_to_space),
@@ -109,7 +109,7 @@ fn resize(graph: &mut Graph, node: &Node) -> Outputs {
             whole.or_else(|| Some(to.fixed()? as f32 / from.fixed()? as f32))
         });
         let varies = || error!("its axis {axis} varies; fix that size with --dim or --shape");
-        let (scale, limit) = (scale.ok_or_else(varies)?, Slide::LIMIT as f32);
+        let (scale, limit) = (scale.ok_or_else(varies)?, WindowAxis::LIMIT as f32);
         let most = from.largest() as f32 * scale;
         let is_possible = scale == 1.0 || (0.0..limit).contains(&most) && !from.is(0);
         ensure!(is_possible, "it cannot scale {from} by {scale}");

@@ -6,7 +6,9 @@ use qmote::ElementType::*;
 use super::quantized::{centred, constant_weights, signed_zeros};
 use super::{Node, Operator, Outputs, one, operator, required};
 use crate::error::{Result, Within, ensure, error};
-use crate::graph::{Binary, Border, Dim, Graph, Id, Pooling, Slide, Sweep, Window, volume};
+use crate::graph::{
+    Binary, Border, Dim, Graph, Id, KernelAxis, Pooling, Window, WindowAxis, volume,
+};
 
 const DIMENSIONS: &str = "One or two spatial dimensions";
 
@@ -60,8 +62,8 @@ fn channels_first(graph: &mut Graph, node: &Node, x: Id) -> Result<Id> {
 /// The values of the attribute `name`, of which `least` is also the default.
 fn numbers(name: &str, given: Option<&[i64]>, length: usize, least: i64) -> Result<Vec<usize>> {
     let values = given.map_or_else(|| vec![least; length], Vec::from);
-    let are_valid =
-        values.len() == length && values.iter().all(|value| (least..Slide::LIMIT).contains(value));
+    let are_valid = values.len() == length
+        && values.iter().all(|value| (least..WindowAxis::LIMIT).contains(value));
     ensure!(are_valid, "{name}={values:?} is not possible; it needs {length} from {least} up");
     Ok(Vec::from_iter(values.into_iter().map(|value| value as usize)))
 }
@@ -87,18 +89,19 @@ fn window(graph: &mut Graph, node: &Node, taps: &[i64], rounds_up: bool) -> Resu
         "it has both pads and auto_pad"
     );
 
-    let mut slides = [Slide::none(1.into()), Slide::none(1.into())];
-    for (axis, (slide, length)) in slides[2 - count..].iter_mut().zip(&lengths).enumerate() {
-        let sweep = Sweep { taps: taps[axis], stride: strides[axis], dilation: dilations[axis] };
+    let mut axes = [WindowAxis::none(1.into()), WindowAxis::none(1.into())];
+    for (axis, (slide, length)) in axes[2 - count..].iter_mut().zip(&lengths).enumerate() {
+        let sweep =
+            KernelAxis { taps: taps[axis], stride: strides[axis], dilation: dilations[axis] };
         *slide = match mode {
-            Padding::Same { odd_after } => graph.covering_slide(length, sweep, odd_after),
+            Padding::Same { odd_after } => graph.covering_axis(length, sweep, odd_after),
             _ => {
                 let padding = [pads[axis], pads[axis + count]].map(Dim::from);
-                graph.padded_slide(length, sweep, padding, rounds_up)?
+                graph.padded_axis(length, sweep, padding, rounds_up)?
             }
         };
     }
-    Ok(Window(slides))
+    Ok(Window(axes))
 }
 
 fn max_pool(graph: &mut Graph, node: &Node) -> Outputs {
@@ -232,7 +235,7 @@ fn conv_transpose(graph: &mut Graph, node: &Node) -> Outputs {
     let extra = numbers("output_padding", node.ints("output_padding")?, count, 0)?;
     graph.unify(&graph[x].shape[3].clone(), &shape[0].into())?;
 
-    let mut slides = [Slide::none(1.into()), Slide::none(1.into())];
+    let mut axes = [WindowAxis::none(1.into()), WindowAxis::none(1.into())];
     for (index, axis) in (3 - count..3).enumerate() {
         let (taps, stride, dilation) = (taps[index], strides[index], dilations[index]);
         weights = graph.stride(weights, 2 + index, [(taps - 1).into(), taps.into()], -1)?;
@@ -244,11 +247,11 @@ fn conv_transpose(graph: &mut Graph, node: &Node) -> Outputs {
         let after = &reach + extra[index] - pads[index + count] - (stride - 1);
         x = graph.pad(x, axis, [reach - pads[index], after], zero)?;
         let (length, none) = (graph[x].shape[axis].clone(), Default::default());
-        let sweep = Sweep { taps, stride: 1, dilation };
-        slides[axis - 1] = graph.padded_slide(&length, sweep, none, false)?;
+        let sweep = KernelAxis { taps, stride: 1, dilation };
+        axes[axis - 1] = graph.padded_axis(&length, sweep, none, false)?;
     }
     let convolution =
-        Convolution { window: Window(slides), groups: 1, channels: [shape[0], shape[1]] };
+        Convolution { window: Window(axes), groups: 1, channels: [shape[0], shape[1]] };
     let weights = graph.swap_axes(weights, 0, 1)?;
     biased(graph, node, &convolution, [x, weights])
 }

@@ -5,7 +5,7 @@ use qmote_kernels::Quantization;
 
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure, error};
-use crate::graph::fixed::{Coded, Layer};
+use crate::graph::quantized::{Layer, QTensor};
 use crate::graph::{Binary, Epilogue, Graph, Id, Op, Weights, Window};
 use crate::import::tflite::options::{Bounds, UNBOUNDED, bounded};
 use crate::{fold, limits};
@@ -156,7 +156,7 @@ impl Product<'_> {
 
     fn fixed(&self, graph: &mut Graph, [x, matrix]: [Id; 2], first: usize) -> Result<Id> {
         let (node, columns) = (self.node, graph[matrix].shape[1].largest());
-        let x = Coded { id: graph.with_sign(x, I8)?, ..node.coded(graph, self.source())? };
+        let x = QTensor { id: graph.with_sign(x, I8)?, ..node.coded(graph, self.source())? };
         let output = node.wanted(self.bounds)?;
         let bias = match self.bias(graph)? {
             Some(bias) => {
@@ -168,16 +168,16 @@ impl Product<'_> {
             None => vec![0; columns],
         };
         if matches!(self.form, Form::Rows) && !graph[matrix].is_constant {
-            let matrix = Coded { id: graph.with_sign(matrix, I8)?, ..node.coded(graph, 1)? };
+            let matrix = QTensor { id: graph.with_sign(matrix, I8)?, ..node.coded(graph, 1)? };
             let factor = factor([x.scale, matrix.scale, output.scale]);
-            return graph.fixed_matmul([x, matrix], &bias, factor, output);
+            return graph.qmatmul([x, matrix], &bias, factor, output);
         }
         let (weights, channels) = self.weights(graph, matrix, first)?;
         let factor = |it: &Quantization| factor([x.scale, it.scale, output.scale]);
         let layer = Layer { weights, bias, factors: channels.iter().map(factor).collect() };
         match self.form.clone() {
-            Form::Depthwise(window) => graph.fixed_depthwise(x, layer, window, output),
-            _ => graph.fixed_product(x, layer, self.window(), output),
+            Form::Depthwise(window) => graph.qdepthwise(x, layer, window, output),
+            _ => graph.qgemm(x, layer, self.window(), output),
         }
     }
 }
@@ -195,7 +195,7 @@ pub fn hybrid_product(
     let shape = graph.product_shape(x, &weights, window.as_ref())?;
     let x = graph.quantize_dynamically(x, graph.row_axes(x, window.is_some()))?;
     let (scales, epilogue, window) = (Some(scales.into()), Epilogue::NONE, window.map(Into::into));
-    let op = Op::Dense { weights: weights.into(), scales, epilogue, window };
+    let op = Op::DynamicGemm { weights: weights.into(), scales, epilogue, window };
     graph.add(op, &[x.codes, x.zeros, x.scales], F32, shape)
 }
 
@@ -238,14 +238,14 @@ fn batch_matmul(graph: &mut Graph, node: &Node) -> Outputs {
         let axis = rank.saturating_sub(if options.get(1)? { 2 } else { 1 });
         return Product { node, x, matrix, axis, form: Form::Rows, bounds: UNBOUNDED }.build(graph);
     }
-    let mut coded = |side: usize, x: Id| -> Result<Coded> {
-        Ok(Coded { id: graph.with_sign(x, I8)?, ..node.coded(graph, side)? })
+    let mut coded = |side: usize, x: Id| -> Result<QTensor> {
+        Ok(QTensor { id: graph.with_sign(x, I8)?, ..node.coded(graph, side)? })
     };
     match [node.is_quantized()?, node.tensor(1)?.is_quantized()] {
         [true, _] => {
             let (inputs, output) = ([coded(0, a)?, coded(1, b)?], node.wanted(UNBOUNDED)?);
             let factor = factor([inputs[0].scale, inputs[1].scale, output.scale]);
-            let codes = graph.fixed_matmul(inputs, &[], factor, output)?;
+            let codes = graph.qmatmul(inputs, &[], factor, output)?;
             node.give(graph, codes)
         }
         [false, true] => {

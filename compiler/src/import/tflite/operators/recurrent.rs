@@ -7,7 +7,7 @@ use super::product::{factor, hybrid_product};
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure, error};
 use crate::fold;
-use crate::graph::fixed::{Layer, Lstm, Memory};
+use crate::graph::quantized::{Layer, Lstm, Memory};
 use crate::graph::{Binary, Cell, Graph, Id, Matrix, Op, Recurrence, State, Weights};
 use crate::import::tflite::options::UNBOUNDED;
 
@@ -122,9 +122,8 @@ impl Fused<'_> {
             layer(WEIGHTS, x.scale, bias)?,
             layer(RECURRENT, hidden.scale, vec![0; 4 * self.hidden])?,
         ];
-        let hidden = crate::graph::fixed::Wanted::new(hidden, UNBOUNDED);
-        let codes =
-            graph.fixed_lstm(x, time_major, layers, Memory { hidden, cell_scale, cell_clip })?;
+        let hidden = crate::graph::quantized::OutputQuantization::new(hidden, UNBOUNDED);
+        let codes = graph.qlstm(x, time_major, layers, Memory { hidden, cell_scale, cell_clip })?;
         node.give(graph, codes)
     }
 

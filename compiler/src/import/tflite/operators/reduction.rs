@@ -5,7 +5,7 @@ use qmote_kernels::functions::FunctionId;
 
 use super::{NO_CODES, Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure};
-use crate::graph::fixed::{Activation, Coded, Merge};
+use crate::graph::quantized::{Activation, Merge, QTensor};
 use crate::graph::{Binary, Graph, Id, axes, axis};
 use crate::import::tflite::options::UNBOUNDED;
 
@@ -29,14 +29,14 @@ pub const OPERATORS: &[Operator] = &[
     operator("ARG_MIN", |graph, node| locate(graph, node, false)),
     operator("SOFTMAX", softmax),
     operator("LOG_SOFTMAX", |graph, node| {
-        along_rows(graph, node, Graph::log_softmax, Graph::fixed_log_softmax)
+        along_rows(graph, node, Graph::log_softmax, Graph::qlog_softmax)
     }),
     operator("L2_NORMALIZATION", |graph, node| {
         ensure!(
             node.options(OptionsOf::L2Norm)?.activation(0)? == UNBOUNDED,
             "it has no fused activation"
         );
-        along_rows(graph, node, to_unit_length, Graph::fixed_l2_norm)
+        along_rows(graph, node, to_unit_length, Graph::ql2_norm)
     }),
 ];
 
@@ -68,15 +68,15 @@ fn of_codes(
     let (x, output) = (node.coded(graph, 0)?, node.wanted(UNBOUNDED)?);
     let codes = match operation {
         Some(Binary::Max) => {
-            graph.fixed_reduce(x.id, axes, |_| Ok(Merge::Maximum), output.coding)?
+            graph.qreduce(x.id, axes, |_| Ok(Merge::Maximum), output.output_stage)?
         }
         Some(Binary::Min) => {
             let flipped = graph.look_up(x.id, |code| !code)?;
             let largest =
-                graph.fixed_reduce(flipped, axes, |_| Ok(Merge::Maximum), Graph::ALL_CODES)?;
+                graph.qreduce(flipped, axes, |_| Ok(Merge::Maximum), Graph::FULL_RANGE)?;
             graph.look_up(largest, |code| !code)?
         }
-        _ => graph.fixed_sum(x, axes, operation.is_none(), output)?,
+        _ => graph.qsum(x, axes, operation.is_none(), output)?,
     };
     Ok(node.give(graph, codes)?[0])
 }
@@ -98,7 +98,7 @@ fn softmax(graph: &mut Graph, node: &Node) -> Outputs {
     ensure!(beta.is_finite(), "it needs a finite beta");
     let of_floats =
         |graph: &mut Graph, x, axis| graph.scaled(x, beta).and_then(|x| graph.softmax(x, axis));
-    along_rows(graph, node, of_floats, |graph, x| graph.fixed_softmax(x, beta))
+    along_rows(graph, node, of_floats, |graph, x| graph.qsoftmax(x, beta))
 }
 
 /// Builds along the last axis.
@@ -106,14 +106,14 @@ fn along_rows(
     graph: &mut Graph,
     node: &Node,
     of_floats: impl FnOnce(&mut Graph, Id, usize) -> Result<Id>,
-    of_codes: impl FnOnce(&mut Graph, Coded) -> Result<Coded>,
+    of_codes: impl FnOnce(&mut Graph, QTensor) -> Result<QTensor>,
 ) -> Outputs {
     let last = axis(-1, graph.rank(node.input(0)?))?;
     if !node.is_quantized()? {
         return one(of_floats(graph, node.input(0)?, last));
     }
     let y = node.coded(graph, 0).and_then(|x| of_codes(graph, x))?;
-    let codes = graph.fixed_unary(Activation::Rescale, y, node.wanted(UNBOUNDED)?)?;
+    let codes = graph.qunary(Activation::Rescale, y, node.wanted(UNBOUNDED)?)?;
     node.give(graph, codes)
 }
 

@@ -5,7 +5,7 @@ use qmote::ElementType::{F32, I8};
 use super::window::image;
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Binary, Graph, Id, Slide, Tensor};
+use crate::graph::{Binary, Graph, Id, Tensor, WindowAxis};
 
 const FIXED: &str = "A fixed height and width";
 
@@ -32,7 +32,8 @@ impl Sampling {
             bail!("its images must have a fixed size, not {height} by {width}");
         };
         let sizes = [&[height, width][..], &node.integers(graph, 1)?].concat();
-        let is_possible = sizes.len() == 4 && sizes.iter().all(|it| (1..Slide::LIMIT).contains(it));
+        let is_possible =
+            sizes.len() == 4 && sizes.iter().all(|it| (1..WindowAxis::LIMIT).contains(it));
         ensure!(is_possible, "{:?} cannot become {:?}", &sizes[..2], &sizes[2..]);
         Ok([1, 2].map(|axis| {
             let (from, to) = (sizes[axis - 1], sizes[axis + 1]);
@@ -120,5 +121,5 @@ fn bilinear_codes(graph: &mut Graph, x: Id, both: &[Sampling; 2]) -> Result<Id> 
             places.map(|at| (at / ONE, [ONE - at % ONE, at % ONE].map(|it| 2 * it as i32)));
         by.blend(graph, x, &Vec::from_iter(samples))
     })?;
-    graph.rescale_sums(sums, 1.0 / (4 * ONE * ONE) as f64, Graph::ALL_CODES)
+    graph.rescale_sums(sums, 1.0 / (4 * ONE * ONE) as f64, Graph::FULL_RANGE)
 }

@@ -6,7 +6,7 @@ use qmote_kernels::functions::FunctionId::{self, *};
 use super::{NO_CODES, Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, error};
 use crate::fold;
-use crate::graph::fixed::Activation;
+use crate::graph::quantized::Activation;
 use crate::graph::{Binary, Function, Graph, Id, Tensor};
 use crate::import::tflite::options::{Bounds, UNBOUNDED, bounded};
 
@@ -67,7 +67,7 @@ fn unary(graph: &mut Graph, node: &Node, function: Function, table: Activation) 
 
 fn of_codes(graph: &mut Graph, node: &Node, table: Activation, bounds: Bounds) -> Outputs {
     let x = node.coded(graph, 0)?;
-    let codes = graph.fixed_unary(table, x, node.wanted(bounds)?)?;
+    let codes = graph.qunary(table, x, node.wanted(bounds)?)?;
     node.give(graph, codes)
 }
 

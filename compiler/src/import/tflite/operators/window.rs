@@ -5,8 +5,8 @@ use super::pieces::amounts;
 use super::product::{Form, Product};
 use super::{Node, Operator, OptionsOf, Outputs, operator};
 use crate::error::{Result, Within, bail, ensure, error};
-use crate::graph::fixed::Merge;
-use crate::graph::{Border, Dim, Graph, Id, Pooling, Slide, Sweep, Window};
+use crate::graph::quantized::Merge;
+use crate::graph::{Border, Dim, Graph, Id, KernelAxis, Pooling, Window, WindowAxis};
 use crate::import::tflite::options::{Bounds, OperatorOptions, bounded};
 
 const CONSTANT: &str = "With int8 weights, those are constant";
@@ -29,7 +29,7 @@ pub fn image(graph: &Graph, x: Id) -> Result<[Dim; 4]> {
 /// How windows move, down and then across.
 struct Movement {
     is_same: bool,
-    sweeps: [Sweep; 2],
+    sweeps: [KernelAxis; 2],
 }
 
 impl Movement {
@@ -38,7 +38,7 @@ impl Movement {
         let strides = [options.get::<i32>(2)?, options.get(1)?];
         let steps = [0, 1].map(|axis| [taps[axis], strides[axis].into(), dilations[axis].into()]);
         ensure!(
-            steps.as_flattened().iter().all(|step| (1..Slide::LIMIT).contains(step)),
+            steps.as_flattened().iter().all(|step| (1..WindowAxis::LIMIT).contains(step)),
             "a window of {taps:?} with strides {strides:?} and dilations {dilations:?} is not possible"
         );
         let is_same = match options.get::<i8>(0)? {
@@ -48,7 +48,7 @@ impl Movement {
         };
         let sweeps = steps.map(|steps| {
             let [taps, stride, dilation] = steps.map(|step| step as usize);
-            Sweep { taps, stride, dilation }
+            KernelAxis { taps, stride, dilation }
         });
         Ok(Self { is_same, sweeps })
     }
@@ -59,10 +59,10 @@ impl Movement {
         let [down, across] = [0, 1].map(|axis| {
             let (length, sweep) = (shape[axis + 1].clone(), self.sweeps[axis]);
             match self.is_same {
-                true => Ok(graph.covering_slide(&length, sweep, true)),
+                true => Ok(graph.covering_axis(&length, sweep, true)),
                 false => {
                     let padding = padding.get(axis).cloned().unwrap_or_default();
-                    graph.padded_slide(&length, sweep, padding, false)
+                    graph.padded_axis(&length, sweep, padding, false)
                 }
             }
         });
@@ -226,9 +226,9 @@ fn transposed(graph: &mut Graph, node: &Node) -> Outputs {
 
     let [down, across] = [1, 2].map(|axis| {
         let (sweep, length) = (movement.sweeps[axis - 1], &wanted[axis]);
-        let Sweep { taps, stride, .. } = sweep;
+        let KernelAxis { taps, stride, .. } = sweep;
         let [start, _] = match movement.is_same {
-            true => graph.covering_slide(length, sweep, true).padding,
+            true => graph.covering_axis(length, sweep, true).padding,
             false => Default::default(),
         };
         let reach = taps.div_ceil(stride);
@@ -236,8 +236,8 @@ fn transposed(graph: &mut Graph, node: &Node) -> Outputs {
         weights = graph.pad(weights, axis, filling, Border::Constant(zero))?;
         let blocks = (&start + length).quotient_up(stride);
         let padding = [(reach - 1).into(), graph.most(&(blocks - &input[axis]), &0.into())];
-        let sweep = Sweep { taps: reach, stride: 1, dilation: 1 };
-        graph.padded_slide(&input[axis], sweep, padding, false).map(|slide| (slide, start))
+        let sweep = KernelAxis { taps: reach, stride: 1, dilation: 1 };
+        graph.padded_axis(&input[axis], sweep, padding, false).map(|slide| (slide, start))
     });
     let [(down, top), (across, left)] = [down?, across?];
 
@@ -263,7 +263,7 @@ fn pool(graph: &mut Graph, node: &Node, pooling: Pooling, merge: Merge) -> Outpu
     let window = Movement::new(&options, taps, [1, 1])?.over(graph, x, &[])?;
     if node.is_quantized()? {
         let (x, output) = (node.coded(graph, 0)?, node.wanted(options.activation(5)?)?);
-        let codes = graph.fixed_pool(x.id, merge, window, output.coding)?;
+        let codes = graph.qpool(x.id, merge, window, output.output_stage)?;
         return node.give(graph, codes);
     }
     let pooled = graph.pool(x, pooling, window)?;

@@ -90,8 +90,8 @@ impl Builder {
         self.mix(x, constant)
     }
 
-    fn product(&mut self, a: Id, b: Id) -> Option<Id> {
-        let value = self.values[a].product(&self.values[b])?;
+    fn gemm(&mut self, a: Id, b: Id) -> Option<Id> {
+        let value = self.values[a].gemm(&self.values[b])?;
         Some(self.node("MatMul", &[a, b], &[], value))
     }
 
@@ -100,7 +100,7 @@ impl Builder {
         let columns = self.pick(&[1, 4, 17, depth, depth]);
         let weights = self.noise(&[depth, columns]).map(|weight| weight / 2.0);
         let weights = self.constant(weights);
-        self.product(x, weights)
+        self.gemm(x, weights)
     }
 
     fn transpose(&mut self, x: Id, order: &[usize]) -> Id {
@@ -138,12 +138,12 @@ impl Builder {
             [(); 3].map(|()| if self.random.bool() { self.dense(x) } else { Some(x) });
         let order = Vec::from_iter((0..rank.checked_sub(2)?).chain([rank - 1, rank - 2]));
         let keys = self.transpose(keys?, &order);
-        let mut scores = self.product(queries?, keys)?;
+        let mut scores = self.gemm(queries?, keys)?;
         for _ in 0..self.random.usize(..3) {
             scores = self.adjust(scores)?;
         }
         let shares = self.softmax(scores, axis)?;
-        self.product(shares, values?)
+        self.gemm(shares, values?)
     }
 
     /// Adds something that uses `x`, or nothing if the draw does not fit it.
@@ -207,7 +207,7 @@ impl Builder {
                 self.model.ints("pads", &[sizes[2] as i64 - 1, 0]);
                 Some(id)
             }
-            _ => self.product(x, other),
+            _ => self.gemm(x, other),
         }
     }
 }
@@ -275,7 +275,7 @@ fn check(seed: u64) -> Vec<String> {
 fn random_graphs_give_what_a_plain_evaluation_gives() {
     let cases = std::env::var("QMOTE_CASES").map_or(1500, |cases| cases.parse().unwrap());
     let operators = std::collections::BTreeSet::from_iter((0..cases.max(1500)).flat_map(check));
-    for fused in ["Attention", "Normalize", "MatMul+Clip", "MatMul+Add", "MatMul+Tanh", "Conv+Clip"]
+    for fused in ["Attention", "LayerNorm", "MatMul+Clip", "MatMul+Add", "MatMul+Tanh", "Conv+Clip"]
     {
         assert!(operators.contains(fused), "no graph became {fused}");
     }

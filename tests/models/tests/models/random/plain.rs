@@ -50,7 +50,7 @@ impl Plain {
     }
 
     /// Of sides with two axes or more. `None` if they do not fit.
-    pub fn product(&self, right: &Self) -> Option<Self> {
+    pub fn gemm(&self, right: &Self) -> Option<Self> {
         let (left_batch, &[rows, depth]) = self.shape.split_last_chunk()?;
         let (right_batch, &[other, columns]) = right.shape.split_last_chunk()?;
         let batch = broadcast(left_batch, right_batch).filter(|_| depth == other)?;

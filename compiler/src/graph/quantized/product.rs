@@ -1,0 +1,167 @@
+//! DynamicGemm layers and convolutions.
+
+use qmote::ElementType::{I8, I32};
+use qmote_kernels::quantized::OutputStage;
+
+use super::{OutputQuantization, QOp, QTensor, Requantization, Sums, gain};
+use crate::error::{Result, decline_unless, ensure};
+use crate::graph::{Binary, Graph, Id, Op, Tensor, Weights, Window, WindowAxis};
+
+/// The constants of a layer, each with a value for every column.
+pub struct Layer {
+    pub weights: Weights,
+    pub bias: Vec<i32>,
+    /// The scale of the input times that of the weights, over that of the output.
+    pub factors: Vec<f64>,
+}
+
+impl Layer {
+    /// Fails if, for some input, a sum leaves 32 bits.
+    pub(super) fn sums(self, zero: i8, output: OutputQuantization) -> Result<Sums> {
+        let Self { weights, bias, factors } = self;
+        decline_unless!(weights.columns > 0 && weights.depth > 0, "it has no weights");
+        ensure!(bias.len() == weights.columns, "it needs a bias for each of its channels");
+        let multipliers = factors.into_iter().map(gain).collect::<Result<Vec<_>>>()?;
+        let ends = [i8::MIN, i8::MAX].map(|code| i64::from(code) - i64::from(zero));
+        for (column, &bias) in bias.iter().enumerate() {
+            for pick in [i64::min, i64::max] {
+                let term =
+                    |weight: i32| pick(ends[0] * i64::from(weight), ends[1] * i64::from(weight));
+                let sum = i64::from(bias) + weights.column(column).map(term).sum::<i64>();
+                let shifted = i128::from(sum) << multipliers[column].left;
+                decline_unless!(
+                    i32::try_from(shifted).is_ok(),
+                    "with its bias, the sum of channel {column} can reach {shifted}, which \
+                     overflows 32 bits; quantize the model again with a coarser scale there"
+                );
+            }
+        }
+        let requantization =
+            Requantization { bias, multipliers, output_stage: output.output_stage };
+        Ok(Sums { zero, weights, requantization })
+    }
+}
+
+impl Graph {
+    /// The product of the rows of `x`, or of its windows, with constant weights.
+    pub fn qgemm(
+        &mut self,
+        x: QTensor,
+        layer: Layer,
+        window: Option<Window>,
+        output: OutputQuantization,
+    ) -> Result<Id> {
+        let sums = layer.sums(x.zero, output)?;
+        if sums.weights.zeros.is_some() {
+            // Only the dynamic product knows zero points of weights.
+            let zero = self.scalar(x.zero)?;
+            let raw = self.dense([x.id, zero], sums.weights.into(), window)?;
+            return self.requantize(raw, sums.requantization);
+        }
+        let shape = self.product_shape(x.id, &sums.weights, window.as_ref())?;
+        let op = QOp::Product { sums: sums.into(), window: window.map(Into::into) };
+        self.add(Op::Quantized(op), &[x.id], I8, shape)
+    }
+
+    /// Convolves each channel of images by itself. The weights have a row for each tap, and one
+    /// column or more for each channel.
+    pub fn qdepthwise(
+        &mut self,
+        x: QTensor,
+        mut layer: Layer,
+        mut window: Window,
+        output: OutputQuantization,
+    ) -> Result<Id> {
+        let (columns, channels) = (layer.weights.columns, self[x.id].shape[3].largest());
+        if channels == 1 {
+            return self.qgemm(x, layer, Some(window), output);
+        }
+        let mut images = self.repeat(x.id, 3, columns / channels.max(1))?;
+        if layer.weights.zeros.is_some() {
+            images = self.split_weights(images, &mut layer.weights, &mut window)?;
+        }
+        let channels = self.unify(&self[images].shape[3].clone(), &columns.into())?;
+        let shape = window.result(&self[images].shape, channels);
+        let op = QOp::Depthwise { sums: layer.sums(x.zero, output)?.into(), window: window.into() };
+        self.add(Op::Quantized(op), &[images], I8, shape)
+    }
+
+    /// The depthwise kernels know no zero points of weights, and without theirs these need nine
+    /// bits. So each pixel of `images` is repeated, and each weight is shared among as many taps.
+    fn split_weights(
+        &mut self,
+        images: Id,
+        weights: &mut Weights,
+        window: &mut Window,
+    ) -> Result<Id> {
+        let centred =
+            Vec::from_iter((0..weights.columns).map(|at| Vec::from_iter(weights.column(at))));
+        let copies = if centred.iter().flatten().any(|&weight| weight == 255) { 3 } else { 2 };
+        let WindowAxis { taps, dilation, .. } = window.0[1];
+        let (span, lines) = (((taps - 1) * dilation + 1) * copies, window.0[0].taps);
+        decline_unless!(dilation <= 64, "with such a dilation, its weights must be symmetric int8");
+        let mut values = vec![0; lines * span * weights.columns];
+        for (column, taps_of_column) in centred.into_iter().enumerate() {
+            for (tap, mut rest) in taps_of_column.into_iter().enumerate() {
+                for at in (tap / taps * span + tap % taps * dilation * copies..).take(copies) {
+                    let share = rest.clamp(i8::MIN.into(), i8::MAX.into());
+                    (values[at * weights.columns + column], rest) = (share as i8, rest - share);
+                }
+            }
+        }
+        *weights = Weights::new(lines * span, values, vec![0; weights.columns])?;
+        let across = &mut window.0[1];
+        (across.taps, across.dilation, across.stride) = (span, 1, across.stride * copies);
+        across.padding.iter_mut().for_each(|amount| *amount = &*amount * copies);
+
+        self.repeat(images, 2, copies)
+    }
+
+    /// NumPy's `matmul` of two tensors that need not be constant. `bias` is empty, or has a value
+    /// for each column.
+    pub fn qmatmul(
+        &mut self,
+        inputs: [QTensor; 2],
+        bias: &[i32],
+        factor: f64,
+        output: OutputQuantization,
+    ) -> Result<Id> {
+        let depth = self[inputs[0].id].shape.last().map_or(0, |depth| depth.largest());
+        let largest = bias.iter().map(|bias| bias.unsigned_abs()).max().unwrap_or(0);
+        let room = (i32::MAX as usize).saturating_sub(largest as usize);
+        decline_unless!(depth <= room / (255 * 255), "a sum of {depth} products can overflow");
+        let [a, b] = inputs.map(|QTensor { id, zero, .. }| {
+            let wide = self.cast(id, I32)?;
+            self.with_number(Binary::Sub, wide, zero.into())
+        });
+        let mut sums = self.matmul(a?, b?)?;
+        if largest > 0 {
+            let bias = self.constant(Tensor::vector(bias))?;
+            sums = self.binary(Binary::Add, sums, bias)?;
+        }
+        self.rescale_sums(sums, factor, output.output_stage)
+    }
+
+    /// The codes of `i32` sums times `factor`.
+    pub fn rescale_sums(&mut self, sums: Id, factor: f64, output_stage: OutputStage) -> Result<Id> {
+        let (mut sums, by) = (sums, gain(factor)?);
+        if by.left > 0 {
+            // A sum that the shift would wrap lies past every code.
+            let limit = i64::from(i32::MAX >> by.left);
+            sums = self.with_number(Binary::Min, sums, limit)?;
+            sums = self.with_number(Binary::Max, sums, -limit)?;
+        }
+        // One column for all serves also where their number varies.
+        let (shape, column) = (self[sums].shape.clone(), self.unsqueeze(sums, self.rank(sums))?);
+        let columns = shape.last().and_then(|columns| columns.fixed());
+        let bias = self.allowance.repeat(&[0], columns.unwrap_or(1))?;
+        let multipliers = self.allowance.repeat(&[by], bias.len())?;
+        let by = Requantization { bias, multipliers, output_stage };
+        let codes = self.requantize(if columns.is_some() { sums } else { column }, by)?;
+        self.reshape(codes, shape)
+    }
+
+    fn requantize(&mut self, sums: Id, by: Requantization) -> Result<Id> {
+        self.add(Op::Quantized(QOp::Requantize(by.into())), &[sums], I8, self[sums].shape.clone())
+    }
+}

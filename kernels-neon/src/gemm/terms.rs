@@ -1,0 +1,86 @@
+//! What an epilogue needs to know, in a form that assembly can read.
+
+use core::mem::MaybeUninit;
+use core::ops::Range;
+
+use qmote_kernels::{COLUMN_BLOCK, Clamp, Int8Gemm};
+
+/// The terms of one row: one vector.
+#[repr(C, align(16))]
+pub struct RowTerms {
+    pub zero: i32,
+    /// The sum of the row's codes, if the weights have zero points.
+    pub sum: i32,
+    pub scale: f32,
+}
+
+impl RowTerms {
+    /// The terms of as many of `rows` as fit in `room`.
+    #[inline(always)]
+    pub fn gather<'a>(
+        product: &Int8Gemm,
+        rows: Range<usize>,
+        sum: impl Fn(&[i8]) -> i32,
+        room: &'a mut [MaybeUninit<Self>],
+    ) -> &'a [Self] {
+        let count = rows.len().min(room.len());
+        let room = &mut room[..count];
+        for (row, terms) in rows.zip(&mut *room) {
+            terms.write(Self {
+                zero: product.zeros().get(row).into(),
+                sum: product.weights().zeros.map_or(0, |_| sum(product.codes().row(row))),
+                scale: product.scaling().map_or(0.0, |scaling| scaling.row_scales.get(row)),
+            });
+        }
+        // SAFETY: `room` was cut to no more than the rows, so the loop wrote all of it.
+        unsafe { room.assume_init_ref() }
+    }
+}
+
+/// The terms of one panel: seven fields, in the order that the armv7 epilogue loads them.
+#[repr(C)]
+pub struct ColumnTerms<'a> {
+    pub sums: &'a [i32; COLUMN_BLOCK],
+    pub zeros: Option<&'a [i32; COLUMN_BLOCK]>,
+    /// `None` if the results stay integers, and then so is `bias`.
+    pub scales: Option<&'a [f32; COLUMN_BLOCK]>,
+    pub bias: Option<&'a [f32; COLUMN_BLOCK]>,
+    /// False if the bounds would change nothing.
+    pub clamped: bool,
+    pub low: f32,
+    pub high: f32,
+}
+
+impl<'a> ColumnTerms<'a> {
+    /// The terms of the panel that starts at `column`.
+    ///
+    /// # Safety
+    ///
+    /// `column` must be the first of one of the product's panels.
+    #[inline(always)]
+    pub unsafe fn new(product: &Int8Gemm<'a>, column: usize) -> Self {
+        let (weights, scaling) = (product.weights(), product.scaling());
+        let clamp = scaling.map_or(Clamp::NONE, |scaling| scaling.clamp);
+        // SAFETY: `Int8Gemm::new` saw that each of these slices is padded to whole panels.
+        unsafe {
+            Self {
+                sums: panel(weights.sums, column),
+                zeros: weights.zeros.map(|zeros| panel(zeros, column)),
+                scales: scaling.map(|scaling| panel(scaling.column_scales, column)),
+                bias: scaling.map(|scaling| panel(scaling.bias, column)),
+                clamped: clamp != Clamp::NONE,
+                low: clamp.low,
+                high: clamp.high,
+            }
+        }
+    }
+}
+
+/// # Safety
+///
+/// `values` must have a whole panel from `column` on.
+#[inline(always)]
+unsafe fn panel<T>(values: &[T], column: usize) -> &[T; COLUMN_BLOCK] {
+    // SAFETY: the caller's promise.
+    unsafe { &*values.as_ptr().add(column).cast() }
+}

@@ -1,0 +1,89 @@
+//! Cuts an image into bands of lines that fit the stage, with their padding.
+
+use core::ops::Range;
+
+use qmote_kernels::{Window, WindowAxis};
+
+use super::tile::MOST_ROWS;
+
+/// A window lies in at most this many pieces.
+pub const MOST_SEGMENTS: usize = 64;
+
+/// Where the windows of a band lie in the stage. Positions count the stage's elements.
+pub struct Bands {
+    down: WindowAxis,
+    /// The number of windows along a line, and of such lines in a whole band.
+    windows: [usize; 2],
+    /// The length of a staged line.
+    pub line: usize,
+    starts: [u16; MOST_ROWS],
+    segments: [u16; MOST_SEGMENTS],
+    segment_count: usize,
+}
+
+/// Some lines of one image.
+pub struct Band<'a> {
+    /// Its lines of the padded image.
+    pub lines: Range<usize>,
+    /// Where each window starts.
+    pub starts: &'a [u16],
+}
+
+/// What a stage holds.
+pub struct Room {
+    /// The number of its elements.
+    pub elements: usize,
+    /// The number of those in a pixel.
+    pub pixel: usize,
+    /// A band has at most this many windows.
+    pub windows: usize,
+}
+
+fn span(slide: WindowAxis) -> usize {
+    (slide.taps - 1) * slide.dilation + 1
+}
+
+impl Bands {
+    /// For windows whose lines are in so many `pieces`: one, or one for each tap. `None` if a single
+    /// line of windows does not fit.
+    #[inline(always)]
+    pub fn new(&Window { down, across, .. }: &Window, pieces: usize, room: Room) -> Option<Self> {
+        let width = across.output.checked_sub(1)? * across.stride + span(across);
+        let line = width.checked_mul(room.pixel)?;
+        let spare_lines = (room.elements / line).checked_sub(span(down))?;
+        let fitting =
+            (spare_lines / down.stride + 1).min(room.windows.min(MOST_ROWS) / across.output);
+        let lines = Some(fitting.min(down.output)).filter(|&lines| lines > 0)?;
+
+        let (mut starts, mut segments) = ([0; MOST_ROWS], [0; MOST_SEGMENTS]);
+        for (y, starts) in starts.chunks_mut(across.output).take(lines).enumerate() {
+            for (x, start) in starts.iter_mut().enumerate() {
+                *start = (y * down.stride * line + x * across.stride * room.pixel) as u16;
+            }
+        }
+        let segment_count = down.taps.checked_mul(pieces)?;
+        for (y, segments) in segments.get_mut(..segment_count)?.chunks_mut(pieces).enumerate() {
+            for (x, segment) in segments.iter_mut().enumerate() {
+                *segment = (y * down.dilation * line + x * across.dilation * room.pixel) as u16;
+            }
+        }
+        Some(Self { down, windows: [across.output, lines], line, starts, segments, segment_count })
+    }
+
+    /// Where each piece of a window starts, from the window's start.
+    #[inline(always)]
+    pub fn segments(&self) -> &[u16] {
+        &self.segments[..self.segment_count]
+    }
+
+    /// The bands of one image, from the top.
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = Band<'_>> {
+        let (down, [across, most]) = (self.down, self.windows);
+        (0..down.output).step_by(most).map(move |first| {
+            let (count, top) = (most.min(down.output - first), first * down.stride);
+            let lines = top..top + (count - 1) * down.stride + span(down);
+            Band { lines, starts: &self.starts[..count * across] }
+        })
+    }
+}

@@ -1,0 +1,100 @@
+//! Statically quantized layers.
+
+use crate::quantized::{Multiplier, QDepthwise, QGemm, QPair, Requantization};
+use crate::{COLUMN_BLOCK, Kernels, Matrix, MatrixMut};
+
+/// See [`Kernels::requantize`].
+pub fn requantize(sums: Matrix<u32>, by: &Requantization, mut output: MatrixMut<i8>) {
+    for row in 0..sums.rows() {
+        requantize_row(sums.row(row), by, output.row(row));
+    }
+}
+
+#[inline]
+fn requantize_row(sums: &[u32], by: &Requantization, codes: &mut [i8]) {
+    let columns = by.bias().iter().zip(by.fractions()).zip(by.shifts());
+    for ((code, &sum), ((&bias, &fraction), &shift)) in codes.iter_mut().zip(sums).zip(columns) {
+        let sum = bias.wrapping_add_unsigned(sum);
+        *code = by.output_stage().apply(Multiplier::new(fraction, shift).apply(sum));
+    }
+}
+
+/// [`Kernels::qgemm`] from a set's other kernels, a block of sums at a time. `None`
+/// only says that it stopped early, on a workspace that is too small.
+pub fn qgemm(
+    kernels: impl Kernels,
+    product: &QGemm,
+    workspace: &mut [u32],
+    mut output: MatrixMut<i8>,
+) -> Option<()> {
+    let rows = product.sums().codes().rows().min(output.rows());
+    let columns = product.sums().weights().columns.min(output.columns());
+    // Whole rows if one fits, and else whole blocks of columns.
+    let room = workspace.len();
+    let width = if columns <= room { columns } else { room - room % COLUMN_BLOCK };
+    let height = room.checked_div(width)?;
+    for column in (0..columns).step_by(width) {
+        let part = product.sums().skip_columns(column)?;
+        let by = product.requantization().skip_columns(column)?;
+        let (width, mut output) = (width.min(columns - column), output.take_columns(width));
+        for first in (0..rows).step_by(height) {
+            let count = height.min(rows - first);
+            let sums = MatrixMut::new(workspace, count, width, width)?;
+            kernels.gemm(&part.slice(first..first + count), sums);
+            let sums = Matrix::new(workspace, count, width, width)?;
+            kernels.requantize(sums, &by, output.take_rows(count));
+        }
+    }
+    Some(())
+}
+
+/// See [`Kernels::qdepthwise`].
+pub fn qdepthwise(convolution: &QDepthwise, output: &mut [i8]) {
+    let (window, [input, weights]) = (convolution.window(), convolution.operands());
+    let (down, across, zero) = (window.down, window.across, i32::from(convolution.zero()));
+    for ([item, y], line) in convolution.lines(output) {
+        for (x, pixel) in line.chunks_mut(window.channels.max(1)).enumerate() {
+            let (rows, columns) = (down.reach(y), across.reach(x));
+            for (block, codes) in pixel.chunks_mut(COLUMN_BLOCK).enumerate() {
+                let (first, mut sums) = (block * COLUMN_BLOCK, [0_u32; COLUMN_BLOCK]);
+                for (y, row) in rows.taps.clone().enumerate() {
+                    for (x, column) in columns.taps.clone().enumerate() {
+                        let y = rows.position + y * down.dilation;
+                        let at = window.offset(item, y, columns.position + x * across.dilation);
+                        let tap = (row * across.taps + column) * window.channels;
+                        let [values, weights] =
+                            [input.get(at + first..), weights.get(tap + first..)]
+                                .map(|values| values.unwrap_or_default().iter().take(codes.len()));
+                        for (sum, (&code, &weight)) in sums.iter_mut().zip(values.zip(weights)) {
+                            let term = (i32::from(code) - zero) * i32::from(weight);
+                            *sum = sum.wrapping_add_signed(term);
+                        }
+                    }
+                }
+                if let Some(by) = convolution.requantization().skip_columns(first) {
+                    requantize_row(&sums, &by, codes);
+                }
+            }
+        }
+    }
+}
+
+/// See [`Kernels::qadd`].
+pub fn qadd(pair: &QPair, left: &mut [i8], right: &[i8]) {
+    for (left, &right) in left.iter_mut().zip(right) {
+        let [a, b] = pair.scaled(*left, right);
+        *left = pair.code(a.wrapping_add(b));
+    }
+}
+
+/// See [`Kernels::accumulate_i8`].
+#[inline(always)]
+pub fn accumulate_i8(sums: &mut [i32], codes: &[i8]) {
+    sums.iter_mut().zip(codes).for_each(|(sum, &code)| *sum = sum.wrapping_add(code.into()));
+}
+
+/// See [`Kernels::max_i8`].
+#[inline(always)]
+pub fn max_i8(largest: &mut [i8], codes: &[i8]) {
+    largest.iter_mut().zip(codes).for_each(|(largest, &code)| *largest = code.max(*largest));
+}

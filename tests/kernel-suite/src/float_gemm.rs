@@ -1,0 +1,62 @@
+//! The check of the float product.
+
+use alloc::vec;
+
+use qmote_kernels::{COLUMN_BLOCK, FloatGemm, FloatWeights, Kernels, Matrix, MatrixMut};
+
+use crate::gemm::{clamp, extent};
+use crate::{Draw, same};
+
+const UNTOUCHED: f32 = -12345.0;
+
+/// Checks [`Kernels::float_gemm`] on packed and on row-major weights.
+pub fn float_products_are_chains_of_fused_multiply_adds(kernels: impl Kernels, draw: &mut Draw) {
+    // Some CPUs do each multiply-add in software.
+    let draw = &mut Draw::new(draw.u64(..), draw.budget / 8);
+    let [rows, depth, columns] = draw.product_shape();
+    let (stride, output_stride) = (depth + draw.pick(&[0, 0, 3]), columns + draw.pick(&[0, 0, 5]));
+    let (row_stride, panel_stride) = match draw.bool() {
+        true => (COLUMN_BLOCK, COLUMN_BLOCK * depth.max(1)),
+        false => (columns + draw.pick(&[0, 7]), COLUMN_BLOCK),
+    };
+    let at = |k: usize, n: usize| n / 16 * panel_stride + k * row_stride + n % 16;
+    let length = if depth * columns == 0 { 0 } else { at(depth - 1, columns - 1) + 1 };
+
+    // Factors of 13 bits give products that lie on ties, where a second rounding would show.
+    let short = draw.bool();
+    let mut value = |draw: &mut Draw| match short {
+        true => draw.i32(-8191..8192) as f32 * draw.pick(&[1.0, 1.0, 1.0 / 17_179_869_184.0]),
+        false => draw.bell(),
+    };
+    let mut left = draw.many(extent(rows, depth, stride), &mut value);
+    if !left.is_empty() && draw.one_in(8) {
+        let index = draw.usize(..left.len());
+        left[index] = draw.pick(&[f32::NAN, f32::INFINITY, f32::MAX]);
+    }
+    let weights = draw.many(length, &mut value);
+    let bias = draw.many(columns, |draw| draw.bell() + 0.0);
+    let (biased, clamp) = (draw.bool(), clamp(draw));
+
+    let (left, weights, bias) = (draw.guard(&left), draw.guard(&weights), draw.guard(&bias));
+    let mut output = draw.guard(&vec![UNTOUCHED; extent(rows, columns, output_stride)]);
+    let product = FloatGemm::new(
+        Matrix::new(&left, rows, depth, stride).unwrap(),
+        FloatWeights { values: &weights, columns, row_stride, panel_stride },
+        biased.then_some(&bias),
+        clamp,
+    );
+    let matrix = MatrixMut::new(&mut output, rows, columns, output_stride).unwrap();
+    kernels.float_gemm(&product.unwrap(), matrix);
+
+    for (index, &got) in output.iter().enumerate() {
+        let (row, column) = (index / output_stride, index % output_stride);
+        if column >= columns {
+            assert_eq!(got, UNTOUCHED, "wrote between rows");
+            continue;
+        }
+        let step = |chain, k| libm::fmaf(left[row * stride + k], weights[at(k, column)], chain);
+        let sum = (0..depth).fold(0.0, step) + if biased { bias[column] } else { 0.0 };
+        let want = if sum.is_nan() { sum } else { sum.max(clamp.low).min(clamp.high) };
+        assert!(same(got, want), "{rows}x{depth}x{columns} at {row}, {column}: {got}, not {want}");
+    }
+}

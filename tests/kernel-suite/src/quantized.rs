@@ -1,0 +1,271 @@
+//! The checks of statically quantized layers.
+
+use alloc::vec;
+use alloc::vec::Vec;
+
+use qmote_kernels::quantized::{
+    Multiplier, OutputStage, QConv, QDepthwise, QGemm, QPair, Requantization,
+};
+use qmote_kernels::{
+    COLUMN_BLOCK, Int8Gemm, Kernels, Layout, Matrix, MatrixMut, PerRow, Weights, Window, WindowAxis,
+};
+
+use crate::gemm::{codes, extent};
+use crate::{Draw, Guarded};
+
+const UNTOUCHED: i8 = 0x55;
+
+/// The two roundings, with divisions: halves go up in the first, and away from 0 in the second.
+fn multiply(x: i32, Multiplier { fraction, left, right }: Multiplier) -> i64 {
+    let product = i64::from(x.wrapping_mul(1 << left)) * i64::from(fraction);
+    let (high, divisor) = ((product + (1 << 30)).div_euclid(1 << 31), 1_i64 << right);
+    (high + high.signum() * (divisor / 2)) / divisor
+}
+
+fn code(steps: i64, OutputStage { zero, low, high }: OutputStage) -> i8 {
+    (steps + i64::from(zero)).clamp(low.into(), high.into()) as i8
+}
+
+fn output_stage(draw: &mut Draw) -> OutputStage {
+    let zero = if draw.bool() { -128 } else { draw.i8(..) };
+    let (low, high) = (draw.pick(&[-128, -128, zero, -100]), draw.pick(&[127, 127, 90]));
+    OutputStage { zero: zero.into(), low, high: high.max(low) }
+}
+
+/// Often a power of two, whose products have many halves to round.
+fn fraction(draw: &mut Draw) -> i32 {
+    let any = draw.i32(1 << 30..);
+    draw.pick(&[any, any, any, any, 1 << 30, 3 << 29, i32::MAX])
+}
+
+/// The parts of a [`Requantization`].
+struct Columns {
+    bias: Guarded<i32>,
+    fractions: Guarded<i32>,
+    shifts: Guarded<i8>,
+    output_stage: OutputStage,
+}
+
+impl Columns {
+    /// For sums of about `bits` bits. Some layers also have columns of every kind of extreme.
+    fn new(draw: &mut Draw, count: usize, bits: u32) -> Self {
+        let (padded, has_extremes) = (count.next_multiple_of(COLUMN_BLOCK), draw.one_in(3));
+        let [mut bias, mut fractions] = [Vec::new(), Vec::new()];
+        let shifts = draw.many(padded, |draw| {
+            let is_extreme = has_extremes && draw.one_in(4);
+            let spread = if is_extreme { i32::MAX } else { 1 << bits };
+            bias.push(draw.i32(-spread..=spread));
+            fractions.push(if is_extreme && draw.one_in(8) { 0 } else { fraction(draw) });
+            if is_extreme { draw.i8(-31..=2) } else { (draw.i8(5..9) - bits as i8).min(-1) }
+        });
+        let (bias, fractions) = (draw.guard(&bias), draw.guard(&fractions));
+        Self { bias, fractions, shifts: draw.guard(&shifts), output_stage: output_stage(draw) }
+    }
+
+    fn requantization(&self) -> Requantization<'_> {
+        let words: [&[i32]; 2] = [&self.bias, &self.fractions];
+        Requantization::new(self.bias.len(), words, &self.shifts, self.output_stage).unwrap()
+    }
+
+    fn code(&self, column: usize, sum: i32) -> i8 {
+        let by = Multiplier::new(self.fractions[column], self.shifts[column]);
+        code(multiply(sum.wrapping_add(self.bias[column]), by), self.output_stage)
+    }
+
+    /// Runs `kernel` on a matrix with gaps, and checks it against each row's and column's sum.
+    fn check(
+        &self,
+        draw: &mut Draw,
+        [rows, columns]: [usize; 2],
+        kernel: impl FnOnce(MatrixMut<i8>),
+        sum: impl Fn(usize, usize) -> i32,
+    ) {
+        let stride = columns + draw.pick(&[0, 0, 5]);
+        let mut output = draw.guard(&vec![UNTOUCHED; extent(rows, columns, stride)]);
+        kernel(MatrixMut::new(&mut output, rows, columns, stride).unwrap());
+        for (index, &got) in output.iter().enumerate() {
+            let (row, column) = (index / stride, index % stride);
+            let want =
+                if column < columns { self.code(column, sum(row, column)) } else { UNTOUCHED };
+            assert_eq!(got, want, "row {row} of {rows}, column {column} of {columns}");
+        }
+    }
+}
+
+/// Checks [`Kernels::requantize`].
+pub fn requantizing_rounds_twice(kernels: impl Kernels, draw: &mut Draw) {
+    let (shape @ [rows, columns], bits) = ([draw.size(9), draw.size(70)], draw.u32(6..31));
+    let sums = draw.many(rows * columns, |draw| draw.i32(-1 << bits..1 << bits) as u32);
+    let (sums, by) = (draw.guard(&sums), Columns::new(draw, columns, bits));
+    let matrix = Matrix::new(&sums, rows, columns, columns).unwrap();
+    let kernel = |output: MatrixMut<i8>| kernels.requantize(matrix, &by.requantization(), output);
+    by.check(draw, shape, kernel, |row, column| sums[row * columns + column] as i32);
+}
+
+/// Checks [`Kernels::qgemm`] in every layout, with workspaces small and large.
+pub fn fixed_products_are_exact(kernels: impl Kernels, draw: &mut Draw) {
+    let [rows, depth, columns] = draw.product_shape();
+    let rows = if draw.one_in(4) { rows.min(1) } else { rows };
+    let (stride, zero) = (depth + draw.pick(&[0, 0, 3]), draw.pick(&[0, 0, 0, -128, 5]));
+    let activations = codes(draw, extent(rows, depth, stride), zero, [-128, 127]);
+    let [lowest, highest] = draw.pick(&[[-128, 127], [-127, 127]]);
+    let (weights, layout) =
+        (codes(draw, depth * columns, 0, [lowest, highest]), draw.pick(Layout::ALL));
+    let (packed, sums) = crate::gemm::pack(&weights, [depth, columns], layout);
+    let by = Columns::new(draw, columns, 11 + depth.max(1).ilog2() / 2);
+
+    let (activations, packed, sums) =
+        (draw.guard(&activations), draw.guard(&packed), draw.guard(&sums));
+    let length = COLUMN_BLOCK + draw.size(3000);
+    let mut workspace = draw.guard(&vec![u32::MAX; length]);
+    let (codes, zeros) = (Matrix::new(&activations, rows, depth, stride).unwrap(), [zero]);
+    let packed =
+        Weights { layout, columns, values: &packed, lowest, highest, sums: &sums, zeros: None };
+    let product = Int8Gemm::new(codes, PerRow(&zeros), packed, None).unwrap();
+    let product = QGemm::new(product, by.requantization()).unwrap();
+    let kernel = |output: MatrixMut<i8>| kernels.qgemm(&product, &mut workspace, output);
+    by.check(draw, [rows, columns], kernel, |row, column| {
+        let term = |k: usize| {
+            let code = i32::from(activations[row * stride + k]) - i32::from(zero);
+            code * i32::from(weights[k * columns + column])
+        };
+        (0..depth).map(term).fold(0, i32::wrapping_add)
+    });
+}
+
+/// Windows of 3 by 3 if `is_common`, and else of any kind.
+fn axes(draw: &mut Draw, is_common: bool) -> [WindowAxis; 2] {
+    // Some images are too large for a kernel to take in one piece.
+    let is_large = draw.budget >= 1 << 20 && draw.one_in(5);
+    let largest = if is_large { draw.pick(&[[19, 40], [2, 400]]) } else { [6, 13] };
+    largest.map(|most| {
+        let (input, stride) = (draw.usize(1..=most), draw.usize(1..4));
+        let (taps, dilation) =
+            if is_common { (3, 1) } else { (draw.usize(1..6), draw.usize(1..3)) };
+        let padding = [draw.usize(..if is_common { 2 } else { 4 }); 2];
+        let output =
+            (input + 2 * padding[0]).saturating_sub((taps - 1) * dilation).div_ceil(stride);
+        WindowAxis { input, output, taps, stride, dilation, padding }
+    })
+}
+
+/// Where a tap of an output pixel falls in the images, unless that is in the padding.
+fn source(
+    &Window { down, across, channels, .. }: &Window,
+    pixel: usize,
+    tap: usize,
+) -> Option<usize> {
+    let place = |slide: WindowAxis, index: usize, tap: usize| {
+        let padded = index * slide.stride + tap * slide.dilation;
+        padded.checked_sub(slide.padding[0]).filter(|&at| at < slide.input)
+    };
+    let (line, x) = (pixel / across.output, pixel % across.output);
+    let row = line / down.output * down.input + place(down, line % down.output, tap / across.taps)?;
+    Some((row * across.input + place(across, x, tap % across.taps)?) * channels)
+}
+
+/// Checks [`Kernels::qconv`], which may decline, but then must not write.
+pub fn fixed_convolutions_pad_their_windows(kernels: impl Kernels, draw: &mut Draw) {
+    let is_common = draw.bool();
+    let [down, across] = axes(draw, is_common);
+    let window = Window { batch: draw.usize(1..3), down, across, channels: draw.usize(1..9) };
+    let (depth, columns) = (window.depth().unwrap(), draw.pick(&[1, 6, 8, 13, 32, 70]));
+    let (zero, padding, layout) =
+        (draw.pick(&[0, 0, -7, -128]), draw.i8(..), draw.pick(Layout::ALL));
+    let input = codes(draw, window.input_shape().iter().product(), zero, [-128, 127]);
+    let weights = codes(draw, depth * columns, 0, [-128, 127]);
+    let (packed, sums) = crate::gemm::pack(&weights, [depth, columns], layout);
+    let by = Columns::new(draw, columns, 11 + depth.ilog2() / 2);
+
+    let (input, values, sums) = (draw.guard(&input), &draw.guard(&packed), &draw.guard(&sums));
+    let length = depth.div_ceil(4) * draw.pick(&[2, 3, 9, 9, 9]);
+    let mut workspace = draw.guard(&vec![u32::MAX; length]);
+    let mut output = draw.guard(&vec![UNTOUCHED; window.output_shape(columns).iter().product()]);
+    let packed = Weights { layout, columns, values, lowest: -128, highest: 127, sums, zeros: None };
+    let (rows, zeros) = (Matrix::new(&[], 0, depth, depth).unwrap(), [zero]);
+    let product = Int8Gemm::new(rows, PerRow(&zeros), packed, None).unwrap();
+    let layer = QGemm::new(product, by.requantization()).unwrap();
+    let convolution = QConv::new(&window, &input, padding, &layer).unwrap();
+    let is_done = kernels.qconv(&convolution, &mut workspace, &mut output);
+
+    for (index, &got) in output.iter().enumerate() {
+        let (pixel, column) = (index / columns, index % columns);
+        let term = |k: usize| {
+            let at = source(&window, pixel, k / window.channels);
+            let code = at.map_or(padding, |at| input[at + k % window.channels]);
+            (i32::from(code) - i32::from(zero)) * i32::from(weights[k * columns + column])
+        };
+        let want = if is_done { by.code(column, (0..depth).map(term).sum()) } else { UNTOUCHED };
+        assert_eq!(got, want, "{window:?} at {pixel}, {column}");
+    }
+}
+
+/// Checks [`Kernels::qdepthwise`], also with windows that lie wholly in the padding.
+pub fn fixed_depthwise_convolutions_skip_the_padding(kernels: impl Kernels, draw: &mut Draw) {
+    let is_common = draw.bool();
+    let [down, across] = axes(draw, is_common);
+    let channels = if is_common { draw.pick(&[8, 16, 24, 72, 133]) } else { draw.usize(1..28) };
+    let (window, zero) =
+        (Window { batch: draw.usize(1..3), down, across, channels }, draw.pick(&[-128, 0, 77]));
+    let input = codes(draw, window.input_shape().iter().product(), zero, [-128, 127]);
+    let weights = codes(draw, down.taps * across.taps * channels, 0, [-128, 127]);
+    let (input, weights, by) =
+        (draw.guard(&input), draw.guard(&weights), Columns::new(draw, channels, 13));
+    let mut output = draw.guard(&vec![UNTOUCHED; window.output_shape(channels).iter().product()]);
+    let convolution = QDepthwise::new(window, [&input, &weights], zero, by.requantization());
+    kernels.qdepthwise(&convolution.unwrap(), &mut output);
+
+    for (index, &got) in output.iter().enumerate() {
+        let (pixel, channel) = (index / channels, index % channels);
+        let term = |tap: usize| {
+            let code = i32::from(input[source(&window, pixel, tap)? + channel]) - i32::from(zero);
+            Some(code * i32::from(weights[tap * channels + channel]))
+        };
+        let sum = (0..down.taps * across.taps).filter_map(term).sum();
+        assert_eq!(got, by.code(channel, sum), "{window:?} at {pixel}, {channel}");
+    }
+}
+
+/// Checks [`Kernels::qadd`], with the multipliers that a sum has.
+pub fn fixed_sums_round_each_side(kernels: impl Kernels, draw: &mut Draw) {
+    let inputs = [0; 2].map(|_| Multiplier {
+        fraction: fraction(draw),
+        left: 20,
+        right: draw.size(31) as u16,
+    });
+    let right = if draw.one_in(8) { draw.u16(..32) } else { draw.u16(16..22) };
+    let output = Multiplier { fraction: fraction(draw), left: 0, right };
+    let pair = QPair {
+        zeros: [0; 2].map(|_| output_stage(draw).zero),
+        inputs,
+        output,
+        output_stage: output_stage(draw),
+    };
+    let length = draw.size(200);
+    let [left, right] = [0; 2].map(|_| draw.many(length, |draw| draw.i8(..)));
+    let (mut sums, guarded) = (draw.guard(&left), draw.guard(&right));
+    kernels.qadd(&pair, &mut sums, &guarded);
+    for (at, &got) in sums.iter().enumerate() {
+        let side = |side: usize, code: i8| {
+            multiply((i16::from(code) - pair.zeros[side]).into(), inputs[side])
+        };
+        let sum = side(0, left[at]) + side(1, right[at]);
+        assert_eq!(got, code(multiply(sum as i32, output), pair.output_stage), "{pair:?} at {at}");
+    }
+}
+
+/// Checks [`Kernels::accumulate_i8`] and [`Kernels::max_i8`].
+pub fn pooling_taps_merge_codes(kernels: impl Kernels, draw: &mut Draw) {
+    let length = draw.size(100);
+    let [old, codes] = [0; 2].map(|_| draw.many(length, |draw| draw.i8(..)));
+    let wide = Vec::from_iter(old.iter().map(|&code| i32::from(code) << 20));
+    let (mut largest, mut sums, codes) = (draw.guard(&old), draw.guard(&wide), draw.guard(&codes));
+    kernels.max_i8(&mut largest, &codes);
+    kernels.accumulate_i8(&mut sums, &codes);
+    for at in 0..length {
+        assert_eq!(
+            (largest[at], sums[at]),
+            (old[at].max(codes[at]), wide[at] + i32::from(codes[at]))
+        );
+    }
+}

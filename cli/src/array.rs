@@ -30,13 +30,13 @@ macro_rules! with_values {
         with_values!(@ $array, $values, $body, F32 f32, F16 f16, I8 i8, U8 u8, I32 i32, I64 i64)
     };
     (@ $array:expr, $values:ident, $body:expr, $($variant:ident $type:ty),*) => {
-        match $array.element {
-            $(ElementType::$variant => {
+        match $array.element.dtype() {
+            $(qmote::format::DType::$variant => {
                 let elements = $array.bytes.chunks_exact(size_of::<$type>());
                 let $values = elements.map(bytemuck::pod_read_unaligned::<$type>);
                 $body
             })*
-            _ => {
+            qmote::format::DType::Bool => {
                 let $values = $array.bytes.iter().map(|&byte| byte != 0);
                 $body
             }

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use filebuffer::FileBuffer;
-use qmote::{Dimension, ElementType, Instance, KernelSet, Model, Progress, TensorInfo, f16};
-use qmote_compiler::summary::{StepSummary, Summary};
+use qmote::format::DType;
+use qmote::{Dimension, Instance, KernelSet, Model, Progress, TensorInfo, f16};
+use qmote_compiler::summary::{InstructionSummary, Summary};
 use serde_json::{Value, json};
 
 use crate::array::Array;
@@ -55,7 +56,7 @@ struct Report {
     /// See [`time_to_ready`].
     ready: Option<Duration>,
     /// Each step with its median time.
-    profile: Option<Vec<(StepSummary, Duration)>>,
+    profile: Option<Vec<(InstructionSummary, Duration)>>,
 }
 
 pub fn bench(args: &Args) -> Result<String> {
@@ -105,8 +106,8 @@ impl Report {
             report["ready_ns"] = nanoseconds(ready).into();
         }
         if let Some(profile) = &self.profile {
-            let entry = |(step, time): &(StepSummary, Duration)| {
-                let StepSummary { operator, node, .. } = step;
+            let entry = |(step, time): &(InstructionSummary, Duration)| {
+                let InstructionSummary { operator, node, .. } = step;
                 json!({ "operator": operator, "node": node, "median_ns": nanoseconds(*time) })
             };
             report["profile"] = profile.iter().map(entry).collect();
@@ -128,7 +129,7 @@ impl Report {
     }
 }
 
-fn profile_table(profile: &[(StepSummary, Duration)]) -> String {
+fn profile_table(profile: &[(InstructionSummary, Duration)]) -> String {
     let total = profile.iter().map(|(_, taken)| taken.as_secs_f64()).sum::<f64>().max(1e-9);
     let rows = profile.iter().map(|(step, taken)| {
         let share = format!("{:.1}%", 100.0 * taken.as_secs_f64() / total);
@@ -179,8 +180,8 @@ fn profile(
     instance: &mut Instance,
     inputs: &[Input],
     runs: usize,
-) -> Result<Vec<(StepSummary, Duration)>> {
-    let steps = Summary::new(&instance.model()).steps;
+) -> Result<Vec<(InstructionSummary, Duration)>> {
+    let steps = Summary::new(&instance.model()).instructions;
     let mut times = vec![Vec::new(); steps.len()];
     for _ in 0..runs {
         inputs::set_all(instance, inputs, None)?;
@@ -207,14 +208,14 @@ fn seeded(input: TensorInfo) -> Result<Input> {
     fn fill<T: qmote::Element>(shape: Vec<usize>, value: impl FnMut() -> T) -> Result<Array> {
         Array::collect(shape, std::iter::repeat_with(value))
     }
-    let array = match input.element_type() {
-        ElementType::F32 => fill(shape, normal),
-        ElementType::F16 => fill(shape, || f16::from_f32(normal())),
-        ElementType::I8 => fill(shape, || rng.i8(..)),
-        ElementType::U8 => fill(shape, || rng.u8(..)),
-        ElementType::I32 => fill(shape, || rng.i32(0..2)),
-        ElementType::I64 => fill(shape, || rng.i64(0..2)),
-        _ => fill(shape, || rng.bool()),
+    let array = match input.element_type().dtype() {
+        DType::F32 => fill(shape, normal),
+        DType::F16 => fill(shape, || f16::from_f32(normal())),
+        DType::I8 => fill(shape, || rng.i8(..)),
+        DType::U8 => fill(shape, || rng.u8(..)),
+        DType::I32 => fill(shape, || rng.i32(0..2)),
+        DType::I64 => fill(shape, || rng.i64(0..2)),
+        DType::Bool => fill(shape, || rng.bool()),
     };
     let array = array.with_context(|| format!("seeded input '{}'", input.name()))?;
     Ok(Input { path: "seeded input".into(), array })

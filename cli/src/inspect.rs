@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use qmote::{Dimension, Model, Quantization, TensorInfo};
-use qmote_compiler::summary::{StepSummary, Summary};
+use qmote_compiler::summary::{InstructionSummary, Summary};
 use serde_json::{Value, json};
 
 use crate::model::ModelArgs;
@@ -45,7 +45,7 @@ fn text(model: &Model, summary: &Summary, size: usize) -> String {
     let inputs: String = model.inputs().map(line).collect();
     let outputs: String = model.outputs().map(line).collect();
     let unless_zero = |number: u64| if number == 0 { String::new() } else { count(number) };
-    let rows = summary.steps.iter().map(|step| {
+    let rows = summary.instructions.iter().map(|step| {
         let (macs, weights) = (unless_zero(step.macs), unless_zero(step.weight_bytes));
         [step.operator.clone(), step.shape.clone(), macs, weights, step.node.clone()]
     });
@@ -71,7 +71,7 @@ fn text(model: &Model, summary: &Summary, size: usize) -> String {
 
 /// A line for each step that the owner of a quantized model would not expect to be in float.
 pub fn float_layer_notes(summary: &Summary) -> String {
-    let note = |step: &StepSummary| {
+    let note = |step: &InstructionSummary| {
         let share = 100.0 * step.macs as f64 / summary.macs() as f64;
         let share =
             if step.macs > 0 { format!(", {share:.0}% of the MACs") } else { String::new() };
@@ -101,7 +101,7 @@ fn json(model: &Model, summary: &Summary, size: usize) -> Value {
             "zero_point": codes.map(Quantization::zero_point),
         })
     };
-    let operators = summary.steps.iter().map(|step| {
+    let operators = summary.instructions.iter().map(|step| {
         json!({
             "operator": step.operator,
             "node": step.node,

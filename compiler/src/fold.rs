@@ -40,13 +40,14 @@ pub fn values<T: Element + Pod>(graph: &mut Graph, id: Id) -> Result<Option<Vec<
 fn run(graph: &Graph) -> Result<Bytes> {
     graph.nodes().try_for_each(|(_, node)| graph.allowance.spend(cost(graph, node)))?;
     let packed = pack_graph(graph, Target::Any)?;
-    let model = Model::new(&packed).map_err(Error::new)?;
+    let model = Model::new_without_checksum(&packed).map_err(Error::new)?;
     let work = Summary::new(&model).macs() / MACS_PER_BYTE + model.arena_bytes() as u64;
     graph.allowance.spend(work)?;
     let mut arena = AlignedBytes::try_zeroed(model.arena_bytes()).within("computing a constant")?;
     let mut instance = model.instance(&mut arena).map_err(Error::new)?;
     instance.run().map_err(Error::new)?;
-    let output = instance.output_bytes(0, graph[graph.outputs[0].1].element).map_err(Error::new)?;
+    let output =
+        instance.output_bytes(0, graph[graph.outputs[0].1].element.into()).map_err(Error::new)?;
     limits::copied(output).map(Bytes::from).within("computing a constant")
 }
 

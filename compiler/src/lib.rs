@@ -17,8 +17,8 @@
 //! [`compile`] packs a file, [`compile_bytes`] a model in memory, and [`embed()`] one for firmware,
 //! from a build script. [`Options`] says how.
 
-// Data flows one way: `import` builds a `graph`, `passes` rewrite it, `lower` turns it into the
-// runtime's steps, `plan` places their tensors in one arena, and `pack` writes the file. To compute
+// Data flows one way: `import` builds a `graph`, `passes` rewrite it, `lower` turns it into
+// instructions, `plan` places their tensors in one arena, and `pack` writes the file. To compute
 // a constant, `fold` sends a part of the graph down the last three and runs the result.
 
 #![forbid(unsafe_code)]
@@ -38,6 +38,7 @@ mod plan;
 mod source;
 #[doc(hidden)]
 pub mod summary;
+mod target;
 
 use std::path::Path;
 
@@ -98,6 +99,7 @@ pub fn compile_bytes(model: &[u8], options: &Options) -> Result<AlignedBytes, Er
 
 /// The stages that follow the passes.
 fn pack_graph(graph: &graph::Graph, target: Target) -> Result<AlignedBytes, Error> {
+    let target = target.spec();
     let program = lower::lower(graph, target)?;
     let plan = plan::plan(&program, target);
     pack::write(&program, plan, target)

@@ -3,8 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use qmote_kernels::Layout;
-
 use crate::error::{Error, error, list};
 
 /// How to pack a model. Each method is one option of `qmote pack`, and errors suggest it by its
@@ -214,25 +212,5 @@ choices! {
         CortexM4 = "cortex-m4",
         /// Cortex-M55 and M85.
         CortexM55 = "cortex-m55",
-    }
-}
-
-impl Target {
-    pub(crate) fn layout(self) -> Layout {
-        match self {
-            Self::Any | Self::X86 | Self::Armv7 | Self::Aarch64 => Layout::Nr16Kr4,
-            Self::CortexM0 | Self::CortexM4 => Layout::Nr4Kr4,
-            Self::CortexM55 => Layout::Nr4Kr16,
-        }
-    }
-
-    /// Tensors and large weights start at multiples of this. Boards have no cache lines to
-    /// respect, and no memory to spare.
-    pub(crate) fn alignment(self) -> usize {
-        if self.is_board() { 8 } else { 64 }
-    }
-
-    pub(crate) fn is_board(self) -> bool {
-        matches!(self, Self::CortexM0 | Self::CortexM4 | Self::CortexM55)
     }
 }

@@ -4,21 +4,23 @@ use std::collections::HashMap;
 
 use bytemuck::NoUninit;
 use bytes::Bytes;
-use qmote::format::{self, Feature, Formula, Header, Operand, Size, Space, Span};
-use qmote::operators::function_code;
+use qmote_format::{
+    self as format, Feature, Formula, Header, Operand, Size, Space, Span, function_code,
+};
 
+use crate::AlignedBytes;
 use crate::error::{Result, ensure};
 use crate::graph::to_bytes;
-use crate::lower::{Place, Port, Probe, Program, Step};
+use crate::lower::{Instruction, Place, Port, Probe, Program};
 use crate::plan::Plan;
-use crate::{AlignedBytes, Target};
+use crate::target::TargetSpec;
 
 /// Blocks of at least this size get the target's alignment, and others 4.
 const LARGE_BLOCK: usize = 256;
 
-pub fn write(program: &Program, plan: Plan, target: Target) -> Result<AlignedBytes> {
+pub fn write(program: &Program, plan: Plan, target: TargetSpec) -> Result<AlignedBytes> {
     // A state of whole cache lines keeps the scratch behind it aligned.
-    let state_bytes = program.state_bytes.next_multiple_of(target.alignment());
+    let state_bytes = program.state_bytes.next_multiple_of(target.alignment);
     let arena = state_bytes + plan.bytes;
     ensure!(
         arena <= i32::MAX as usize,
@@ -33,20 +35,21 @@ pub fn write(program: &Program, plan: Plan, target: Target) -> Result<AlignedByt
         target,
     };
     // Weights go first and the records last, so that loading touches few pages of a mapping.
-    for operand in program.steps.iter().flat_map(|step| &step.operands) {
+    for operand in program.instructions.iter().flat_map(Instruction::operands) {
         file.operand(operand);
     }
     let feature =
         |(code, name): &(u16, String)| Feature { code: (*code).into(), name: file.text(name) };
     let features: Vec<_> = program.features.iter().map(feature).collect();
     let formula =
-        |(formula, name): &(Formula, String)| Formula { name: file.text(name), ..*formula };
-    let formulas: Vec<_> = program.formulas.records.iter().map(formula).collect();
+        |(formula, name): (&Formula, &String)| Formula { name: file.text(name), ..*formula };
+    let formulas: Vec<_> =
+        program.formulas.records.iter().zip(&program.formulas.names).map(formula).collect();
     let inputs: Vec<_> = program.inputs.iter().map(|port| file.port(port)).collect();
     let outputs: Vec<_> = program.outputs.iter().map(|port| file.port(port)).collect();
-    let steps: Vec<_> = program.steps.iter().map(|step| file.step(step)).collect();
+    let instructions: Vec<_> = program.instructions.iter().map(|it| file.instruction(it)).collect();
     let probe = |probe: &Probe| format::Probe {
-        step: probe.step as u32,
+        instruction: probe.instruction as u32,
         name: file.text(&probe.name),
         length: probe.length,
     };
@@ -62,7 +65,7 @@ pub fn write(program: &Program, plan: Plan, target: Target) -> Result<AlignedByt
         formulas: file.records(&formulas),
         inputs: file.records(&inputs),
         outputs: file.records(&outputs),
-        steps: file.records(&steps),
+        instructions: file.records(&instructions),
         probes: file.records(&probes),
         length: file.end as u32,
     };
@@ -89,7 +92,7 @@ struct Writer {
     known: HashMap<Bytes, usize>,
     end: usize,
     plan: Plan,
-    target: Target,
+    target: TargetSpec,
 }
 
 impl Writer {
@@ -97,7 +100,7 @@ impl Writer {
         if bytes.is_empty() {
             return Span::default();
         }
-        let alignment = if bytes.len() >= LARGE_BLOCK { self.target.alignment() } else { 4 };
+        let alignment = if bytes.len() >= LARGE_BLOCK { self.target.alignment } else { 4 };
         let offset = *self.known.entry(bytes.clone()).or_insert_with(|| {
             let offset = self.end.next_multiple_of(alignment);
             self.end = offset + bytes.len();
@@ -145,14 +148,13 @@ impl Writer {
         }
     }
 
-    fn step(&mut self, step: &Step) -> format::Step {
-        let operands: Vec<Operand> =
-            step.operands.iter().map(|place| self.operand(place)).collect();
-        format::Step {
-            operator: step.operator as u16,
-            function: step.function.map_or(0, function_code),
-            name: self.text(&step.name),
-            parameters: self.records(&step.parameters),
+    fn instruction(&mut self, instruction: &Instruction) -> format::Instruction {
+        let operands: Vec<_> = instruction.operands().map(|place| self.operand(place)).collect();
+        format::Instruction {
+            opcode: instruction.opcode as u16,
+            function: instruction.function.map_or(0, function_code),
+            name: self.text(&instruction.name),
+            parameters: self.records(&instruction.parameters),
             operands: self.records(&operands),
         }
     }

@@ -20,7 +20,7 @@ impl ModelFile {
     /// Reads the file.
     pub fn open(path: &Path) -> Result<Self> {
         let bytes = read(path)?;
-        if !bytes.starts_with(&qmote::format::MAGIC) {
+        if !bytes.starts_with(&qmote_format::MAGIC) {
             return Ok(Self::Source(Source::new(Some(path), bytes)?.into()));
         }
         let bytes = aligned(&bytes).within(path.display())?;

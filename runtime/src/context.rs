@@ -1,11 +1,13 @@
-//! What an operator sees of the file and the arena. Every slice is checked as it is handed out.
+//! What an instruction sees of the file and the arena. Every slice is checked as it is handed out.
+
+use core::marker::PhantomData;
 
 use bytemuck::Pod;
+use qmote_format::Damaged;
+use qmote_format::{Operand, Slot, Space};
 
-use crate::error::Damaged;
-use crate::format::{Operand, Space};
 use crate::kernel_set::Sets;
-use crate::operators::FunctionBody;
+use crate::ops::FunctionBody;
 use crate::sizes::{Sizes, volume};
 use crate::thread_pool::ThreadPool;
 
@@ -33,23 +35,40 @@ impl<'a> Scratch<'a> {
     /// Takes `operand` out. `self` keeps what lies before it, and the rest is returned with it.
     pub fn cut(&mut self, operand: Operand) -> Result<(Output<'a>, Self), Damaged> {
         if operand.bytes() == 0 {
-            return Ok((Output(&mut []), Self { start: usize::MAX, bytes: &mut [] }));
+            return Ok((Output::new(&mut []), Self { start: usize::MAX, bytes: &mut [] }));
         }
         let at = self.locate(operand).start;
         let (before, rest) =
             core::mem::take(&mut self.bytes).split_at_mut_checked(at).ok_or(Damaged)?;
         let (inside, after) = rest.split_at_mut_checked(operand.bytes()).ok_or(Damaged)?;
         self.bytes = before;
-        Ok((Output(inside), Self { start: operand.range().end, bytes: after }))
+        Ok((Output::new(inside), Self { start: operand.range().end, bytes: after }))
     }
 }
 
-/// The room that an operator may write to.
-pub struct Output<'a>(pub &'a mut [u8]);
+/// The place that an instruction may write elements of type `T` to.
+pub struct Output<'a, T = u8>(&'a mut [u8], PhantomData<T>);
 
 impl<'a> Output<'a> {
-    /// The room as a tensor of this shape.
-    pub fn shaped<T: Pod>(self, shape: &[usize]) -> Result<&'a mut [T], Damaged> {
+    pub fn new(bytes: &'a mut [u8]) -> Self {
+        Self(bytes, PhantomData)
+    }
+
+    /// The same place, for elements of a type.
+    pub fn cast<T>(self) -> Output<'a, T> {
+        Output(self.0, PhantomData)
+    }
+
+    /// Takes a tensor of this shape off the front.
+    pub fn take<T: Pod>(&mut self, shape: &[usize]) -> Result<&'a mut [T], Damaged> {
+        let bytes = volume(shape)?.checked_mul(size_of::<T>()).ok_or(Damaged)?;
+        Self::new(self.0.split_off_mut(..bytes).ok_or(Damaged)?).cast().shaped(shape)
+    }
+}
+
+impl<'a, T: Pod> Output<'a, T> {
+    /// The place as a tensor of this shape.
+    pub fn shaped(self, shape: &[usize]) -> Result<&'a mut [T], Damaged> {
         match volume(shape)?.checked_mul(size_of::<T>()).ok_or(Damaged)? {
             0 => Ok(&mut []),
             bytes => bytemuck::try_cast_slice_mut(self.0.get_mut(..bytes).ok_or(Damaged)?)
@@ -57,30 +76,24 @@ impl<'a> Output<'a> {
         }
     }
 
-    /// Takes a tensor of this shape off the front.
-    pub fn take<T: Pod>(&mut self, shape: &[usize]) -> Result<&'a mut [T], Damaged> {
-        let bytes = volume(shape)?.checked_mul(size_of::<T>()).ok_or(Damaged)?;
-        Output(self.0.split_off_mut(..bytes).ok_or(Damaged)?).shaped(shape)
+    /// The same place, for a while.
+    pub fn reborrow(&mut self) -> Output<'_, T> {
+        Output(self.0, PhantomData)
     }
 
-    /// The same room, for a while.
-    pub fn reborrow(&mut self) -> Output<'_> {
-        Output(self.0)
-    }
-
-    /// All of the room.
-    pub fn whole<T: Pod>(self) -> Result<&'a mut [T], Damaged> {
+    /// All of the place.
+    pub fn whole(self) -> Result<&'a mut [T], Damaged> {
         let length = self.0.len() / size_of::<T>();
         self.shaped(&[length])
     }
 }
 
-/// What an operator may read.
+/// What an instruction may read.
 pub struct Context<'a> {
     pub kernels: Sets,
     pub pool: ThreadPool<'a>,
     pub sizes: Sizes<'a>,
-    /// The unary function of the step.
+    /// The unary function of the instruction.
     pub function: Option<FunctionBody>,
     pub parameters: &'a [u8],
     pub inputs: &'a [Operand],
@@ -92,18 +105,6 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// The operator's parameter record, and the records that follow it.
-    pub fn parameters_and<P: Pod, T: Pod>(&self) -> Result<(&P, &[T]), Damaged> {
-        let (record, rest) = self.parameters.split_at_checked(size_of::<P>()).ok_or(Damaged)?;
-        let record = bytemuck::try_from_bytes(record).map_err(|_| Damaged)?;
-        Ok((record, bytemuck::try_cast_slice(rest).map_err(|_| Damaged)?))
-    }
-
-    /// The operator's parameter record.
-    pub fn parameters<P: Pod>(&self) -> Result<&P, Damaged> {
-        Ok(self.parameters_and::<P, u8>()?.0)
-    }
-
     #[cfg_attr(target_arch = "x86_64", inline(always))]
     fn bytes(&self, index: usize) -> Result<&[u8], Damaged> {
         let Some(&operand) = self.inputs.get(index).filter(|operand| operand.bytes() > 0) else {
@@ -122,32 +123,43 @@ impl Context<'_> {
         bytes.ok_or(Damaged)
     }
 
-    /// All the room of input `index`; empty if it is absent.
     #[cfg_attr(target_arch = "x86_64", inline(always))]
-    pub fn whole<T: Pod>(&self, index: usize) -> Result<&[T], Damaged> {
+    fn elements<T: Pod>(&self, index: usize) -> Result<&[T], Damaged> {
         match self.bytes(index)? {
             [] => Ok(&[]),
             bytes => bytemuck::try_cast_slice(bytes).map_err(|_| Damaged),
         }
     }
 
-    /// Input `index`, or `None` if it is absent.
-    #[cfg_attr(target_arch = "x86_64", inline(always))]
-    pub fn optional<T: Pod>(&self, index: usize) -> Result<Option<&[T]>, Damaged> {
-        Ok(Some(self.whole(index)?).filter(|values| !values.is_empty()))
-    }
-
-    /// Input `index` as a tensor of this shape.
+    /// An input at its largest.
     #[inline(always)]
-    pub fn input<T: Pod>(&self, index: usize, shape: &[usize]) -> Result<&[T], Damaged> {
-        self.whole(index)?.get(..volume(shape)?).ok_or(Damaged)
+    pub fn whole<T: Pod>(&self, slot: Slot<T>) -> Result<&[T], Damaged> {
+        self.elements(slot.index())
     }
 
-    /// The first input of an operator that can work in place; `None` if it is the output.
-    pub fn source<T: Pod>(&self, length: usize) -> Result<Option<&[T]>, Damaged> {
-        match self.inputs.first() == Some(&self.output) {
+    /// An input at its largest; empty if it is absent.
+    #[inline(always)]
+    pub fn or_empty<T: Pod>(&self, slot: Slot<Option<T>>) -> Result<&[T], Damaged> {
+        self.elements(slot.index())
+    }
+
+    /// An input at its largest, or `None` if it is absent.
+    #[cfg_attr(target_arch = "x86_64", inline(always))]
+    pub fn optional<T: Pod>(&self, slot: Slot<Option<T>>) -> Result<Option<&[T]>, Damaged> {
+        Ok(Some(self.or_empty(slot)?).filter(|values| !values.is_empty()))
+    }
+
+    /// An input as a tensor of this shape.
+    #[inline(always)]
+    pub fn input<T: Pod>(&self, slot: Slot<T>, shape: &[usize]) -> Result<&[T], Damaged> {
+        self.whole(slot)?.get(..volume(shape)?).ok_or(Damaged)
+    }
+
+    /// The input of an instruction that can work in place; `None` if it is the output.
+    pub fn source<T: Pod>(&self, slot: Slot<T>, length: usize) -> Result<Option<&[T]>, Damaged> {
+        match self.inputs.get(slot.index()) == Some(&self.output) {
             true => Ok(None),
-            false => self.input(0, &[length]).map(Some),
+            false => self.input(slot, &[length]).map(Some),
         }
     }
 }

@@ -4,6 +4,7 @@ use core::fmt;
 
 use bytemuck::{CheckedBitPattern, NoUninit};
 use half::f16;
+use qmote_format::DType;
 
 /// A Rust type that a tensor can hold. It is sealed.
 pub trait Element: sealed::Sealed {
@@ -28,8 +29,14 @@ macro_rules! elements {
         impl ElementType {
             /// The size of one element.
             pub const fn bytes(self) -> usize {
+                self.dtype().bytes()
+            }
+
+            #[doc(hidden)]
+            #[inline]
+            pub const fn dtype(self) -> DType {
                 match self {
-                    $(Self::$variant => size_of::<$type>(),)*
+                    $(Self::$variant => DType::$variant,)*
                 }
             }
 
@@ -43,9 +50,16 @@ macro_rules! elements {
 
         impl fmt::Display for ElementType {
             fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.pad(match self {
-                    $(Self::$variant => stringify!($type),)*
-                })
+                self.dtype().fmt(formatter)
+            }
+        }
+
+        #[doc(hidden)]
+        impl From<DType> for ElementType {
+            fn from(dtype: DType) -> Self {
+                match dtype {
+                    $(DType::$variant => Self::$variant,)*
+                }
             }
         }
 
@@ -59,13 +73,4 @@ macro_rules! elements {
     };
 }
 
-// The numbers are what a packed file stores.
-elements! {
-    F32 = 1, f32;
-    F16 = 2, f16;
-    I8 = 3, i8;
-    U8 = 4, u8;
-    I32 = 5, i32;
-    I64 = 6, i64;
-    Bool = 7, bool;
-}
+qmote_format::with_elements!(elements);

@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use qmote_format::Damaged;
+
 use crate::{ARENA_ALIGNMENT, ElementType, KernelSet, MODEL_ALIGNMENT, Name};
 
 /// Why a model cannot be loaded or run. Its message gives the cause and the remedy.
@@ -132,10 +134,6 @@ impl fmt::Display for Available {
         Ok(())
     }
 }
-
-/// A file that contradicts itself. It has no size, so checks are cheap.
-#[derive(Clone, Copy, Debug)]
-pub struct Damaged;
 
 impl From<Damaged> for Error {
     fn from(_: Damaged) -> Self {

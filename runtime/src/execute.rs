@@ -1,29 +1,31 @@
-//! Runs one step: carves its operands out of the arena and calls its operator.
+//! Runs one instruction: carves its operands out of the arena and calls its body.
+
+use qmote_format::Damaged;
+use qmote_format::Instruction;
+use qmote_format::instructions::IndexError;
 
 use crate::context::{Context, Output, Scratch};
-use crate::error::Damaged;
-use crate::format::{Operand, Step};
-use crate::operators::{self, Body, Fault, IndexError};
+use crate::ops::{self, Body, Fault};
 use crate::sizes::Sizes;
 use crate::{Error, Model, Name};
 
-/// Runs a step, and names its node in an error.
-pub fn step(
+/// Runs an instruction, and names its node in an error.
+pub fn run(
     model: &Model,
-    step: &Step,
+    instruction: &Instruction,
     sizes: Sizes,
     scratch: &mut Scratch,
     state: &mut [u8],
 ) -> Result<(), Error> {
-    call(model, step, sizes, scratch, state).map_err(|fault| {
-        let node = Name::new(model.file.table(step.name));
+    call(model, instruction, sizes, scratch, state).map_err(|fault| {
+        let node = Name::new(model.file.table(instruction.name));
         match fault {
             Fault::Damaged => Error::Damaged,
             Fault::NotFinite => Error::NotFinite { node },
             Fault::OutOfRange => {
-                let second = model.file.table(step.operands).get(1);
-                let miss = second.and_then(|&second| scratch.get(second));
-                match miss.and_then(|bytes| bytemuck::try_from_bytes(bytes).ok()) {
+                let second = model.file.operands(instruction).map(|(&[_, second], _)| second);
+                let error = second.and_then(|second| scratch.get(second));
+                match error.and_then(|bytes| bytemuck::try_from_bytes(bytes).ok()) {
                     Some(&IndexError { index, length }) => Error::IndexOutOfRange {
                         node,
                         index: index.into(),
@@ -38,15 +40,13 @@ pub fn step(
 
 fn call(
     model: &Model,
-    step: &Step,
+    instruction: &Instruction,
     sizes: Sizes,
     scratch: &mut Scratch,
     state: &mut [u8],
 ) -> Result<(), Fault> {
     let file = model.file;
-    let ([output, second], inputs) =
-        file.table(step.operands).split_first_chunk().ok_or(Damaged)?;
-    let [output, second]: [Operand; 2] = [*output, *second];
+    let (&[output, second], inputs) = file.operands(instruction).ok_or(Damaged)?;
 
     // Cut out the later of the two first, so that the earlier one is still in what is left.
     let mut rest = Scratch { start: scratch.start, bytes: scratch.bytes };
@@ -55,28 +55,28 @@ fn call(
     let (earlier, middle_gap) = rest.cut(if in_order { output } else { second })?;
     let [first, second] = if in_order { [earlier, later] } else { [later, earlier] };
 
-    let body = |code: u16| operators::find(model.routines, code.into());
+    let body = |code: u16| ops::find(model.routines, code.into());
     let mut context = Context {
         kernels: model.kernels.0,
         pool: model.pool,
         sizes,
-        function: match (step.function != 0).then(|| body(step.function)).flatten() {
+        function: match (instruction.function != 0).then(|| body(instruction.function)).flatten() {
             Some(Body::Function(function)) => Some(function),
             _ => None,
         },
-        parameters: file.table(step.parameters),
+        parameters: file.table(instruction.parameters),
         inputs,
         output,
         file: file.bytes,
         state: &[],
         gaps: [rest, middle_gap, last_gap],
     };
-    match body(step.operator) {
-        Some(Body::Operator(run)) => {
+    match body(instruction.opcode) {
+        Some(Body::Instruction(run)) => {
             context.state = state;
             run(&context, first, second)
         }
-        Some(Body::StateWriter(run)) => run(&context, Output(state), second),
+        Some(Body::StateWriter(run)) => run(&context, Output::new(state), second),
         _ => Err(Fault::Damaged),
     }
 }

@@ -77,8 +77,8 @@ macro_rules! model_items {
 
         /// The model, with only the operators that it uses.
         pub fn model() -> Result<$crate::Model<'static>, Error> {
-            const ROUTINES: &[$crate::operators::Routine] =
-                &[$($crate::operators::routine($code).unwrap()),*];
+            const ROUTINES: &[$crate::ops::Routine] =
+                &[$($crate::ops::routine($code).unwrap()),*];
             // Some routines are generic, and this crate would compile them without optimization.
             if cfg!(all(debug_assertions, not(target_os = "none"))) {
                 return $crate::Model::new_without_checksum(BYTES);

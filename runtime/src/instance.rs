@@ -4,9 +4,10 @@ mod tools;
 
 use core::fmt;
 
+use qmote_format::Damaged;
+use qmote_format::{Formula, Instruction, Port, Size, Term};
+
 use crate::context::Scratch;
-use crate::error::Damaged;
-use crate::format::{Formula, Port, Size, Step, Term};
 use crate::sizes::{self, Sizes};
 use crate::{Element, ElementType, Error, Key, Model, Name, Shape, TensorInfo, execute, state};
 
@@ -24,7 +25,7 @@ pub enum Progress {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Phase {
     TakingInputs,
-    /// With the index of the next step.
+    /// With the index of the next instruction.
     Running(usize),
     HoldingOutputs,
 }
@@ -49,8 +50,8 @@ enum Phase {
 /// ```
 pub struct Instance<'a> {
     model: Model<'a>,
-    /// The model's steps, found once.
-    steps: &'a [Step],
+    /// The model's instructions, found once.
+    instructions: &'a [Instruction],
     /// Its last byte, if it has any, is 1 from the start of a run to its successful end.
     state: &'a mut [u8],
     /// The value of each formula.
@@ -75,8 +76,8 @@ impl<'a> Instance<'a> {
         asked.fill(0);
         let tensors = Scratch { start: size_bytes + asked.len(), bytes };
         let sizes = bytemuck::try_cast_slice_mut(sizes).unwrap_or_default();
-        let steps = file.table(file.header.steps);
-        Ok(Self { model, steps, state, sizes, asked, tensors, phase: Phase::TakingInputs })
+        let instructions = file.instructions();
+        Ok(Self { model, instructions, state, sizes, asked, tensors, phase: Phase::TakingInputs })
     }
 
     /// The model that this runs.
@@ -198,7 +199,7 @@ impl<'a> Instance<'a> {
         Ok(())
     }
 
-    /// Runs one operator, so that firmware can feed a watchdog or yield between two. Calling it
+    /// Runs one instruction, so that firmware can feed a watchdog or yield between two. Calling it
     /// until it returns [`Progress::Done`] is the same as [`run`](Self::run).
     ///
     /// ```
@@ -222,10 +223,16 @@ impl<'a> Instance<'a> {
             Phase::Running(index) => index,
             Phase::TakingInputs | Phase::HoldingOutputs => self.begin().map(|()| 0)?,
         };
-        if let Some(step) = self.steps.get(index) {
-            execute::step(&self.model, step, Sizes(self.sizes), &mut self.tensors, self.state)?;
+        if let Some(instruction) = self.instructions.get(index) {
+            execute::run(
+                &self.model,
+                instruction,
+                Sizes(self.sizes),
+                &mut self.tensors,
+                self.state,
+            )?;
         }
-        if index + 1 < self.steps.len() {
+        if index + 1 < self.instructions.len() {
             self.phase = Phase::Running(index + 1);
             return Ok(Progress::Running);
         }

@@ -1,6 +1,7 @@
 //! Finds an input or an output by its name or its position.
 
-use crate::format::{File, Port, Span};
+use qmote_format::{File, Port, Span};
+
 use crate::{Error, Name};
 
 /// Picks an input or an output: a `usize` by its position, and any borrowed string by its name or

@@ -41,8 +41,7 @@ mod context;
 mod element;
 mod error;
 mod execute;
-#[doc(hidden)]
-pub mod format;
+mod header;
 #[doc(hidden)]
 pub mod include;
 mod instance;
@@ -51,14 +50,12 @@ mod key;
 mod model;
 mod name;
 #[doc(hidden)]
-pub mod operators;
+pub mod ops;
 mod quantization;
 mod shape;
 mod sizes;
 mod state;
 mod tensor;
-#[cfg_attr(all(feature = "std", not(target_os = "none")), path = "thread_pool/threaded.rs")]
-#[cfg_attr(not(all(feature = "std", not(target_os = "none"))), path = "thread_pool/serial.rs")]
 mod thread_pool;
 
 pub use arena::{ARENA_ALIGNMENT, Arena, align_arena};
@@ -70,6 +67,8 @@ pub use kernel_set::KernelSet;
 pub use key::Key;
 pub use model::{MODEL_ALIGNMENT, Model};
 pub use name::Name;
+#[doc(hidden)]
+pub use qmote_format as format;
 pub use quantization::Quantization;
 pub use shape::{MAX_RANK, Shape};
 pub use state::State;

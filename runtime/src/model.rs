@@ -2,13 +2,16 @@
 
 use core::fmt;
 
-use crate::error::Damaged;
-use crate::format::{self, Feature, File, Formula, Operand, Port, Size, Space, Span, Step, Term};
-use crate::operators::{self, Routine};
+use qmote_format::Damaged;
+use qmote_format::{
+    self as format, Feature, File, Formula, Instruction, Operand, Port, Size, Space, Span, Term,
+};
+
+use crate::ops::{self, Routine};
 use crate::thread_pool::ThreadPool;
 use crate::{
     ARENA_ALIGNMENT, ElementType, Error, Instance, KernelSet, Key, MAX_RANK, Name, State,
-    TensorInfo, arena,
+    TensorInfo, arena, header,
 };
 
 /// The bytes of a [`Model`] must start at a multiple of this. A multiple of 64 is a little faster.
@@ -54,7 +57,7 @@ impl<'a> Model<'a> {
     /// If the bytes are not a whole packed file, have changed since it was packed, do not start at
     /// a multiple of [`MODEL_ALIGNMENT`], or need a newer runtime.
     pub fn new(bytes: &'a [u8]) -> Result<Self, Error> {
-        Self::with_routines(bytes, operators::ALL)
+        Self::with_routines(bytes, ops::ALL)
     }
 
     /// Checks only the structure, in time that does not depend on the weights. This is for bytes
@@ -67,7 +70,7 @@ impl<'a> Model<'a> {
     ///
     /// As [`new`](Self::new), but most changed bytes go unnoticed.
     pub fn new_without_checksum(bytes: &'a [u8]) -> Result<Self, Error> {
-        Self::with_routines_without_checksum(bytes, operators::ALL)
+        Self::with_routines_without_checksum(bytes, ops::ALL)
     }
 
     /// [`new`](Self::new) with only these routines, in the order of their codes, so that the
@@ -77,7 +80,7 @@ impl<'a> Model<'a> {
     pub fn with_routines(bytes: &'a [u8], routines: &'static [Routine]) -> Result<Self, Error> {
         // The checksum comes first, or a damaged feature code would ask for a newer runtime. If the
         // header is wrong, the next call says how.
-        if File::new(bytes).is_ok_and(|file| !file.has_right_checksum()) {
+        if header::open(bytes).is_ok_and(|file| !file.has_right_checksum()) {
             return Err(Error::ChecksumMismatch);
         }
         Self::with_routines_without_checksum(bytes, routines)
@@ -89,9 +92,9 @@ impl<'a> Model<'a> {
         bytes: &'a [u8],
         routines: &'static [Routine],
     ) -> Result<Self, Error> {
-        let file = File::new(bytes)?;
+        let file = header::open(bytes)?;
         for feature in file.records::<Feature>(file.header.features)? {
-            if operators::find(routines, feature.code).is_none() {
+            if ops::find(routines, feature.code).is_none() {
                 return Err(Error::Unsupported { feature: Name::new(file.table(feature.name)) });
             }
         }
@@ -100,7 +103,7 @@ impl<'a> Model<'a> {
         Ok(model)
     }
 
-    /// Checks that every record refers only to what exists. Operators check the actual sizes of
+    /// Checks that every record refers only to what exists. Instructions check the actual sizes of
     /// their operands as they run.
     fn check(&self) -> Result<(), Damaged> {
         let (file, header) = (self.file, self.file.header);
@@ -108,12 +111,15 @@ impl<'a> Model<'a> {
         let inputs = file.records::<Port>(header.inputs)?;
         let ensure = |holds: bool| if holds { Ok(()) } else { Err(Damaged) };
         let check_operand = |operand: &Operand| {
-            let room = match operand.space() {
+            let capacity = match operand.space() {
                 Space::File => header.length,
                 Space::Scratch => header.scratch_bytes,
                 Space::State => header.state_bytes,
             };
-            ensure(operand.offset <= room && operand.bytes() <= (room - operand.offset) as usize)
+            ensure(
+                operand.offset <= capacity
+                    && operand.bytes() <= (capacity - operand.offset) as usize,
+            )
         };
 
         ensure(
@@ -138,11 +144,11 @@ impl<'a> Model<'a> {
             )?;
             check_operand(&port.data)?;
         }
-        for step in file.records::<Step>(header.steps)? {
-            operators::find(self.routines, step.operator.into()).ok_or(Damaged)?;
-            file.records::<u32>(step.parameters)?;
-            let operands = file.records::<Operand>(step.operands)?;
-            ensure(operands.len() <= operators::MOST_OPERANDS)?;
+        for instruction in file.records::<Instruction>(header.instructions)? {
+            ops::find(self.routines, instruction.opcode.into()).ok_or(Damaged)?;
+            file.records::<u32>(instruction.parameters)?;
+            let operands = file.records::<Operand>(instruction.operands)?;
+            ensure(operands.len() <= Instruction::MOST_OPERANDS)?;
             operands.iter().try_for_each(check_operand)?;
         }
         Ok(())

@@ -1,7 +1,8 @@
 //! What the codes at the edges of a statically quantized model stand for.
 
+use qmote_format::Port;
+
 use crate::ElementType;
-use crate::format::Port;
 
 /// A code stands for `scale * (code - zero_point)`.
 ///

@@ -1,10 +1,10 @@
 //! The values of a model's formulas in one run.
 
+use qmote_format::Damaged;
+use qmote_format::instructions::{self, AxisSplit};
+use qmote_format::{File, Formula, Size, Term};
 use qmote_kernels::{Window, WindowAxis};
 
-use crate::error::Damaged;
-use crate::format::parameters::{self, AxisSplit};
-use crate::format::{File, Formula, Size, Term};
 use crate::{Error, Name};
 
 /// The value of each formula.
@@ -24,12 +24,12 @@ impl Sizes<'_> {
         self.signed(size)?.try_into().map_err(|_| Damaged)
     }
 
-    pub fn around(self, shape: &AxisSplit) -> Result<[usize; 3], Damaged> {
+    pub fn split(self, shape: &AxisSplit) -> Result<[usize; 3], Damaged> {
         Ok([self.get(shape.outer)?, self.get(shape.length)?, self.get(shape.inner)?])
     }
 
-    fn slide(self, record: &parameters::WindowAxis) -> Result<WindowAxis, Damaged> {
-        let slide = WindowAxis {
+    fn axis(self, record: &instructions::WindowAxis) -> Result<WindowAxis, Damaged> {
+        let axis = WindowAxis {
             input: self.get(record.input)?,
             output: self.get(record.output)?,
             taps: record.taps as usize,
@@ -37,11 +37,11 @@ impl Sizes<'_> {
             dilation: record.dilation as usize,
             padding: [self.get(record.padding[0])?, self.get(record.padding[1])?],
         };
-        slide.is_sound().then_some(slide).ok_or(Damaged)
+        axis.is_sound().then_some(axis).ok_or(Damaged)
     }
 
-    pub fn window(self, record: &parameters::Window) -> Result<Window, Damaged> {
-        let (down, across) = (self.slide(&record.axes[0])?, self.slide(&record.axes[1])?);
+    pub fn window(self, record: &instructions::Window) -> Result<Window, Damaged> {
+        let (down, across) = (self.axis(&record.axes[0])?, self.axis(&record.axes[1])?);
         Ok(Window {
             batch: self.get(record.batch)?,
             down,

@@ -2,7 +2,8 @@
 
 use core::fmt;
 
-use crate::format::{File, Formula, Port, Size, Term};
+use qmote_format::{File, Formula, Port, Size, Term};
+
 use crate::{ElementType, Name, Quantization};
 
 /// What is known of one dimension before a run.

@@ -11,6 +11,7 @@ const LIBRARIES: [&str; 6] = [
     "qmote-kernels-x86",
     "qmote-kernels-neon",
     "qmote-kernels-cortex-m",
+    "qmote-format",
     "qmote",
     "qmote-compiler",
 ];

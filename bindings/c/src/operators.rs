@@ -4,7 +4,7 @@ use core::ffi::c_void;
 use core::slice;
 
 use qmote::Model;
-use qmote::operators::{self, Routine};
+use qmote::ops::{self, Routine};
 
 use crate::error::{Failure, report};
 use crate::memory::{self, Room};
@@ -28,15 +28,15 @@ macro_rules! export {
     ($($first:literal..$end:literal),*) => {
         $(seq_macro::seq!(CODE in $first..$end {
             #[unsafe(no_mangle)]
-            static qmote_operator_~CODE: qmote_operator = qmote_operator(operators::routine(CODE));
+            static qmote_operator_~CODE: qmote_operator = qmote_operator(ops::routine(CODE));
         });)*
 
         const _: () = {
             let mut exported = 0;
             $(seq_macro::seq!(CODE in $first..$end {
-                exported += operators::routine(CODE).is_some() as usize;
+                exported += ops::routine(CODE).is_some() as usize;
             });)*
-            assert!(exported == operators::ALL.len(), "widen the ranges");
+            assert!(exported == ops::ALL.len(), "widen the ranges");
         };
     };
 }

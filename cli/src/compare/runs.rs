@@ -38,7 +38,7 @@ impl<'a> Form<'a> {
         let mut layers = self.layers.iter().enumerate().peekable();
         for step in 0.. {
             let progress = instance.step()?;
-            if let Some((index, layer)) = layers.next_if(|(_, layer)| layer.step == step) {
+            if let Some((index, layer)) = layers.next_if(|(_, layer)| layer.instruction == step) {
                 for (result, (place, shape)) in layer.results.iter().enumerate() {
                     let values = instance.step_result(*place, shape).unwrap_or_default();
                     visit(index, result, values).with_context(|| format!("'{}'", layer.node))?;

@@ -1,6 +1,6 @@
 //! Builders that work on each element.
 
-use qmote::ElementType::{self, *};
+use qmote_format::DType::{self, *};
 
 use super::layout::{inverse, permuted};
 use super::{Binary, Dim, Function, Graph, Id, Node, Op, is_comparison, volume};
@@ -49,7 +49,7 @@ impl Graph {
         self.expand(result, &whole)
     }
 
-    pub fn cast(&mut self, x: Id, to: ElementType) -> Result<Id> {
+    pub fn cast(&mut self, x: Id, to: DType) -> Result<Id> {
         if self[x].element == to {
             return Ok(x);
         }
@@ -77,13 +77,15 @@ impl Graph {
     }
 
     /// The runtime converts through `f32` and `i64`, not between every pair of types.
-    fn convert(&mut self, x: Id, to: ElementType) -> Result<Id> {
+    fn convert(&mut self, x: Id, to: DType) -> Result<Id> {
         let through = match (self[x].element, to) {
             (from, to) if from == to => return Ok(x),
             (F16, F32) | (F32, F16 | I64 | Bool) | (I8 | U8 | I32 | I64, F32) => None,
             (F16, _) | (_, F16) => Some(F32),
             (I64, _) | (_, I64) => None,
-            _ => Some(I64),
+            (F32, F32 | I8 | U8 | I32)
+            | (I8 | U8 | I32, I8 | U8 | I32 | Bool)
+            | (Bool, F32 | I8 | U8 | I32 | Bool) => Some(I64),
         };
         match through {
             Some(through) => self.convert(x, through).and_then(|x| self.convert(x, to)),
@@ -92,7 +94,7 @@ impl Graph {
     }
 
     /// A number of this type.
-    pub fn number(&mut self, value: i64, element: ElementType) -> Result<Id> {
+    pub fn number(&mut self, value: i64, element: DType) -> Result<Id> {
         let number = self.scalar(value)?;
         self.cast(number, element)
     }
@@ -135,7 +137,7 @@ impl Graph {
         let computed = match element {
             F32 | F16 => F32,
             I32 => I32,
-            _ => I64,
+            I8 | U8 | I64 | Bool => I64,
         };
         let inputs = [self.cast(a, computed)?, self.cast(b, computed)?];
         let result = self.each(inputs, |graph, inputs, shape| {
@@ -179,7 +181,7 @@ impl Graph {
     }
 
     /// Converts 8-bit codes between signed and unsigned, keeping their order.
-    pub fn with_sign(&mut self, codes: Id, element: ElementType) -> Result<Id> {
+    pub fn with_sign(&mut self, codes: Id, element: DType) -> Result<Id> {
         if self.expect(codes, &[I8, U8])? == element {
             return Ok(codes);
         }

@@ -1,13 +1,13 @@
 //! Builders that pick elements by an index for each of several axes.
 
-use qmote::ElementType::{self, I64};
+use qmote_format::DType::{self, I64};
 
 use super::{Binary, Dim, Graph, Id, Op, dense_strides, volume};
 use crate::error::{Result, error};
 
 impl Graph {
     /// 0, 1, 2 and so on.
-    pub fn count_up(&mut self, length: Dim, element: ElementType) -> Result<Id> {
+    pub fn count_up(&mut self, length: Dim, element: DType) -> Result<Id> {
         let indices = self.add(Op::Iota, &[], I64, vec![length])?;
         self.cast(indices, element)
     }

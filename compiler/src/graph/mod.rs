@@ -28,8 +28,9 @@ pub use dim::{Atom, Dim, dense_strides, volume};
 pub use layout::{axes, axis, broadcast_strides, inverse, permuted};
 pub use op::{Attention, Binary, Epilogue, Function, LayerNorm, Op, Part, View, is_comparison};
 pub use pieces::Border;
-use qmote::format::Size;
-use qmote::{ElementType, MAX_RANK};
+use qmote::MAX_RANK;
+use qmote_format::DType;
+use qmote_format::Size;
 pub use recurrent::{Cell, Matrix, Recurrence};
 pub use requirements::Requirement;
 pub use tensor::{Tensor, to_bytes};
@@ -50,7 +51,7 @@ pub struct Id(usize);
 pub struct Node {
     pub op: Op,
     pub inputs: Vec<Id>,
-    pub element: ElementType,
+    pub element: DType,
     pub shape: Vec<Dim>,
     /// The node of the source model that it stands for.
     pub name: Arc<str>,
@@ -71,7 +72,7 @@ impl Node {
     }
 
     pub fn is_float(&self) -> bool {
-        matches!(self.element, ElementType::F32 | ElementType::F16)
+        matches!(self.element, DType::F32 | DType::F16)
     }
 
     /// Its shape, if that is known now.
@@ -122,7 +123,7 @@ pub struct Graph {
 }
 
 /// The bytes of a tensor at its bounds, with empty axes counted as 1: its strides are below that.
-pub fn span_bytes(element: ElementType, shape: &[Dim]) -> usize {
+pub fn span_bytes(element: DType, shape: &[Dim]) -> usize {
     shape.iter().fold(element.bytes(), |bytes, dim| bytes.saturating_mul(dim.largest().max(1)))
 }
 
@@ -136,13 +137,7 @@ impl Index<Id> for Graph {
 
 impl Graph {
     /// Adds a node, or finds the one that computes the same.
-    pub fn add(
-        &mut self,
-        op: Op,
-        inputs: &[Id],
-        element: ElementType,
-        shape: Vec<Dim>,
-    ) -> Result<Id> {
+    pub fn add(&mut self, op: Op, inputs: &[Id], element: DType, shape: Vec<Dim>) -> Result<Id> {
         let same = |id: &&Id| {
             let node = &self[**id];
             node.element == element && node.shape == shape && node.op == op
@@ -216,7 +211,7 @@ impl Graph {
             Some(values) => Op::Constant(to_bytes(&values)),
             None => Op::Sizes(sizes),
         };
-        self.add(op, &[], ElementType::I64, shape)
+        self.add(op, &[], DType::I64, shape)
     }
 
     /// [`sizes`](Self::sizes) as a vector.
@@ -255,14 +250,14 @@ impl Graph {
     }
 
     /// Fails unless the node holds one of these types.
-    pub fn expect(&self, id: Id, elements: &[ElementType]) -> Result<ElementType> {
+    pub fn expect(&self, id: Id, elements: &[DType]) -> Result<DType> {
         let element = self[id].element;
         ensure!(elements.contains(&element), "it takes {}, not {element}", list(elements));
         Ok(element)
     }
 
     /// The type that all these nodes must share.
-    pub fn common_element(&self, first: Id, others: &[Id]) -> Result<ElementType> {
+    pub fn common_element(&self, first: Id, others: &[Id]) -> Result<DType> {
         let element = self[first].element;
         for other in others.iter().map(|&other| self[other].element) {
             ensure!(other == element, "its inputs must have one type, not {element} and {other}");

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use qmote::ElementType;
-pub use qmote::operators::Operation as Binary;
+use qmote_format::DType;
+pub use qmote_format::instructions::Operation as Binary;
 use qmote_kernels::Clamp;
 use qmote_kernels::functions::{FunctionId, Parameters};
 
@@ -56,7 +56,7 @@ pub enum Op {
         operation: Binary,
         axes: Range<usize>,
         /// The type that the elements stand for, which decides the result for none.
-        of: ElementType,
+        of: DType,
     },
     /// The index of an extreme of `f32` or `i64` elements.
     ArgMax {
@@ -135,6 +135,17 @@ impl Op {
             Self::DynamicGemm { window, .. } | Self::MatMul { window, .. } => window.as_deref(),
             Self::Depthwise { window, .. } | Self::Pool { window, .. } => Some(window),
             Self::Quantized(fixed) => fixed.window(),
+            _ => None,
+        }
+    }
+
+    /// The unary function that it applies, by itself or in its epilogue.
+    pub fn function(&self) -> Option<Function> {
+        match self {
+            Self::Unary(function) => Some(*function),
+            Self::DynamicGemm { epilogue, .. }
+            | Self::MatMul { epilogue, .. }
+            | Self::Depthwise { epilogue, .. } => epilogue.function,
             _ => None,
         }
     }

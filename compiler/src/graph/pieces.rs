@@ -1,6 +1,6 @@
 //! Builders that take tensors apart and put them together.
 
-use qmote::ElementType::*;
+use qmote_format::DType::*;
 
 use super::{Dim, Graph, Id, Op, Part, inverse, permuted};
 use crate::error::{Result, Within, ensure};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use qmote::ElementType::{self, *};
+use qmote_format::DType::{self, *};
 
 use super::{Dim, Epilogue, Graph, Id, Op, Weights, Window, inverse, volume};
 use crate::error::{Result, Within, ensure};
@@ -115,7 +115,7 @@ impl Graph {
         op: Op,
         inputs: [Id; 3],
         axes: Range<usize>,
-        to: ElementType,
+        to: DType,
     ) -> Result<Id> {
         let [x, scales, zeros] = inputs;
         let order = if axes == (0..0) { self.memory_order(x) } else { (0..self.rank(x)).collect() };

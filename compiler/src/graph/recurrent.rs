@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use qmote::ElementType::{F32, I32};
+use qmote_format::DType::{F32, I32};
 
 use super::{Dim, Graph, Id, Op, Weights};
 use crate::error::Result;

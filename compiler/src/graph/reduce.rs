@@ -1,6 +1,6 @@
 //! Builders that work along whole axes.
 
-use qmote::ElementType::{self, *};
+use qmote_format::DType::{self, *};
 
 use super::layout::inverse;
 use super::{Binary, Dim, Graph, Id, Op, volume};
@@ -8,7 +8,7 @@ use crate::error::{Result, ensure};
 
 impl Graph {
     /// The runtime reduces only these two types.
-    fn reduced_in(&self, x: Id) -> ElementType {
+    fn reduced_in(&self, x: Id) -> DType {
         if self[x].is_float() { F32 } else { I64 }
     }
 

@@ -2,32 +2,33 @@
 
 use bytemuck::Pod;
 use bytes::Bytes;
-use qmote::{Element, ElementType};
+use qmote::Element;
+use qmote_format::DType;
 
 use crate::error::{Result, ensure};
 
 /// A constant. `bytes` holds exactly the elements of `shape`, at any alignment.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tensor {
-    pub element: ElementType,
+    pub element: DType,
     pub shape: Vec<usize>,
     pub bytes: Bytes,
 }
 
 impl Tensor {
     pub fn new<T: Element>(shape: impl Into<Vec<usize>>, values: &[T]) -> Self {
-        Self { element: T::TYPE, shape: shape.into(), bytes: to_bytes(values) }
+        Self { element: T::TYPE.dtype(), shape: shape.into(), bytes: to_bytes(values) }
     }
 
     /// One whose bytes come from a file, where any but 0 may stand for true.
-    pub fn from_file(element: ElementType, shape: Vec<usize>, mut bytes: Bytes) -> Result<Self> {
+    pub fn from_file(element: DType, shape: Vec<usize>, mut bytes: Bytes) -> Result<Self> {
         let needed = shape.iter().try_fold(element.bytes(), |size, &dim| size.checked_mul(dim));
         ensure!(
             needed == Some(bytes.len()),
             "it is {element}{shape:?}, but has {} bytes",
             bytes.len()
         );
-        if element == ElementType::Bool {
+        if element == DType::Bool {
             bytes = bytes.iter().map(|&byte| byte.min(1)).collect();
         }
         Ok(Self { element, shape, bytes })
@@ -43,17 +44,18 @@ impl Tensor {
 
     /// The elements, if they are of type `T`.
     pub fn values<T: Element + Pod>(&self) -> Option<Vec<T>> {
-        (self.element == T::TYPE).then(|| bytemuck::pod_collect_to_vec(&self.bytes))
+        (self.element == T::TYPE.dtype()).then(|| bytemuck::pod_collect_to_vec(&self.bytes))
     }
 
     /// The elements, if they are integers or booleans.
     pub fn integers(&self) -> Option<Vec<i64>> {
         let bytes = self.bytes.iter();
         match self.element {
-            ElementType::I8 => Some(bytes.map(|&byte| (byte as i8).into()).collect()),
-            ElementType::U8 | ElementType::Bool => Some(bytes.map(|&byte| byte.into()).collect()),
-            ElementType::I32 => Some(self.values::<i32>()?.into_iter().map(i64::from).collect()),
-            _ => self.values(),
+            DType::I8 => Some(bytes.map(|&byte| (byte as i8).into()).collect()),
+            DType::U8 | DType::Bool => Some(bytes.map(|&byte| byte.into()).collect()),
+            DType::I32 => Some(self.values::<i32>()?.into_iter().map(i64::from).collect()),
+            DType::I64 => self.values(),
+            DType::F32 | DType::F16 => None,
         }
     }
 }

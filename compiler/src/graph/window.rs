@@ -1,6 +1,6 @@
 //! Builders for windows that slide over images of `[batch, height, width, channels]`.
 
-use qmote::ElementType::{F32, I8, U8};
+use qmote_format::DType::{F32, I8, U8};
 
 use super::quantized::Merge;
 use super::{Dim, Epilogue, Graph, Id, Op};

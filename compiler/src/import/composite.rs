@@ -1,7 +1,7 @@
 //! Builders that both importers use for what the runtime has no operator for. Unlike those of the
 //! graph, they may look at the values of constants.
 
-use qmote::ElementType::{self, *};
+use qmote_format::DType::{self, *};
 use qmote_kernels::functions::FunctionId;
 
 use crate::error::{Result, ensure};
@@ -92,12 +92,12 @@ impl Graph {
     }
 
     /// [`cast`](Self::cast), but a float beyond the range of an integer type gives the nearest end.
-    pub fn saturating_cast(&mut self, x: Id, to: ElementType) -> Result<Id> {
+    pub fn saturating_cast(&mut self, x: Id, to: DType) -> Result<Id> {
         let [low, high]: [i64; 2] = match to {
             I8 => [i8::MIN.into(), i8::MAX.into()],
             U8 => [0, u8::MAX.into()],
             I32 => [i32::MIN.into(), i32::MAX.into()],
-            _ => return self.cast(x, to),
+            F32 | F16 | I64 | Bool => return self.cast(x, to),
         };
         if !self[x].is_float() {
             return self.cast(x, to);

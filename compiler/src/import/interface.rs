@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use qmote::{ElementType, f16};
+use qmote::f16;
+use qmote_format::DType;
 
 use crate::error::{Error, Result, Within, bail, ensure, error, list};
 use crate::graph::{Dim, Graph, Id, Op, State, Tensor};
@@ -11,7 +12,7 @@ use crate::{Extent, Options};
 /// An input as the model declares it.
 pub struct Declared<'a> {
     pub name: &'a str,
-    pub element: ElementType,
+    pub element: DType,
     /// `None` if not even the rank is given.
     pub shape: Option<Vec<DeclaredDim<'a>>>,
 }
@@ -234,7 +235,7 @@ fn flag_for(input: &str, shape: &[DeclaredDim], open: DeclaredDim) -> String {
     }
 }
 
-fn constant(graph: &mut Graph, element: ElementType, text: &str, shape: Vec<Dim>) -> Result<Id> {
+fn constant(graph: &mut Graph, element: DType, text: &str, shape: Vec<Dim>) -> Result<Id> {
     fn parse<T: qmote::Element + std::str::FromStr>(text: &str) -> Option<Tensor> {
         text.trim().parse::<T>().ok().map(Tensor::scalar)
     }
@@ -243,13 +244,13 @@ fn constant(graph: &mut Graph, element: ElementType, text: &str, shape: Vec<Dim>
         "only one element can be a constant, and it has shape {shape:?}"
     );
     let tensor = match element {
-        ElementType::F32 => parse::<f32>(text),
-        ElementType::F16 => parse::<f16>(text),
-        ElementType::I8 => parse::<i8>(text),
-        ElementType::U8 => parse::<u8>(text),
-        ElementType::I32 => parse::<i32>(text),
-        ElementType::I64 => parse::<i64>(text),
-        _ => match text.trim().to_lowercase().as_str() {
+        DType::F32 => parse::<f32>(text),
+        DType::F16 => parse::<f16>(text),
+        DType::I8 => parse::<i8>(text),
+        DType::U8 => parse::<u8>(text),
+        DType::I32 => parse::<i32>(text),
+        DType::I64 => parse::<i64>(text),
+        DType::Bool => match text.trim().to_lowercase().as_str() {
             "0" | "false" => Some(Tensor::scalar(false)),
             "1" | "true" => Some(Tensor::scalar(true)),
             _ => None,

@@ -89,7 +89,7 @@ fn refuse_lookalikes(bytes: &[u8]) -> Result<()> {
         bail!("the file is empty; download or export the model again");
     } else if starts(LFS_POINTER) {
         bail!("this is a Git LFS pointer, not the model; fetch the model with `git lfs pull`");
-    } else if starts(&qmote::format::MAGIC) {
+    } else if starts(&qmote_format::MAGIC) {
         bail!("this model is already packed; pack its source model instead");
     } else if starts(b"<") {
         bail!("this is a web page, not the model; download the raw file");

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use qmote::ElementType::*;
+use qmote_format::DType::*;
 
 use crate::error::Result;
 use crate::graph::{Atom, Binary, Dim, Graph, Id, Node, Op, View, broadcast_strides};
@@ -156,7 +156,7 @@ fn compute(graph: &Graph, node: &Node, mut inputs: Vec<Vec<Dim>>) -> Option<Vec<
     let [lowest, highest]: [i128; 2] = match element {
         I64 => [i64::MIN.into(), i64::MAX.into()],
         I32 => [i32::MIN.into(), i32::MAX.into()],
-        _ => [0, 127],
+        I8 | U8 | Bool | F32 | F16 => [0, 127],
     };
     let fits = |dim: &Dim| dim.bounds()[0] >= lowest && dim.bounds()[1] <= highest;
     let is_whole = elements.len() == shape.iter().product();

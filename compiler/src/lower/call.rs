@@ -1,47 +1,58 @@
 //! What lowering makes of a node, before its result has a place.
 
-use bytemuck::NoUninit;
-use qmote::operators::Operator;
-use qmote_kernels::functions::FunctionId;
+use bytemuck::Pod;
+use qmote_format::{Opcode, Writer, instructions};
 
 use super::Place;
-use crate::graph::Epilogue;
 
-/// A step in the making.
-pub struct Call {
-    pub operator: Operator,
-    pub parameters: Vec<u8>,
-    pub inputs: Vec<Place>,
-    pub second: Place,
-    pub function: Option<FunctionId>,
-    pub in_place: bool,
+macro_rules! calls {
+    ($($name:ident)*) => {
+        /// An instruction with its parameters and inputs. A variant that nothing constructs is an
+        /// instruction without a lowering.
+        #[deny(dead_code)]
+        pub enum Call {
+            $($name(instructions::$name<Encoder>),)*
+        }
+
+        impl Call {
+            pub fn encode(self) -> (Opcode, Encoder) {
+                let mut encoder = Encoder::default();
+                let opcode = match self {
+                    $(Self::$name(instruction) => instruction.encode(&mut encoder),)*
+                };
+                // A reader takes those that are not there to be absent.
+                while encoder.inputs.pop_if(|input| *input == Place::ABSENT).is_some() {}
+                (opcode, encoder)
+            }
+        }
+    };
 }
 
-impl Call {
-    pub fn new(operator: Operator, record: impl NoUninit, inputs: Vec<Place>) -> Self {
-        let parameters = bytemuck::bytes_of(&record).to_vec();
-        Self {
-            operator,
-            parameters,
-            inputs,
-            second: Place::ABSENT,
-            function: None,
-            in_place: false,
-        }
+qmote_format::with_instructions!(calls);
+
+/// The parts of an instruction, in the order of the file.
+#[derive(Default)]
+pub struct Encoder {
+    /// As words, so that they can be read in place.
+    pub parameters: Vec<u32>,
+    pub inputs: Vec<Place>,
+}
+
+impl Writer for Encoder {
+    type Tensor = Place;
+    type List<T> = Vec<T>;
+
+    fn parameter<T: Pod>(&mut self, value: T) {
+        const { assert!(size_of::<T>().is_multiple_of(size_of::<u32>())) };
+        let (words, _) = bytemuck::bytes_of(&value).as_chunks();
+        self.parameters.extend(words.iter().copied().map(u32::from_ne_bytes));
     }
 
-    /// Appends records to the parameters.
-    pub fn then(mut self, records: &[impl NoUninit]) -> Self {
-        self.parameters.extend(bytemuck::cast_slice(records));
-        self
+    fn list<T: Pod>(&mut self, list: Vec<T>) {
+        list.into_iter().for_each(|item| self.parameter(item));
     }
 
-    /// With the function of this epilogue.
-    pub fn finished_by(self, epilogue: &Epilogue) -> Self {
-        Self { function: epilogue.function.map(|function| function.id), ..self }
-    }
-
-    pub fn in_place(self) -> Self {
-        Self { in_place: true, ..self }
+    fn input(&mut self, tensor: Option<Place>) {
+        self.inputs.push(tensor.unwrap_or(Place::ABSENT));
     }
 }

@@ -2,19 +2,24 @@
 
 use std::collections::HashMap;
 
-use qmote::format::{Formula, Size};
+use qmote_format::{Bounds, Formula, Size};
 
 use crate::error::{Result, ensure};
 use crate::graph::{Atom, Dim, Requirement};
 
 #[derive(Default)]
 pub struct Formulas {
-    /// Each record with its name, which has no place in the file yet.
-    pub records: Vec<(Formula, String)>,
+    pub records: Vec<Formula>,
+    /// The name of each, which has no place in the file yet.
+    pub names: Vec<String>,
     known: HashMap<Dim, Size>,
 }
 
 impl Formulas {
+    pub fn bounds(&self) -> Bounds<'_> {
+        Bounds(&self.records)
+    }
+
     pub fn size(&mut self, dim: &Dim) -> Result<Size> {
         let fits = dim.bounds().iter().all(|bound| bound.unsigned_abs() < Size::LIMIT as u128);
         ensure!(fits, "the size {dim} can reach 2^30, the limit; use smaller bounds");
@@ -59,7 +64,8 @@ impl Formulas {
         name: String,
     ) -> Result<Size> {
         let (left, right) = (self.size(left)?, self.size(right)?);
-        self.records.push((Formula { kind, left, right, bound, name: Default::default() }, name));
+        self.records.push(Formula { kind, left, right, bound, name: Default::default() });
+        self.names.push(name);
         Ok(Size::formula(self.records.len() - 1))
     }
 }

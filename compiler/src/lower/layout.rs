@@ -1,15 +1,14 @@
-//! Nodes that rearrange elements: strided copies, a lookup, or no step at all.
+//! Nodes that rearrange elements: strided copies, a lookup, or no instruction at all.
 
-use qmote::format::parameters::{AxisSplit, Copy, Count, Gather};
-use qmote::operators::{INDEX_ERROR_BYTES, Operator};
+use qmote_format::instructions::{AxisSplit, Copy, Gather, Iota, Sizes};
 
 use super::{Call, Lowering, Place};
 use crate::error::Result;
-use crate::graph::{Dim, Node, Part, View, volume};
+use crate::graph::{Dim, Node, Op, Part, View, volume};
 
 impl Lowering<'_> {
     pub(super) fn view(&mut self, node: &Node, view: &View) -> Result<Place> {
-        let source = self.place(node, 0);
+        let source = self.input(node, 0);
         let start = view.offset.fixed().filter(|_| view.is_contiguous(&node.shape));
         let start = start.and_then(|start| start.checked_mul(node.element.bytes()));
         match start.and_then(|start| source.part(start, node.bytes())) {
@@ -18,22 +17,21 @@ impl Lowering<'_> {
         }
     }
 
-    /// Copies a view of `source` with the shape of `node` to a new buffer.
+    /// Copies a view of `source` with the name and the type of `node` to a new buffer.
     pub(super) fn copy(&mut self, node: &Node, source: Place, view: &View) -> Result<Place> {
         let call = self.copy_call(node, source, [view, &View::dense(&node.shape)])?;
-        Ok(self.emit(node, call))
-    }
-
-    pub(super) fn copy_whole(&mut self, node: &Node, source: Place) -> Result<Place> {
-        self.copy(node, source, &View::dense(&node.shape))
+        let [output, _] = self.emit(&Node { op: Op::Reshape, ..node.clone() }, call, None)?;
+        Ok(output)
     }
 
     /// A copy between two views with the shape of `node`.
-    fn copy_call(&mut self, node: &Node, source: Place, [from, to]: [&View; 2]) -> Result<Call> {
-        let offsets = [self.size(&from.offset)?, self.size(&to.offset)?];
-        let record = Copy { element_bytes: node.element.bytes() as u32, offsets };
-        let axes = self.axes(&node.shape, [&from.strides, &to.strides])?;
-        Ok(Call::new(Operator::Copy, record, vec![source]).then(&axes))
+    fn copy_call(&mut self, node: &Node, x: Place, [from, to]: [&View; 2]) -> Result<Call> {
+        Ok(Call::Copy(Copy {
+            element_bytes: node.element.bytes() as u32,
+            offsets: [self.size(&from.offset)?, self.size(&to.offset)?],
+            axes: self.axes(&node.shape, [&from.strides, &to.strides])?,
+            x,
+        }))
     }
 
     pub(super) fn concat(&mut self, node: &Node, axis: usize, parts: &[Part]) -> Result<Place> {
@@ -41,28 +39,28 @@ impl Lowering<'_> {
         let mut piece = node.clone();
         for (index, part) in parts.iter().enumerate() {
             piece.shape[axis] = part.length.clone();
-            let call = self.copy_call(&piece, self.place(node, index), [&part.view, &target])?;
-            self.emit_into(node, call, output.clone());
+            let call = self.copy_call(&piece, self.input(node, index), [&part.view, &target])?;
+            self.emit(node, call, Some(output.clone()))?;
             target.offset = &target.offset + &part.length * &target.strides[axis];
         }
         Ok(if parts.is_empty() { Place::ABSENT } else { output })
     }
 
     pub(super) fn gather(&mut self, node: &Node, axis: usize) -> Result<Call> {
-        let table = &self.graph[node.inputs[0]].shape;
-        let inner = self.size(&(volume(&table[axis + 1..]) * node.element.bytes()))?;
-        let shape = AxisSplit { inner, ..self.around(table, axis..axis + 1)? };
-        let record = Gather { shape, count: self.count(&self.graph[node.inputs[1]].shape)? };
-        let second = self.buffer(INDEX_ERROR_BYTES);
-        Ok(Call { second, ..Call::new(Operator::Gather, record, self.places(node)) })
+        let [table, indices] = self.inputs_of(node);
+        let shape = &self.graph[node.inputs[0]].shape;
+        let inner = self.size(&(volume(&shape[axis + 1..]) * node.element.bytes()))?;
+        let shape = AxisSplit { inner, ..self.split(shape, axis..axis + 1)? };
+        let count = self.count(&self.graph[node.inputs[1]].shape)?;
+        Ok(Call::Gather(Gather { shape, count, table, indices }))
     }
 
     pub(super) fn sizes(&mut self, sizes: &[Dim]) -> Result<Call> {
-        let sizes = sizes.iter().map(|dim| self.size(dim)).collect::<Result<Vec<_>>>()?;
-        Ok(Call::new(Operator::Sizes, (), Vec::new()).then(&sizes))
+        let sizes = sizes.iter().map(|dim| self.size(dim)).collect::<Result<_>>()?;
+        Ok(Call::Sizes(Sizes { sizes, none: () }))
     }
 
     pub(super) fn iota(&mut self, node: &Node) -> Result<Call> {
-        Ok(Call::new(Operator::Iota, Count { length: self.count(&node.shape)? }, Vec::new()))
+        Ok(Call::Iota(Iota { length: self.count(&node.shape)?, none: () }))
     }
 }

@@ -1,34 +1,40 @@
-//! Turns each node of a graph into steps of the runtime, or into none.
+//! Turns each node of a graph into instructions, or into none.
+//!
+//! A function here only fills in an instruction's definition. Its workspace, and whether it works in
+//! place, come from that definition.
 
+mod attention;
 mod call;
+mod conv;
 mod elementwise;
 mod formulas;
+mod gemm;
+mod geometry;
 mod layout;
+mod norm;
+mod pool;
 mod ports;
-mod product;
 mod program;
-mod quantized;
+mod quantize;
 mod reduce;
-mod sequence;
-mod window;
+mod rnn;
+mod weights;
 
 use std::collections::HashMap;
-use std::ops::Range;
 
-pub use program::{Place, Port, Probe, Program, Step};
-use qmote::ElementType;
-use qmote::format::Size;
-use qmote::format::parameters::{Axis, AxisSplit, Rows};
-use qmote::operators::{Operator, function_code};
+pub use program::{Instruction, Place, Port, Probe, Program};
+use qmote_format::DType;
+use qmote_format::{Size, function_code};
 
-use self::call::Call;
-use crate::Target;
+use self::call::{Call, Encoder};
 use crate::error::{Result, Within, ensure};
-use crate::graph::{Dim, Graph, Id, Node, Op, volume};
+use crate::graph::quantized::QOp;
+use crate::graph::{Graph, Id, Node, Op};
+use crate::target::TargetSpec;
 
 struct Lowering<'a> {
     graph: &'a Graph,
-    target: Target,
+    target: TargetSpec,
     program: Program,
     places: HashMap<Id, Place>,
     /// The second results of the nodes that have one.
@@ -37,7 +43,7 @@ struct Lowering<'a> {
     last_readers: HashMap<Id, Id>,
 }
 
-pub fn lower(graph: &Graph, target: Target) -> Result<Program> {
+pub fn lower(graph: &Graph, target: TargetSpec) -> Result<Program> {
     let reads =
         graph.nodes().flat_map(|(id, node)| node.inputs.iter().map(move |&input| (input, id)));
     let mut last_readers: HashMap<Id, Id> = reads.collect();
@@ -64,46 +70,67 @@ impl Lowering<'_> {
             Op::Input => return Ok(self.places[&id].clone()),
             Op::Constant(bytes) => return Ok(Place::Constant(bytes.clone())),
             Op::Second => return Ok(self.seconds[&node.inputs[0]].clone()),
-            Op::Reshape => return Ok(self.place(node, 0)),
+            Op::Reshape => return Ok(self.input(node, 0)),
             Op::View(view) => return self.view(node, view),
-            Op::Binary(operation) => self.binary(id, node, *operation)?,
-            Op::FloorDiv => {
-                self.on_pairs(node, Call::new(Operator::FloorDiv, (), vec![]), false)?
-            }
-            Op::PowI64 => self.on_pairs(node, Call::new(Operator::PowI64, (), vec![]), false)?,
             Op::Concat { axis, parts } => return self.concat(node, *axis, parts),
             Op::Sizes(sizes) => self.sizes(sizes)?,
             Op::Iota => self.iota(node)?,
             Op::Gather { axis } => self.gather(node, *axis)?,
+            Op::Cast => self.cast(node)?,
+            Op::Unary(function) => self.unary(node, *function)?,
+            Op::Binary(operation) => self.binary(id, node, *operation)?,
+            Op::FloorDiv => self.floor_div(node)?,
+            Op::PowI64 => self.pow_i64(node)?,
             Op::Select => self.select(node)?,
             Op::Reduce { operation, axes, of } => {
                 self.reduce(node, *operation, axes.clone(), *of)?
             }
-            Op::ArgMax { axis, largest, last } => self.locate(node, *axis, [*largest, *last])?,
-            Op::LayerNorm(normalize) => self.normalize(node, normalize)?,
-            Op::Cast => self.cast(node)?,
-            Op::FlipSign => self.flip_sign(node)?,
-            Op::Unary(function) => self.unary(node, *function)?,
+            Op::ArgMax { axis, largest, last } => self.arg_max(node, *axis, [*largest, *last])?,
             Op::Softmax => self.softmax(node)?,
-            Op::ComputeQuantParams => self.calibrate(node)?,
+            Op::LayerNorm(norm) => self.layer_norm(node, norm)?,
+            Op::FlipSign => self.flip_sign(node)?,
+            Op::ComputeQuantParams => self.compute_quant_params(node)?,
             Op::Quantize { axes } => self.quantize(node, axes.clone())?,
             Op::Dequantize { axes } => self.dequantize(node, axes.clone())?,
-            Op::DynamicGemm { weights, scales, epilogue, window } => {
-                let product = self.dense(node, weights, scales.as_deref(), epilogue)?;
-                self.convolution(node, window.as_deref(), product)?
+            Op::DynamicGemm { weights, scales, epilogue, .. } => {
+                let gemm = self.dynamic_gemm(node, weights, scales.as_deref(), epilogue)?;
+                self.dynamic_conv(node, gemm)?
             }
-            Op::MatMul { epilogue, window } => {
-                let product = self.matmul(node, epilogue)?;
-                self.convolution(node, window.as_deref(), product)?
+            Op::MatMul { epilogue, .. } => {
+                let gemm = self.matmul(node, epilogue)?;
+                self.conv(node, gemm)?
             }
             Op::Depthwise { epilogue, window } => self.depthwise(node, window, epilogue)?,
             Op::Pool { pooling, window } => self.pool(node, window, *pooling)?,
             Op::Attention(attention) => self.attention(node, attention)?,
             Op::Recurrent(recurrence) => self.recurrent(node, recurrence)?,
-            Op::Quantized(fixed) => self.fixed(id, node, fixed)?,
+            Op::Quantized(op) => self.quantized(id, node, op)?,
         };
-        self.seconds.insert(id, call.second.clone());
-        Ok(self.emit(node, call))
+        let [output, second] = self.emit(node, call, None)?;
+        self.seconds.insert(id, second);
+        Ok(output)
+    }
+
+    fn quantized(&mut self, id: Id, node: &Node, op: &QOp) -> Result<Call> {
+        match op {
+            QOp::Gemm { layer, .. } => {
+                let gemm = self.qgemm(node, layer)?;
+                self.qconv(node, gemm)
+            }
+            QOp::Depthwise { layer, window } => self.qdepthwise(node, window, layer),
+            QOp::Requantize(by) => self.requantize(node, by),
+            QOp::Pool { merge, output_stage, window } => {
+                self.qpool(node, window, *merge, *output_stage)
+            }
+            QOp::Add(pair) => self.qadd(id, node, *pair),
+            QOp::Binary(operation, pair) => self.qbinary(node, *operation, *pair),
+            QOp::Softmax(exponentials) => self.qsoftmax(node, exponentials),
+            QOp::LogSoftmax(exponentials, by) => self.qlog_softmax(node, exponentials, *by),
+            QOp::L2Norm(zero) => self.ql2_norm(node, *zero),
+            QOp::Table(table) => self.table(node, table),
+            QOp::QuantizeTiesAway(by) => self.quantize_ties_away(node, *by),
+            QOp::Lstm(lstm) => self.qlstm(node, lstm),
+        }
     }
 
     fn buffer(&mut self, bytes: usize) -> Place {
@@ -111,13 +138,7 @@ impl Lowering<'_> {
         Place::Buffer { index: self.program.buffers.len() - 1, offset: 0, bytes }
     }
 
-    fn workspace(&mut self, bytes: usize) -> Result<Place> {
-        ensure!(bytes < Size::LIMIT as usize, "its workspace takes 1 GiB or more, the limit");
-        Ok(self.buffer(bytes))
-    }
-
-    /// Notes the name of a layer's result, which the last step has computed. A board has no room
-    /// for names that only tools read.
+    /// Notes the name of a layer's result, which the last instruction has computed.
     fn probe(&mut self, node: &Node) -> Result<()> {
         let is_layer = matches!(
             node.op,
@@ -130,76 +151,53 @@ impl Lowering<'_> {
                 | Op::Gather { .. }
                 | Op::Dequantize { .. }
         );
-        let is_wanted = is_layer && node.element == ElementType::F32 && !self.target.is_board();
-        if let Some(name) = node.value.clone().filter(|_| is_wanted) {
-            let (step, length) = (self.program.steps.len() - 1, self.count(&node.shape)?);
-            self.program.probes.push(Probe { step, name, length });
+        let is_kept = is_layer && node.element == DType::F32 && self.target.keeps_probes;
+        if let Some(name) = node.value.clone().filter(|_| is_kept) {
+            let instruction = self.program.instructions.len() - 1;
+            let length = self.count(&node.shape)?;
+            self.program.probes.push(Probe { instruction, name, length });
         }
         Ok(())
     }
 
-    /// Adds a step that computes `node` into a new buffer.
-    fn emit(&mut self, node: &Node, call: Call) -> Place {
-        let output = self.buffer(node.bytes());
-        self.emit_into(node, call, output.clone());
-        output
-    }
+    /// Adds an instruction that computes `node` into `output`, or else into a new buffer. Gives the
+    /// places of both its outputs.
+    fn emit(&mut self, node: &Node, call: Call, output: Option<Place>) -> Result<[Place; 2]> {
+        let (opcode, Encoder { parameters, inputs }) = call.encode();
+        let second_bytes = opcode.description().second_bytes;
+        let (bounds, blocking) = (self.program.formulas.bounds(), &self.target.blocking);
+        let second = second_bytes(bytemuck::cast_slice(&parameters), bounds, blocking);
+        ensure!(
+            second < Some(Size::LIMIT as usize),
+            "its workspace takes 1 GiB or more, the limit"
+        );
+        let second = second.map_or(Place::ABSENT, |bytes| self.buffer(bytes));
+        let outputs = [output.unwrap_or_else(|| self.buffer(node.bytes())), second];
 
-    fn emit_into(&mut self, node: &Node, call: Call, output: Place) {
-        let Call { operator, parameters, inputs, second, function, in_place } = call;
-        self.program.features.insert((operator as u16, format!("{operator:?}")));
+        let function = node.op.function().map(|function| function.id);
+        self.program.features.insert((opcode as u16, format!("{opcode:?}")));
         self.program.features.extend(function.map(|id| (function_code(id), format!("{id:?}"))));
-        let operands = [output, second].into_iter().chain(inputs).collect();
-        let name = node.name.clone();
-        self.program.steps.push(Step { operator, function, name, parameters, operands, in_place });
+        self.program.instructions.push(Instruction {
+            opcode,
+            function,
+            name: node.name.clone(),
+            parameters,
+            outputs: outputs.clone(),
+            inputs,
+        });
+        Ok(outputs)
     }
 
     /// Where input `index` of `node` is.
-    fn place(&self, node: &Node, index: usize) -> Place {
+    fn input(&self, node: &Node, index: usize) -> Place {
         self.places[&node.inputs[index]].clone()
     }
 
-    /// Where all inputs of `node` are.
-    fn places(&self, node: &Node) -> Vec<Place> {
-        node.inputs.iter().map(|input| self.places[input].clone()).collect()
-    }
-
-    fn size(&mut self, dim: &Dim) -> Result<Size> {
-        self.program.formulas.size(dim)
-    }
-
-    fn count(&mut self, shape: &[Dim]) -> Result<Size> {
-        self.size(&volume(shape))
-    }
-
-    /// `shape` as a matrix whose rows are the axes before `axis`.
-    fn rows(&mut self, shape: &[Dim], axis: usize) -> Result<Rows> {
-        Ok(Rows { rows: self.count(&shape[..axis])?, columns: self.count(&shape[axis..])? })
-    }
-
-    fn around(&mut self, shape: &[Dim], axes: Range<usize>) -> Result<AxisSplit> {
-        let (outer, inner) = (self.count(&shape[..axes.start])?, self.count(&shape[axes.end..])?);
-        Ok(AxisSplit { outer, length: self.count(&shape[axes])?, inner })
-    }
-
-    /// The fewest loops that walk `shape` with these two sets of strides.
-    fn axes(&mut self, shape: &[Dim], [first, second]: [&[Dim]; 2]) -> Result<Vec<Axis>> {
-        let mut loops: Vec<(Dim, [&Dim; 2])> = Vec::new();
-        for (axis, length) in shape.iter().enumerate().filter(|(_, length)| !length.is(1)) {
-            let strides = [&first[axis], &second[axis]];
-            match loops.last_mut() {
-                Some(outer) if (0..2).all(|side| *outer.1[side] == strides[side] * length) => {
-                    *outer = (&outer.0 * length, strides);
-                }
-                _ => loops.push((length.clone(), strides)),
-            }
-        }
-        let axis = |(length, [first, second]): (Dim, [&Dim; 2])| {
-            Ok(Axis {
-                length: self.size(&length)?,
-                strides: [self.size(first)?, self.size(second)?],
-            })
-        };
-        loops.into_iter().map(axis).collect()
+    /// Where the inputs of `node` are. Those that it lacks are absent.
+    fn inputs_of<const N: usize>(&self, node: &Node) -> [Place; N] {
+        std::array::from_fn(|index| match index < node.inputs.len() {
+            true => self.input(node, index),
+            false => Place::ABSENT,
+        })
     }
 }

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use qmote::ARENA_ALIGNMENT;
-use qmote::format::Size;
-use qmote::format::parameters::Store;
-use qmote::operators::Operator;
+use qmote_format::Size;
+use qmote_format::instructions::Store;
 
 use super::{Call, Lowering, Place, Port};
 use crate::error::{Result, ensure};
-use crate::graph::Id;
+use crate::graph::{Id, View};
 
 impl Lowering<'_> {
     pub(super) fn inputs(&mut self) -> Result<()> {
@@ -45,7 +44,8 @@ impl Lowering<'_> {
         let graph = self.graph;
         for id in graph.results() {
             if self.places[&id].buffer().is_none() {
-                let copy = self.copy_whole(&graph[id], self.places[&id].clone())?;
+                let whole = View::dense(&graph[id].shape);
+                let copy = self.copy(&graph[id], self.places[&id].clone(), &whole)?;
                 self.places.insert(id, copy);
             }
         }
@@ -55,10 +55,9 @@ impl Lowering<'_> {
         }
         for state in &graph.states {
             if let Place::State { offset, bytes } = self.places[&state.current] {
-                let record = Store { offset: offset as u32, bytes: bytes as u32 };
-                let call =
-                    Call::new(Operator::Store, record, vec![self.places[&state.next].clone()]);
-                self.emit_into(&graph[state.current], call, Place::ABSENT);
+                let x = self.places[&state.next].clone();
+                let call = Call::Store(Store { offset: offset as u32, bytes: bytes as u32, x });
+                self.emit(&graph[state.current], call, Some(Place::ABSENT))?;
             }
         }
         Ok(())

@@ -1,12 +1,11 @@
-//! The runtime's steps, before their tensors have places in the arena.
+//! The instructions, before their tensors have places in the arena.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use qmote::ElementType;
-use qmote::format::Size;
-use qmote::operators::Operator;
+use qmote_format::DType;
+use qmote_format::{Opcode, Size};
 use qmote_kernels::functions::FunctionId;
 
 use super::formulas::Formulas;
@@ -14,7 +13,7 @@ use crate::graph::Annotation;
 
 #[derive(Default)]
 pub struct Program {
-    pub steps: Vec<Step>,
+    pub instructions: Vec<Instruction>,
     /// The size of each buffer in the scratch.
     pub buffers: Vec<usize>,
     pub inputs: Vec<Port>,
@@ -24,32 +23,37 @@ pub struct Program {
     pub state_bytes: usize,
     /// The start of the state, as far as it is not zero at first.
     pub initial_state: Vec<u8>,
-    /// The code and the name of each operator, function and layout in use.
+    /// The code and the name of each instruction, function and layout in use.
     pub features: BTreeSet<(u16, String)>,
 }
 
-pub struct Step {
-    pub operator: Operator,
+pub struct Instruction {
+    pub opcode: Opcode,
     pub function: Option<FunctionId>,
     pub name: Arc<str>,
-    pub parameters: Vec<u8>,
-    /// The output, a second output or workspace, then the inputs.
-    pub operands: Vec<Place>,
-    /// Whether the output may take the place of the first input.
-    pub in_place: bool,
+    pub parameters: Vec<u32>,
+    /// The output, and a second output or workspace.
+    pub outputs: [Place; 2],
+    pub inputs: Vec<Place>,
+}
+
+impl Instruction {
+    pub fn operands(&self) -> impl Iterator<Item = &Place> {
+        self.outputs.iter().chain(&self.inputs)
+    }
 }
 
 pub struct Port {
     pub name: Arc<str>,
-    pub element: ElementType,
+    pub element: DType,
     pub annotation: Annotation,
     pub shape: Vec<Size>,
     pub place: Place,
 }
 
-/// The value of the source model that a step computes.
+/// The value of the source model that an instruction computes.
 pub struct Probe {
-    pub step: usize,
+    pub instruction: usize,
     pub name: Arc<str>,
     pub length: Size,
 }

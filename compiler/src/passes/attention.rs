@@ -10,8 +10,8 @@
 //! The number may also scale the queries or the keys, and several masks may follow it. PyTorch adds
 //! `Where(IsNaN, 0)` after the softmax, for queries that may see no key.
 
-use qmote::ElementType::F32;
-use qmote::format::parameters::Masking;
+use qmote_format::DType::F32;
+use qmote_format::instructions::Masking;
 
 use super::matching::{either, operands, scalar};
 use crate::error::Result;

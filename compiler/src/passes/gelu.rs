@@ -7,7 +7,7 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
-use qmote::ElementType::F32;
+use qmote_format::DType::F32;
 use qmote_kernels::functions::FunctionId;
 
 use super::matching::{argument, either, operands, scalar};

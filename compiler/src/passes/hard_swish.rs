@@ -4,7 +4,7 @@
 //! x · HardSigmoid(x)   =>   HardSwish(x)
 //! ```
 
-use qmote::ElementType::F32;
+use qmote_format::DType::F32;
 use qmote_kernels::functions::FunctionId;
 
 use super::matching::{argument, either};

@@ -4,7 +4,7 @@
 //! product ── Add(x)   =>   product + x, added while in cache
 //! ```
 
-use qmote::ElementType::F32;
+use qmote_format::DType::F32;
 
 use super::matching::{either, producer, replace};
 use crate::error::Result;

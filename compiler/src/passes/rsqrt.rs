@@ -4,7 +4,7 @@
 //! Sqrt ── Reciprocal   or   Div(1, Sqrt)   =>   Rsqrt
 //! ```
 
-use qmote::ElementType::F32;
+use qmote_format::DType::F32;
 use qmote_kernels::functions::FunctionId;
 
 use super::matching::{argument, operands, scalar};

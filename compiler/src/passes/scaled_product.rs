@@ -9,7 +9,7 @@
 //!
 //! Where the factor is only a scale, or only a constant, the other part is 1.
 
-use qmote::ElementType::F32;
+use qmote_format::DType::F32;
 
 use super::matching::{PerColumn, either, producer, replace, serves_columns};
 use crate::error::Result;

@@ -4,7 +4,7 @@
 //! whole numbers in f32 ── Cast(integers) ── Cast(f32)   =>   those numbers
 //! ```
 
-use qmote::ElementType::{F32, I8, I32, I64};
+use qmote_format::DType::{F32, I8, I32, I64};
 
 use crate::error::Result;
 use crate::graph::{Binary, Epilogue, Graph, Id, Node, Op};

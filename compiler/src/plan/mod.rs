@@ -1,6 +1,6 @@
 //! Gives each buffer a place in the scratch.
 //!
-//! A step that can work in place takes over its input's buffer if nothing reads that later.
+//! An instruction that can work in place takes over its input's buffer if nothing reads that later.
 //! The rest is greedy: each goes to the lowest offset that is free for its lifetime. Two orders are
 //! tried: largest first, and outwards from the fullest moment, which suits a chain of layers.
 
@@ -8,11 +8,11 @@ mod occupancy;
 
 use std::cmp::Reverse;
 
-use qmote::format::bookkeeping_bytes;
+use qmote_format::bookkeeping_bytes;
 
 use self::occupancy::Occupancy;
-use crate::Target;
 use crate::lower::{Place, Program};
+use crate::target::TargetSpec;
 
 pub struct Plan {
     /// The offset of each buffer.
@@ -21,17 +21,17 @@ pub struct Plan {
     pub bytes: usize,
 }
 
-/// When a buffer is first and last in use. Time 0 is before the run; step `i` is time `i + 1`.
+/// When a buffer is first and last in use. Time 0 is before the run; instruction `i` is time `i + 1`.
 #[derive(Clone, Copy)]
 struct Lifetime {
     first: usize,
     last: usize,
 }
 
-pub fn plan(program: &Program, target: Target) -> Plan {
+pub fn plan(program: &Program, target: TargetSpec) -> Plan {
     // The runtime keeps the start of the scratch for itself.
     let start = bookkeeping_bytes(program.formulas.records.len(), program.inputs.len());
-    let alignment = target.alignment();
+    let alignment = target.alignment;
     let mut lifetimes = lifetimes(program);
     let owners = share_in_place(program, &mut lifetimes);
 
@@ -53,7 +53,7 @@ pub fn plan(program: &Program, target: Target) -> Plan {
 
 /// When the most bytes of `buffers` are in use.
 fn fullest_time(program: &Program, lifetimes: &[Lifetime], buffers: &[usize]) -> usize {
-    let mut changes = vec![0_i64; program.steps.len() + 3];
+    let mut changes = vec![0_i64; program.instructions.len() + 3];
     for &buffer in buffers {
         changes[lifetimes[buffer].first] += program.buffers[buffer] as i64;
         changes[lifetimes[buffer].last + 1] -= program.buffers[buffer] as i64;
@@ -73,7 +73,7 @@ fn place(
     start: usize,
     alignment: usize,
 ) -> Plan {
-    let mut occupancy = Occupancy::new(program.steps.len() + 2);
+    let mut occupancy = Occupancy::new(program.instructions.len() + 2);
     let mut plan = Plan { offsets: vec![start; lifetimes.len()], bytes: start };
     for &buffer in order {
         let (Lifetime { first, last }, bytes) = (lifetimes[buffer], program.buffers[buffer]);
@@ -88,7 +88,7 @@ fn place(
 }
 
 fn lifetimes(program: &Program) -> Vec<Lifetime> {
-    let end = program.steps.len() + 1;
+    let end = program.instructions.len() + 1;
     let mut lifetimes = vec![Lifetime { first: end, last: 0 }; program.buffers.len()];
     let mut touch = |place: &Place, time: usize| {
         if let Some(lifetime) = place.buffer().map(|buffer| &mut lifetimes[buffer]) {
@@ -96,8 +96,8 @@ fn lifetimes(program: &Program) -> Vec<Lifetime> {
         }
     };
     program.inputs.iter().for_each(|port| touch(&port.place, 0));
-    for (index, step) in program.steps.iter().enumerate() {
-        step.operands.iter().for_each(|place| touch(place, index + 1));
+    for (index, instruction) in program.instructions.iter().enumerate() {
+        instruction.operands().for_each(|place| touch(place, index + 1));
     }
     program.outputs.iter().for_each(|port| touch(&port.place, end));
     lifetimes
@@ -106,9 +106,10 @@ fn lifetimes(program: &Program) -> Vec<Lifetime> {
 /// For each buffer, the one whose place it uses. That one's lifetime grows to cover both.
 fn share_in_place(program: &Program, lifetimes: &mut [Lifetime]) -> Vec<usize> {
     let mut owners: Vec<usize> = (0..program.buffers.len()).collect();
-    for (index, step) in program.steps.iter().enumerate().filter(|(_, step)| step.in_place) {
-        let [Place::Buffer { index: output, bytes, .. }, _, first, others @ ..] =
-            &step.operands[..]
+    for (index, instruction) in program.instructions.iter().enumerate() {
+        let in_place = instruction.opcode.description().in_place;
+        let (true, [Place::Buffer { index: output, bytes, .. }, _], [first, others @ ..]) =
+            (in_place, &instruction.outputs, &instruction.inputs[..])
         else {
             continue;
         };

@@ -1,7 +1,8 @@
 //! What `qmote compare` needs of a run in progress.
 
+use qmote_format::{Operand, Size};
+
 use super::Instance;
-use crate::format::{Operand, Size};
 use crate::sizes::Sizes;
 
 impl Instance<'_> {

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use crate::operators::Outcome;
+use crate::ops::Outcome;
 
 #[derive(Clone, Copy)]
 pub struct ThreadPool<'a>(PhantomData<&'a ()>);

@@ -1,10 +1,11 @@
-//! Shares the work of one operator among threads.
+//! Shares the work of one instruction among threads.
 //!
-//! Operators last microseconds, and waking a thread takes longer than many of them. So workers
+//! Instructions last microseconds, and waking a thread takes longer than many of them. So workers
 //! poll for a moment after each offer of work, and the caller polls for them to finish.
 //!
 //! Another process may have a worker's core for milliseconds. So no part belongs to a worker until
 //! it takes it: the caller does all that is left, and waits only for parts that are under way.
+//! If such a wait has cost more than sharing could gain, it works alone for a while.
 
 extern crate std;
 
@@ -21,7 +22,7 @@ use std::vec::Vec;
 use bytemuck::Pod;
 use qmote_kernels::mailbox::{self, Lender, Mailbox};
 
-use crate::operators::Outcome;
+use crate::ops::Outcome;
 use crate::{Error, Model};
 
 /// An idle worker stays awake for one to two times this.
@@ -30,13 +31,17 @@ const LINGER: Duration = Duration::from_millis(1);
 const PATIENCE: Duration = Duration::from_micros(200);
 /// How long the caller sleeps at a time after that.
 const NAP: Duration = Duration::from_micros(50);
+/// Callers work alone for this many times what a wait has lost, so waits add at most a quarter.
+const BACKOFF: u32 = 4;
+/// A longer wait says nothing about the cores: the process may have been suspended.
+const LONGEST_LOSS: Duration = Duration::from_millis(25);
 /// The least work that pays for handing it to another thread, in int8 multiply-adds.
 const LEAST_SHARE: usize = 400_000;
 /// Mailboxes are allocated before any thread starts, so an absurd count is refused first.
 const MOST_THREADS: usize = 1 << 16;
 const CACHE_LINE: usize = 64;
 
-/// Threads that share the large operators of a run. They change the speed, and never a value.
+/// Threads that share the large instructions of a run. They change the speed, and never a value.
 ///
 /// Any number of models and instances can use the same threads. Unlike a run on one thread, a
 /// shared run allocates.
@@ -54,6 +59,8 @@ pub struct Threads {
     /// All but the caller.
     workers: Vec<JoinHandle<()>>,
     shared: Arc<Shared>,
+    /// No work is offered before this time.
+    alone_until: Mutex<Instant>,
 }
 
 struct Shared {
@@ -80,7 +87,8 @@ impl Threads {
         }
         let mailboxes = (1..count).map(|_| Mailbox::default()).collect();
         let shared = Arc::new(Shared { mailboxes, closing: AtomicBool::new(false) });
-        let mut threads = Self { workers: Vec::new(), shared };
+        let mut threads =
+            Self { workers: Vec::new(), shared, alone_until: Mutex::new(Instant::now()) };
         for index in 0..count - 1 {
             let shared = Arc::clone(&threads.shared);
             let builder = thread::Builder::new().name(std::format!("qmote-{index}"));
@@ -97,6 +105,10 @@ impl Threads {
 
     /// Does `own`, and meanwhile offers `job` to this many workers, which may never come to it.
     fn with_help(&self, helpers: usize, job: impl Fn() + Sync, own: impl FnOnce()) {
+        let start = Instant::now();
+        if self.alone_until.try_lock().is_ok_and(|until| start < *until) {
+            return own();
+        }
         let panic = Mutex::new(None);
         let job = || {
             if let Err(payload) = std::panic::catch_unwind(AssertUnwindSafe(&job)) {
@@ -107,10 +119,17 @@ impl Threads {
             for index in core::iter::from_fn(|| lender.offer()).take(helpers) {
                 self.workers[index].thread().unpark();
             }
-            let start = Instant::now();
             own();
             lender.withdraw();
-            wait(lender, start);
+            let own = start.elapsed();
+            // Alone, the caller would have needed at most this much longer.
+            let saved = own.saturating_mul(helpers as u32).max(PATIENCE);
+            let lost = wait(lender, own).saturating_sub(saved);
+            if !lost.is_zero()
+                && let Ok(mut until) = self.alone_until.try_lock()
+            {
+                *until = Instant::now() + BACKOFF * lost.min(LONGEST_LOSS);
+            }
         });
         if let Ok(Some(payload)) = panic.into_inner() {
             std::panic::resume_unwind(payload);
@@ -132,12 +151,12 @@ fn serve(mailbox: &Mailbox, closing: &AtomicBool) {
     }
 }
 
-/// Waits for the workers that have taken a part. The caller began its own at `start`.
-fn wait(lender: &Lender, start: Instant) {
+/// Waits for the workers that have taken a part, and returns for how long. The caller's own parts
+/// took `own`.
+fn wait(lender: &Lender, own: Duration) -> Duration {
     // A worker that is running needs no longer than the caller did. Yielding meanwhile would hand
     // another process the core for a whole time slice.
-    let own = start.elapsed();
-    let limit = own + own.max(PATIENCE);
+    let (start, limit) = (Instant::now(), own.max(PATIENCE));
     while lender.is_out() {
         match start.elapsed() < limit {
             true => core::hint::spin_loop(),
@@ -145,6 +164,7 @@ fn wait(lender: &Lender, start: Instant) {
             false => thread::sleep(NAP),
         }
     }
+    start.elapsed()
 }
 
 impl Drop for Threads {
@@ -165,14 +185,14 @@ impl fmt::Debug for Threads {
 }
 
 impl<'a> Model<'a> {
-    /// The same model, with its large operators shared among these threads.
+    /// The same model, with its large instructions shared among these threads.
     #[must_use]
     pub fn with_threads(self, threads: &'a Threads) -> Self {
         Self { pool: ThreadPool(Some(threads)), ..self }
     }
 }
 
-/// The threads that an operator may use, if any.
+/// The threads that an instruction may use, if any.
 #[derive(Clone, Copy)]
 pub struct ThreadPool<'a>(Option<&'a Threads>);
 
@@ -215,5 +235,4 @@ impl ThreadPool<'_> {
 }
 
 #[cfg(test)]
-#[path = "tests.rs"]
 mod tests;

@@ -101,7 +101,7 @@ impl Packed {
 
     /// The operator of each step, as `qmote inspect` shows it.
     pub fn operators(&self) -> Vec<String> {
-        Summary::new(&self.model()).steps.into_iter().map(|step| step.operator).collect()
+        Summary::new(&self.model()).instructions.into_iter().map(|step| step.operator).collect()
     }
 }
 

@@ -45,7 +45,7 @@ fn start(weights: &[(&str, &[usize])]) -> Onnx {
     model
 }
 
-/// DynamicGemm layers with Relu, then Softmax.
+/// Dense layers with Relu, then Softmax.
 pub fn perceptron(layers: usize) -> Onnx {
     let mut model = start(&[("w", &[WIDTH, WIDTH]), ("b", &[WIDTH])]);
     model.node("h0 = Identity(x)");

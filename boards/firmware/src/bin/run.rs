@@ -3,7 +3,7 @@
 #![no_std]
 #![no_main]
 
-use qmote::operators::{Routine, routine};
+use qmote::ops::{Routine, routine};
 use qmote::{Instance, Model};
 use qmote_board_firmware::protocol::{self, Settings};
 use semihosting::io::{Stdout, Write, stdout};
@@ -18,7 +18,7 @@ const ROUTINES: &[Routine] = {
     /// Each code has five digits.
     const WIDTH: usize = 6;
     &{
-        let mut routines = [qmote::operators::ALL[0]; CODES.len() / WIDTH];
+        let mut routines = [qmote::ops::ALL[0]; CODES.len() / WIDTH];
         let (mut index, mut code) = (0, 0);
         while index < CODES.len() {
             match CODES[index] {

@@ -1,7 +1,7 @@
 //! Operations on each code or pair of codes.
 
-use qmote::ElementType::{F32, I8, I64};
-use qmote::operators::QOperation;
+use qmote_format::DType::{F32, I8, I64};
+use qmote_format::instructions::QOperation;
 use qmote_kernels::Quantization;
 use qmote_kernels::quantized::{Multiplier, QPair};
 
@@ -21,7 +21,7 @@ impl Graph {
     /// Quantizes floats, with halves rounded away from 0.
     pub fn encode(&mut self, x: Id, quantization: Quantization) -> Result<Id> {
         self.expect(x, &[F32])?;
-        let op = Op::Quantized(QOp::Encode(quantization));
+        let op = Op::Quantized(QOp::QuantizeTiesAway(quantization));
         self.each([x], |graph, [x], shape| graph.add(op, &[x], I8, shape))
     }
 

@@ -1,6 +1,6 @@
 //! LSTM on 8-bit codes, with 16-bit gates and cells.
 
-use qmote::ElementType::I8;
+use qmote_format::DType::I8;
 use qmote_kernels::quantized::{Multiplier, OutputStage};
 
 use super::{Layer, OutputQuantization, QOp, QTensor, multiplier};

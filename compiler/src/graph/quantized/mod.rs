@@ -17,7 +17,7 @@ pub use activations::Activation;
 pub use elementwise::sum_resolution;
 pub use lstm::{Lstm, Memory};
 pub use product::Layer;
-use qmote::operators::QOperation;
+use qmote_format::instructions::QOperation;
 use qmote_kernels::Quantization;
 use qmote_kernels::quantized::{Multiplier, OutputStage, QPair};
 
@@ -27,13 +27,13 @@ use crate::error::{Result, decline_unless};
 #[derive(Clone, Debug, PartialEq)]
 pub enum QOp {
     /// Of rows, or of the windows of images.
-    Product {
-        sums: Arc<Sums>,
+    Gemm {
+        layer: Arc<QLayer>,
         window: Option<Arc<Window>>,
     },
     /// The weights have a row for each tap.
     Depthwise {
-        sums: Arc<Sums>,
+        layer: Arc<QLayer>,
         window: Arc<Window>,
     },
     /// Of `i32` sums.
@@ -55,7 +55,7 @@ pub enum QOp {
     /// What each byte becomes.
     Table(Arc<[u8; 256]>),
     /// Of floats, with halves rounded away from 0.
-    Encode(Quantization),
+    QuantizeTiesAway(Quantization),
     /// Of codes and a state. The second result is the last state.
     Lstm(Arc<Lstm>),
 }
@@ -63,7 +63,7 @@ pub enum QOp {
 impl QOp {
     pub fn window(&self) -> Option<&Window> {
         match self {
-            Self::Product { window, .. } => window.as_deref(),
+            Self::Gemm { window, .. } => window.as_deref(),
             Self::Depthwise { window, .. } | Self::Pool { window, .. } => Some(window),
             _ => None,
         }
@@ -72,7 +72,7 @@ impl QOp {
 
 /// The constants of a product.
 #[derive(Debug, PartialEq)]
-pub struct Sums {
+pub struct QLayer {
     /// The zero point of the input.
     pub zero: i8,
     /// In a node, they have no zero points.

@@ -1,6 +1,6 @@
 //! Pooling and reductions.
 
-use qmote::ElementType::I8;
+use qmote_format::DType::I8;
 use qmote_kernels::quantized::{Multiplier, OutputStage};
 
 use super::{Merge, OutputQuantization, QOp, QTensor, multiplier};

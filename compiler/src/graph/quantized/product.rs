@@ -1,9 +1,9 @@
-//! DynamicGemm layers and convolutions.
+//! Fully connected layers and convolutions.
 
-use qmote::ElementType::{I8, I32};
+use qmote_format::DType::{I8, I32};
 use qmote_kernels::quantized::OutputStage;
 
-use super::{OutputQuantization, QOp, QTensor, Requantization, Sums, gain};
+use super::{OutputQuantization, QLayer, QOp, QTensor, Requantization, gain};
 use crate::error::{Result, decline_unless, ensure};
 use crate::graph::{Binary, Graph, Id, Op, Tensor, Weights, Window, WindowAxis};
 
@@ -17,7 +17,7 @@ pub struct Layer {
 
 impl Layer {
     /// Fails if, for some input, a sum leaves 32 bits.
-    pub(super) fn sums(self, zero: i8, output: OutputQuantization) -> Result<Sums> {
+    pub(super) fn sums(self, zero: i8, output: OutputQuantization) -> Result<QLayer> {
         let Self { weights, bias, factors } = self;
         decline_unless!(weights.columns > 0 && weights.depth > 0, "it has no weights");
         ensure!(bias.len() == weights.columns, "it needs a bias for each of its channels");
@@ -38,7 +38,7 @@ impl Layer {
         }
         let requantization =
             Requantization { bias, multipliers, output_stage: output.output_stage };
-        Ok(Sums { zero, weights, requantization })
+        Ok(QLayer { zero, weights, requantization })
     }
 }
 
@@ -59,7 +59,7 @@ impl Graph {
             return self.requantize(raw, sums.requantization);
         }
         let shape = self.product_shape(x.id, &sums.weights, window.as_ref())?;
-        let op = QOp::Product { sums: sums.into(), window: window.map(Into::into) };
+        let op = QOp::Gemm { layer: sums.into(), window: window.map(Into::into) };
         self.add(Op::Quantized(op), &[x.id], I8, shape)
     }
 
@@ -82,7 +82,8 @@ impl Graph {
         }
         let channels = self.unify(&self[images].shape[3].clone(), &columns.into())?;
         let shape = window.result(&self[images].shape, channels);
-        let op = QOp::Depthwise { sums: layer.sums(x.zero, output)?.into(), window: window.into() };
+        let op =
+            QOp::Depthwise { layer: layer.sums(x.zero, output)?.into(), window: window.into() };
         self.add(Op::Quantized(op), &[images], I8, shape)
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use qmote::ElementType::I8;
+use qmote_format::DType::I8;
 use qmote_kernels::Quantization;
 use qmote_kernels::quantized::Multiplier;
 

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 
 use bytes::Bytes;
-use qmote::ElementType;
+use qmote_format::DType;
 
 use super::{Model, proto, tensor};
 use crate::error::{Result, bail, ensure, error, list};
@@ -166,7 +166,7 @@ impl<'a> Node<'a> {
         Ok(self.int(name)?.map_or(default, |value| value != 0))
     }
 
-    pub fn element(&self, name: &str) -> Result<Option<ElementType>> {
+    pub fn element(&self, name: &str) -> Result<Option<DType>> {
         self.int(name)?.filter(|&data_type| data_type != 0).map(tensor::element_type).transpose()
     }
 

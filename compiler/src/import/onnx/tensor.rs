@@ -1,6 +1,6 @@
 //! Reads constants, from the model file or from a file beside it.
 
-use qmote::ElementType::{self, *};
+use qmote_format::DType::{self, *};
 
 use super::external::DataFiles;
 use super::proto;
@@ -8,7 +8,7 @@ use crate::error::{Result, Within, bail, error};
 use crate::graph::{Tensor, to_bytes};
 
 /// The element type with this `TensorProto.DataType` number.
-pub fn element_type(data_type: i64) -> Result<ElementType> {
+pub fn element_type(data_type: i64) -> Result<DType> {
     let name = match data_type {
         1 => return Ok(F32),
         2 => return Ok(U8),
@@ -51,7 +51,7 @@ fn decode(tensor: &proto::Tensor, files: &DataFiles) -> Result<Tensor> {
         I64 => to_bytes(&tensor.int64_data),
         I32 => to_bytes(&tensor.int32_data),
         F16 => narrow.flat_map(|&bits| (bits as u16).to_le_bytes()).collect(),
-        _ => narrow.map(|&value| value as u8).collect(),
+        I8 | U8 | Bool => narrow.map(|&value| value as u8).collect(),
     };
     Tensor::from_file(element, shape, bytes)
 }

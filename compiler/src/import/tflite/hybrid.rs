@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use qmote::ElementType::{F32, U8};
+use qmote_format::DType::{F32, U8};
 
 use super::schema::{Subgraph, Tensor};
 

@@ -1,6 +1,6 @@
 //! One operator of a subgraph, as its importer sees it.
 
-use qmote::ElementType::I8;
+use qmote_format::DType::I8;
 
 use super::options::{Bounds, OperatorOptions, OptionsOf};
 use super::schema::{Operator, Subgraph, Tensor};

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use bytes::Bytes;
-use qmote::{ElementType, MAX_RANK};
+use qmote::MAX_RANK;
+use qmote_format::DType;
 
 use super::names;
 use super::table::{Reader, Table, damaged};
@@ -69,8 +70,8 @@ impl Tensor {
     /// The type of a handle to a variable.
     pub const RESOURCE: i8 = 13;
 
-    pub fn element(&self) -> Option<ElementType> {
-        use ElementType::*;
+    pub fn element(&self) -> Option<DType> {
+        use DType::*;
         let known = [(0, F32), (1, F16), (2, I32), (3, U8), (4, I64), (6, Bool), (9, I8)];
         known.into_iter().find(|&(kind, _)| kind == self.kind).map(|(_, element)| element)
     }

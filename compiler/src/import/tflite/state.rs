@@ -1,6 +1,6 @@
 //! `--state` between an output and an input that hold codes.
 
-use qmote::ElementType::{I8, U8};
+use qmote_format::DType::{I8, U8};
 
 use super::options::UNBOUNDED;
 use super::schema::Tensor;

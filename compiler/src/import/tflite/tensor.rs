@@ -1,6 +1,6 @@
 //! The values and the quantization of a file's tensors, checked.
 
-use qmote::ElementType::{F32, I8, U8};
+use qmote_format::DType::{F32, I8, U8};
 use qmote_kernels::Quantization;
 
 use super::schema::Tensor;

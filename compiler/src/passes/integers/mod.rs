@@ -16,8 +16,8 @@ mod table;
 
 use std::ops::Range;
 
-use qmote::ElementType::I8;
-use qmote::operators::QOperation;
+use qmote_format::DType::I8;
+use qmote_format::instructions::QOperation;
 use qmote_kernels::Quantization;
 use qmote_kernels::functions::FunctionId;
 use qmote_kernels::quantized::Multiplier;

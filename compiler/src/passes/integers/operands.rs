@@ -1,6 +1,6 @@
 //! Finds the codes behind a float value.
 
-use qmote::ElementType::F32;
+use qmote_format::DType::F32;
 use qmote_kernels::Quantization;
 
 use crate::error::{OrDecline, Result, decline_unless};

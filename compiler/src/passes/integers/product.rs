@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use qmote::ElementType::F32;
+use qmote_format::DType::F32;
 
 use super::operands::{coded, source, through, values};
 use super::{Goal, TOLERANCE};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use qmote::ElementType::F32;
+use qmote_format::DType::F32;
 
 use super::operands::{coded, number, values};
 use super::{DEEPEST, Goal};

@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 use std::time::Duration;
 
-use qmote::format::{Header, Operand, Space, Step, checksum};
+use qmote::format::{Header, Operand, Space, checksum};
 use qmote::{Error, Model};
 use qmote_compiler::{AlignedBytes, Quantize, Target};
 use qmote_model_tests::untrusted::{load_and_run, pack_and_run};
@@ -12,7 +12,7 @@ use qmote_model_tests::{pack, samples, up_to};
 /// The offsets of the words that are not weights.
 fn structure(model: Model) -> Vec<usize> {
     let file = model.file();
-    let steps = file.table::<Step>(file.header.steps).iter();
+    let steps = file.instructions().iter();
     let operands = steps.flat_map(|step| file.table::<Operand>(step.operands));
     let weights: Vec<_> = operands.filter(|operand| operand.space() == Space::File).collect();
     let words = (0..file.bytes.len() - 3).step_by(4);
@@ -51,7 +51,7 @@ fn a_step_with_nothing_to_do_ends_whatever_its_other_sizes() {
         }
         let whole = AlignedBytes::from(&std::fs::read(&path).unwrap()[..]);
         let file = Model::new(&whole).unwrap().file();
-        for step in file.table::<Step>(file.header.steps) {
+        for step in file.instructions() {
             let start = step.parameters.offset as usize;
             let words = (start..start + file.table::<u8>(step.parameters).len()).step_by(4);
             for (empty, huge) in words.clone().flat_map(|a| words.clone().map(move |b| (a, b))) {

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use qmote::format::Feature;
-use qmote::operators::{Operator, function_code, layout_code};
+use qmote::format::{Opcode, function_code, layout_code};
 use qmote::{ElementType, Instance, KernelSet, Model, f16};
 use qmote_compiler::AlignedBytes;
 use qmote_kernels::Layout;
@@ -67,7 +67,7 @@ fn frozen_files_give_their_recorded_bits() {
 
 #[test]
 fn frozen_files_use_every_operator_function_and_layout() {
-    let operators = Operator::ALL.iter().map(|&operator| operator as u16);
+    let operators = Opcode::ALL.iter().map(|&operator| operator as u16);
     // That one is a part of Softmax, and no file names it.
     let functions = FunctionId::ALL.iter().filter(|&&function| function != FunctionId::ExpBelow);
     let functions = functions.map(|&function| function_code(function));

@@ -1,6 +1,6 @@
 //! The operators of transformers. They are imported spelled out, so that one pass serves both forms.
 
-use qmote::ElementType::{Bool, F16, F32};
+use qmote_format::DType::{Bool, F16, F32};
 
 use super::indexing::diagonals;
 use super::{Node, Operator, Outputs, one, operator, required};

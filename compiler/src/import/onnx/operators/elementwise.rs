@@ -1,6 +1,6 @@
 //! Operators on several tensors that broadcast.
 
-use qmote::ElementType::{self, F32};
+use qmote_format::DType::{self, F32};
 use qmote_kernels::functions::FunctionId;
 
 use super::{Node, Operator, Outputs, one, operator, required};
@@ -74,7 +74,7 @@ fn logical(graph: &mut Graph, node: &Node, operation: Binary) -> Outputs {
     one(graph.logical(operation, node.input(0)?, node.input(1)?))
 }
 
-fn cast(graph: &mut Graph, node: &Node, to: ElementType) -> Outputs {
+fn cast(graph: &mut Graph, node: &Node, to: DType) -> Outputs {
     // These two concern only 8-bit floats, which are refused as a type.
     node.int("saturate")?;
     node.choice("round_mode", &[("up", ()), ("down", ()), ("nearest", ())])?;

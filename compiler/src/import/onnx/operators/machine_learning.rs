@@ -1,6 +1,6 @@
 //! What skl2onnx wraps around a network, and its linear models.
 
-use qmote::ElementType::F32;
+use qmote_format::DType::F32;
 use qmote_kernels::functions::FunctionId;
 
 use super::{Node, Operator, Outputs, one, operator, reduction, required};

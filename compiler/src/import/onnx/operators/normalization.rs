@@ -1,7 +1,7 @@
 //! Operators that rescale a tensor by its own statistics, or by stored ones. The norms are imported
 //! spelled out, so that one pass serves both forms.
 
-use qmote::ElementType::{F16, F32};
+use qmote_format::DType::{F16, F32};
 use qmote_kernels::functions::FunctionId;
 
 use super::{Node, Operator, Outputs, one, operator, required};

@@ -1,7 +1,7 @@
 //! The operator form of static quantization. Each is imported spelled out, as a float operator
 //! between quantizers, so that one pass serves both forms.
 
-use qmote::ElementType::{F32, I8, I32, U8};
+use qmote_format::DType::{F32, I8, I32, U8};
 
 use super::quantized::signed_zeros;
 use super::{Node, Operator, Outputs, normalization, one, operator, spelled_out};

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use qmote::ElementType::{self, *};
+use qmote_format::DType::{self, *};
 
 use super::{Node, Operator, Outputs, one, operator};
 use crate::error::{Result, bail, ensure};
@@ -30,18 +30,14 @@ pub const OPERATORS: &[Operator] = &[
 ];
 
 /// The signed zero points that go with codes of type `element`: those given, or else its 0.
-pub fn signed_zeros(graph: &mut Graph, zeros: Option<Id>, element: ElementType) -> Result<Id> {
+pub fn signed_zeros(graph: &mut Graph, zeros: Option<Id>, element: DType) -> Result<Id> {
     let Some(zeros) = zeros else { return graph.scalar(if element == U8 { i8::MIN } else { 0 }) };
     graph.expect(zeros, &[element])?;
     graph.with_sign(zeros, I8)
 }
 
 /// Vectors of scales and signed zero points, and the axes of `x` that they run along.
-fn channels(
-    graph: &mut Graph,
-    node: &Node,
-    element: ElementType,
-) -> Result<([Id; 2], Range<usize>)> {
+fn channels(graph: &mut Graph, node: &Node, element: DType) -> Result<([Id; 2], Range<usize>)> {
     node.only("block_size", 0)?;
     let (x, scales) = (node.input(0)?, node.input(1)?);
     graph.expect(scales, &[F32, F16])?;
@@ -141,7 +137,7 @@ pub fn integer_product(
 }
 
 /// Codes less their zero points, in a type that holds the difference.
-pub fn centred(graph: &mut Graph, codes: Id, zeros: Id, element: ElementType) -> Result<Id> {
+pub fn centred(graph: &mut Graph, codes: Id, zeros: Id, element: DType) -> Result<Id> {
     let (codes, zeros) = (graph.cast(codes, element)?, graph.cast(zeros, element)?);
     graph.binary(Binary::Sub, codes, zeros)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use qmote::ElementType::*;
+use qmote_format::DType::*;
 
 use super::quantized::{constant_weights, integer_product, scale, signed_zeros};
 use super::{Node, Operator, Outputs, operator};

@@ -1,6 +1,6 @@
 //! Operators that merge the elements along some axes.
 
-use qmote::ElementType::{F32, I64};
+use qmote_format::DType::{F32, I64};
 use qmote_kernels::functions::FunctionId;
 
 use super::{Node, Operator, Outputs, one, operator};

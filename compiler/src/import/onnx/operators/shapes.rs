@@ -1,6 +1,6 @@
 //! Operators that make a tensor from nothing, or from sizes.
 
-use qmote::ElementType::{F16, F32};
+use qmote_format::DType::*;
 
 use super::{Node, Operator, Outputs, one, operator, required};
 use crate::error::{Result, bail, ensure, error};
@@ -50,7 +50,7 @@ fn range(graph: &mut Graph, node: &Node) -> Outputs {
     let length = match element {
         F32 => float_length(graph, node)?,
         F16 => bail!("it takes f32 or integers, not f16"),
-        _ => integer_length(graph, node)?,
+        I8 | U8 | I32 | I64 | Bool => integer_length(graph, node)?,
     };
     let (indices, step) = (graph.count_up(length, element)?, graph.reshape(step, Vec::new())?);
     let (offsets, start) =

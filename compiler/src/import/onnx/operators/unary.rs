@@ -1,7 +1,7 @@
 //! Functions of one element.
 
-use qmote::ElementType::{F16, F32};
 use qmote::f16;
+use qmote_format::DType::{F16, F32};
 use qmote_kernels::functions::FunctionId::{self, *};
 
 use super::{Node, Operator, Outputs, one, operator};

@@ -1,7 +1,7 @@
 //! Convolutions and pooling. ONNX puts channels first and the runtime last, so each is imported
 //! between two transposes; those of neighbouring layers cancel.
 
-use qmote::ElementType::*;
+use qmote_format::DType::*;
 
 use super::quantized::{centred, constant_weights, signed_zeros};
 use super::{Node, Operator, Outputs, one, operator, required};

@@ -1,6 +1,6 @@
 //! Operators on pairs of elements.
 
-use qmote::operators::QOperation;
+use qmote_format::instructions::QOperation;
 
 use super::{NO_CODES, Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::graph::{Binary, Graph};

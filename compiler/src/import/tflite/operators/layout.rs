@@ -1,6 +1,6 @@
 //! Operators that rearrange elements, or make them from sizes. Codes keep their values.
 
-use qmote::ElementType::{I32, I64};
+use qmote_format::DType::{I32, I64};
 
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::graph::{Binary, Dim, Graph, axes, axis};

@@ -1,6 +1,6 @@
 //! Comparisons, and what takes their results.
 
-use qmote::ElementType::{I32, I64};
+use qmote_format::DType::{I32, I64};
 
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::Result;

@@ -43,7 +43,7 @@ const VARIABLES: &[Operator] = &[
     Operator { name: "CALL_ONCE", import: Import::CallOnce, limits: "It runs at pack time" },
     Operator { name: "VAR_HANDLE", import: Import::Handle, limits: "" },
     Operator { name: "READ_VARIABLE", import: Import::Read, limits: "" },
-    Operator { name: "ASSIGN_VARIABLE", import: Import::Assign, limits: "QOp shapes" },
+    Operator { name: "ASSIGN_VARIABLE", import: Import::Assign, limits: "Fixed shapes" },
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Operator> {

@@ -1,6 +1,6 @@
 //! Products with weights: in float, in static int8, or hybrid, with int8 weights between floats.
 
-use qmote::ElementType::{F32, I8, I32};
+use qmote_format::DType::{F32, I8, I32};
 use qmote_kernels::Quantization;
 
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};

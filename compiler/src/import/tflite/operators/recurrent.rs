@@ -1,7 +1,7 @@
 //! The fused LSTM: in float, hybrid, or in int8 with a 16-bit cell. As in TFLite, its state carries
 //! over from run to run.
 
-use qmote::ElementType::{F32, I8, I32};
+use qmote_format::DType::{F32, I8, I32};
 
 use super::product::{factor, hybrid_product};
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};

@@ -1,6 +1,6 @@
 //! Operators that work along whole axes.
 
-use qmote::ElementType::{F32, I64};
+use qmote_format::DType::{F32, I64};
 use qmote_kernels::functions::FunctionId;
 
 use super::{NO_CODES, Node, Operator, OptionsOf, Outputs, one, operator};

@@ -1,6 +1,6 @@
 //! Operators that change the height and the width of images. Codes keep their scale.
 
-use qmote::ElementType::{F32, I8};
+use qmote_format::DType::{F32, I8};
 
 use super::window::image;
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};

@@ -1,6 +1,6 @@
 //! Operators on each element, and conversions.
 
-use qmote::ElementType::{F16, F32};
+use qmote_format::DType::{F16, F32};
 use qmote_kernels::functions::FunctionId::{self, *};
 
 use super::{NO_CODES, Node, Operator, OptionsOf, Outputs, one, operator};

@@ -1,0 +1,73 @@
+//! What each target prefers. No stage asks which target it has; it asks this.
+
+use qmote_format::Blocking;
+use qmote_format::instructions::AttentionParams;
+use qmote_kernels::{COLUMN_BLOCK, Layout};
+
+use crate::Target;
+
+/// The choices that change a model's speed and size on one kind of core, and never a value.
+#[derive(Clone, Copy)]
+pub struct TargetSpec {
+    /// Of int8 weights.
+    pub layout: Layout,
+    /// Tensors and large weights start at multiples of this.
+    pub alignment: usize,
+    pub blocking: Blocking,
+    /// Whether a static GEMM's bias takes in the zero point of its input. That saves the column sums
+    /// in flash, and the time to apply them. The kernels of phones and hosts need those anyway.
+    pub folds_zero_points: bool,
+    /// The words of workspace that the kernel of a static GEMM wants for `[rows, depth, columns]`.
+    pub kernel_words: fn([usize; 3]) -> usize,
+    /// Whether the file names the results of layers, for `qmote compare`.
+    pub keeps_probes: bool,
+}
+
+/// Phones and hosts: cache lines, and blocks that stay in a cache. Both numbers of rows are whole
+/// tiles for every kernel.
+const HOST: TargetSpec = TargetSpec {
+    layout: Layout::Nr16Kr4,
+    alignment: 64,
+    blocking: Blocking {
+        im2col_rows: [48, 192],
+        im2col_bytes: 128 * 1024,
+        queries: AttentionParams::MOST_QUERIES,
+    },
+    folds_zero_points: false,
+    kernel_words: |[rows, _, columns]| {
+        let (row_block, accumulators) = (24, 3 * 1024);
+        let height = (accumulators / columns / row_block).max(1) * row_block;
+        (height.min(rows) * columns).max(COLUMN_BLOCK)
+    },
+    keeps_probes: true,
+};
+
+/// A board has no memory to spare, and gains nothing from more rows than a kernel's tile.
+const HELIUM: TargetSpec = TargetSpec {
+    layout: Layout::Nr4Kr16,
+    alignment: 8,
+    blocking: Blocking { im2col_rows: [4, 4], im2col_bytes: 0, queries: 1 },
+    folds_zero_points: true,
+    kernel_words: |_| COLUMN_BLOCK,
+    keeps_probes: false,
+};
+
+/// A core without vectors widens three rows at a time to 16 bits.
+const SCALAR_BOARD: TargetSpec = TargetSpec {
+    layout: Layout::Nr4Kr4,
+    kernel_words: |[rows, depth, _]| {
+        let widened = if rows >= 3 { 3 * 2 * depth.div_ceil(4) } else { 0 };
+        widened.max(COLUMN_BLOCK)
+    },
+    ..HELIUM
+};
+
+impl Target {
+    pub(crate) fn spec(self) -> TargetSpec {
+        match self {
+            Self::Any | Self::X86 | Self::Armv7 | Self::Aarch64 => HOST,
+            Self::CortexM0 | Self::CortexM4 => SCALAR_BOARD,
+            Self::CortexM55 => HELIUM,
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Instructions on each element, or on each pair of elements.
+//!
+//! Of a pair, `a = left[n]` and `b = right[at1]`, so only the right input is broadcast. The innermost
+//! `strides[1]` is 0 or 1, and `strides[0]` is not used.
+
+use half::f16;
+use qmote_kernels::quantized::QPair;
+
+use super::Axis;
+use crate::{Long, Size};
+
+/// What is done to two elements where there is no instruction for it. The discriminant is what a
+/// packed file stores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::CheckedBitPattern)]
+#[repr(u32)]
+pub enum Operation {
+    Add = 0,
+    Sub = 1,
+    Mul = 2,
+    /// Integers round toward zero, and give 0 when divided by 0.
+    Div = 3,
+    Min = 4,
+    Max = 5,
+    /// Integers round toward zero.
+    Pow = 6,
+    /// Comparisons give 1 or 0, in the type of their inputs.
+    Equal = 7,
+    Less = 8,
+    LessOrEqual = 9,
+}
+
+/// What is done to two quantized values, apart from adding them. The discriminant is what a packed
+/// file stores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::CheckedBitPattern)]
+#[repr(u32)]
+pub enum QOperation {
+    Sub = 0,
+    SquaredDifference = 1,
+    /// Of the values less their zero points; the multipliers of the inputs are not used.
+    Mul = 2,
+    /// As `Mul`. A divisor of 0 gives that end of the range, or the zero point for 0.
+    Div = 3,
+    /// The left value times the first multiplier where it is not negative, and else as `Mul`.
+    PRelu = 4,
+    /// Of the values as they are.
+    Min = 5,
+    Max = 6,
+}
+
+instructions! {
+    /// `x` in another element type.
+    Cast = 3 => {
+        parameters { length: Size, from: u32, to: u32 }
+        inputs { x: u8 }
+        output: u8,
+    }
+
+    /// `y[n] = chosen[at1]` if `condition[at0]` is not 0, else `otherwise[n]`.
+    Select = 17 => {
+        parameters {
+            /// 1, 2, 4 or 8.
+            element_bytes: u32,
+        }
+        list { axes: Axis }
+        inputs { otherwise: u8, condition: u8, chosen: u8 }
+        output: u8,
+        in_place: true,
+    }
+
+    /// The instruction's function of each element.
+    Unary = 11 => {
+        parameters { length: Size, constants: [f32; 2] }
+        inputs { x: f32 }
+        output: f32,
+        in_place: true,
+    }
+
+    /// `Unary` in `f32`, then rounded to `f16`.
+    UnaryF16 = 12 => {
+        parameters { length: Size, constants: [f32; 2] }
+        inputs { x: f16 }
+        output: f16,
+        in_place: true,
+    }
+
+    /// `table[x]`, so the quantized value -1 takes entry 255.
+    Table = 103 => {
+        parameters { length: Size }
+        inputs {
+            x: u8,
+            /// `[256]`
+            table: u8,
+        }
+        output: u8,
+        in_place: true,
+    }
+
+    /// `a + b`.
+    Add = 32,
+    /// `a - b`.
+    Sub = 33,
+    /// `b - a`.
+    SubFrom = 34,
+    /// `a * b`.
+    Mul = 35,
+    /// `a / b`.
+    Div = 36,
+    /// `b / a`.
+    DivInto = 37,
+    /// `min(a, b) + 0`; NaN if either is.
+    Min = 38,
+    /// `max(a, b) + 0`; NaN if either is.
+    Max = 39,
+    /// `floor(a / b)`, computed in `f64`.
+    FloorDiv = 43 => {
+        parameters {}
+        list { axes: Axis }
+        inputs { left: f32, right: f32 }
+        output: f32,
+        in_place: true,
+    }
+
+    /// `a^b`, by `pow` of the `libm` crate in `f64`, then toward zero and saturated.
+    PowI64 = 44 => {
+        parameters {}
+        list { axes: Axis }
+        inputs { left: Long, right: f32 }
+        output: Long,
+        in_place: true,
+    }
+
+    /// An `Operation` of `a` and `b`.
+    ArithmeticI32 = 40 => {
+        parameters { operation: u32 }
+        list { axes: Axis }
+        inputs { left: i32, right: i32 }
+        output: i32,
+        in_place: true,
+    }
+
+    /// An `Operation` of `a` and `b`.
+    ArithmeticI64 = 41 => {
+        parameters { operation: u32 }
+        list { axes: Axis }
+        inputs { left: Long, right: Long }
+        output: Long,
+        in_place: true,
+    }
+
+    /// An `Operation` of `a` and `b`, from `Pow` on.
+    ArithmeticF32 = 42 => {
+        parameters { operation: u32 }
+        list { axes: Axis }
+        inputs { left: f32, right: f32 }
+        output: f32,
+        in_place: true,
+    }
+
+    /// The sum of two quantized values.
+    QAdd = 100 => {
+        parameters { pair: QPair }
+        list { axes: Axis }
+        inputs { left: i8, right: i8 }
+        output: i8,
+        in_place: true,
+    }
+
+    /// A `QOperation` of two quantized values.
+    QBinary = 101 => {
+        parameters { operation: u32, pair: QPair }
+        list { axes: Axis }
+        inputs { left: i8, right: i8 }
+        output: i8,
+        in_place: true,
+    }
+}

@@ -1,0 +1,91 @@
+//! The instruction set, by family. The runtime's `ops` and the compiler's `lower` have a file of the
+//! same name for each.
+//!
+//! Tensors are dense and row-major. `y` is the output. A flag is a `u32` of 0 or 1.
+
+#![expect(missing_docs, reason = "the fields without a comment are what their names say")]
+
+mod attention;
+mod conv;
+mod elementwise;
+mod gemm;
+mod geometry;
+mod layout;
+mod norm;
+mod pool;
+mod quantize;
+mod reduce;
+mod rnn;
+
+pub use {
+    attention::*, conv::*, elementwise::*, gemm::*, geometry::*, layout::*, norm::*, pool::*,
+    quantize::*, reduce::*, rnn::*,
+};
+
+use crate::{Definition, Description, Record};
+
+/// Calls `$callback!` with the name of every instruction. The runtime makes its table of bodies from
+/// this, and the compiler its list of what it must be able to write.
+#[macro_export]
+macro_rules! with_instructions {
+    ($callback:ident) => {
+        $callback! {
+            Copy Store Gather Sizes Iota
+            Cast Select Unary UnaryF16 Table
+            Add Sub SubFrom Mul Div DivInto Min Max FloorDiv PowI64
+            ArithmeticI32 ArithmeticI64 ArithmeticF32 QAdd QBinary
+            FlipSign ComputeQuantParams Quantize QuantizeTiesAway Dequantize Requantize
+            MatMul MatMulI32 DynamicGemm QGemm
+            Conv DynamicConv QConv Depthwise QDepthwise
+            Pool LongPool QPool
+            Reduce ReduceI64 LongSum ArgMax ArgMaxI64
+            Softmax LayerNorm QSoftmax QLogSoftmax QL2Norm
+            Attention MaskedAttention
+            Lstm DynamicLstm Gru DynamicGru QLstm
+        }
+    };
+}
+
+macro_rules! opcodes {
+    ($($name:ident)*) => {
+        /// Names an instruction. The discriminant is its feature code.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[repr(u16)]
+        pub enum Opcode {
+            $($name = <$name as Definition>::CODE,)*
+        }
+
+        impl Opcode {
+            /// Every instruction, by family.
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            /// What tools need to know of it.
+            pub fn description(self) -> &'static Description {
+                match self {
+                    $(Self::$name => &<$name as Definition>::DESCRIPTION,)*
+                }
+            }
+        }
+    };
+}
+
+with_instructions!(opcodes);
+
+impl Opcode {
+    /// The instruction with this feature code.
+    pub fn from_code(code: u16) -> Option<Self> {
+        Self::ALL.iter().copied().find(|&opcode| opcode as u16 == code)
+    }
+}
+
+/// Every shared group of parameters.
+pub fn records() -> impl Iterator<Item = &'static Record> {
+    let families =
+        [geometry::RECORDS, gemm::RECORDS, reduce::RECORDS, attention::RECORDS, rnn::RECORDS];
+    families.into_iter().flatten()
+}
+
+/// Every shared group of inputs.
+pub fn groups() -> impl Iterator<Item = &'static Record> {
+    [gemm::GROUPS, attention::GROUPS, rnn::GROUPS].into_iter().flatten()
+}

@@ -1,0 +1,206 @@
+//! Attention, one head at a time and a few queries at a time, so that the whole matrix of scores
+//! is never held.
+//!
+//! A row of scores becomes `e^(score - top)`. Its sum divides the result, which is shorter.
+
+use qmote_format::Slot;
+use qmote_format::instructions::{
+    Attention, AttentionInputs, AttentionParams, Heads, MaskedAttention, Masking,
+};
+use qmote_kernels::{
+    COLUMN_BLOCK, Clamp, FloatGemm, FloatWeights, Kernels, Matrix, MatrixMut, Operand, pairwise,
+};
+
+use super::gemm::epilogue::FLOAT_COST;
+use super::slices::{self, rows_mut};
+use super::{Context, Damaged, Op, Outcome, Output, Run, norm};
+use crate::sizes::volume;
+
+/// One head's part of an operand.
+#[derive(Clone, Copy)]
+struct Rows<'a> {
+    values: &'a [f32],
+    /// It is 0 where all rows are the same.
+    stride: usize,
+}
+
+impl<'a> Rows<'a> {
+    fn get(self, row: usize, length: usize) -> Result<&'a [f32], Damaged> {
+        slices::part(self.values, row.checked_mul(self.stride).ok_or(Damaged)?, length)
+    }
+}
+
+struct Job<'a> {
+    context: &'a Context<'a>,
+    sizes: &'a AttentionParams,
+    /// The queries, the keys, the values and the mask.
+    inputs: [&'a [f32]; 4],
+    masking: Masking,
+    keys: usize,
+    depth: usize,
+}
+
+impl Run for Attention {
+    fn run(op: Op<Self>, context: &Context, output: Output<f32>, workspace: Output) -> Outcome {
+        let plain = Masking { replaces: 0, zeroes_nan: 0 };
+        attend(context, (&op.attention, plain), op.inputs(), output, workspace)
+    }
+}
+
+impl Run for MaskedAttention {
+    fn run(op: Op<Self>, context: &Context, output: Output<f32>, workspace: Output) -> Outcome {
+        attend(context, (&op.attention, op.masking), op.inputs(), output, workspace)
+    }
+}
+
+fn attend(
+    context: &Context,
+    (sizes, masking): (&AttentionParams, Masking),
+    inputs: Slot<AttentionInputs>,
+    output: Output<f32>,
+    workspace: Output,
+) -> Outcome {
+    let size = |size| context.sizes.get(size);
+    let (batch, heads, queries) = (size(sizes.batch)?, size(sizes.heads)?, size(sizes.queries)?);
+    let (keys, depth, width) = (size(sizes.keys)?, size(sizes.depth)?, size(sizes.width)?);
+    let output = output.shaped(&[batch, queries, heads, width])?;
+    if output.is_empty() || keys == 0 {
+        output.fill(0.0);
+        return Ok(());
+    }
+
+    let cost = [batch, heads, queries, keys, depth + width, FLOAT_COST];
+    let threads = context.pool.threads_for(cost.into_iter().fold(1, usize::saturating_mul));
+    let line = heads * width;
+    let mut all = MatrixMut::new(output, batch * queries, line, line).ok_or(Damaged)?;
+    let parts = (0..batch).flat_map(|item| {
+        let mut rows = all.take_rows(queries);
+        (0..heads).map(move |head| ([item, head], rows.take_columns(width)))
+    });
+    let inputs = [
+        context.whole(inputs.queries())?,
+        context.whole(inputs.keys())?,
+        context.whole(inputs.values())?,
+        context.or_empty(inputs.mask())?,
+    ];
+    let job = Job { context, sizes, inputs, masking, keys, depth };
+    let work = |workspace: &mut [f32], (head, output)| job.head(head, workspace, output);
+    context.pool.share(threads, workspace.cast().whole()?, parts, work)
+}
+
+impl Job<'_> {
+    /// One head's queries, keys, values and mask.
+    fn operands(&self, [item, head]: [usize; 2]) -> Result<[Rows<'_>; 4], Damaged> {
+        let (sizes, mut all) = (self.context.sizes, [Rows { values: &[], stride: 0 }; 4]);
+        for ((rows, values), view) in all.iter_mut().zip(self.inputs).zip(&self.sizes.views) {
+            let &Heads { offset, strides } = view;
+            let start = (sizes.get(offset)?)
+                .wrapping_add(item.wrapping_mul(sizes.get(strides[0])?))
+                .wrapping_add(head.wrapping_mul(sizes.get(strides[1])?));
+            *rows = Rows {
+                values: values.get(start..).unwrap_or_default(),
+                stride: sizes.get(strides[2])?,
+            };
+        }
+        Ok(all)
+    }
+
+    /// The scaled keys as the columns of a matrix, in panels.
+    fn pack_keys<'a>(
+        &self,
+        keys: Rows,
+        workspace: &'a mut [f32],
+    ) -> Result<FloatWeights<'a>, Damaged> {
+        let (lines, _) = workspace.as_chunks_mut::<COLUMN_BLOCK>();
+        for (index, panel) in rows_mut(lines, self.depth).enumerate() {
+            let first = index * COLUMN_BLOCK;
+            for column in 0..COLUMN_BLOCK.min(self.keys - first) {
+                for (line, &value) in panel.iter_mut().zip(keys.get(first + column, self.depth)?) {
+                    line[column] = value;
+                }
+            }
+            // Whatever the workspace held could be subnormal, and slow to multiply.
+            if let Some(used) = self.keys.checked_sub(first).filter(|&used| used < COLUMN_BLOCK) {
+                panel.iter_mut().for_each(|line| line[used..].fill(0.0));
+            }
+        }
+        self.context.kernels.combine::<pairwise::Mul>(workspace, Operand::Same(self.sizes.scale));
+        let panel_stride = COLUMN_BLOCK * self.depth.max(1);
+        Ok(FloatWeights {
+            values: workspace,
+            columns: self.keys,
+            row_stride: COLUMN_BLOCK,
+            panel_stride,
+        })
+    }
+
+    /// [`norm::exponentials`] of a row of scores, to which `mask` has been added.
+    fn exponentials(&self, scores: &mut [f32], mask: &[f32]) -> f32 {
+        /// Only a score this large, or NaN, shows through a mask that is added to it.
+        const HUGE: f32 = 1e20;
+        let kernels = self.context.kernels;
+        let mut top = kernels.range(scores).high;
+        if self.masking.replaces != 0 && !(-HUGE..HUGE).contains(&top) {
+            for (score, &mask) in scores.iter_mut().zip(mask) {
+                *score = if mask <= Masking::HIDDEN { mask } else { *score };
+            }
+            top = kernels.range(scores).high;
+        }
+        if self.masking.zeroes_nan != 0 && !top.is_finite() {
+            scores.fill(0.0);
+            return 1.0;
+        }
+        norm::exponentials(kernels, scores, top)
+    }
+
+    fn head(
+        &self,
+        head: [usize; 2],
+        mut workspace: &mut [f32],
+        mut output: MatrixMut<f32>,
+    ) -> Outcome {
+        let (kernels, width) = (self.context.kernels, output.columns());
+        let [queries, keys, values, mask] = self.operands(head)?;
+        let queries = Matrix::new(queries.values, output.rows(), self.depth, queries.stride);
+        // Rows of scores start on a cache line.
+        let line = self.keys.next_multiple_of(COLUMN_BLOCK);
+        let panels = workspace.split_off_mut(..volume(&[line, self.depth])?).ok_or(Damaged)?;
+        let keys = self.pack_keys(keys, panels)?;
+
+        // Side by side, the values stay in the level 1 cache whatever their stride was.
+        let packed = workspace.split_off_mut(..volume(&[line, width])?).ok_or(Damaged)?;
+        for (key, row) in rows_mut(packed, width).take(self.keys).enumerate() {
+            slices::copy(values.get(key, width)?, row);
+        }
+        let values = FloatWeights::row_major(packed, width, width);
+
+        // A mask that is the same for all queries is the GEMM's bias.
+        let (has_mask, is_shared) = (!mask.values.is_empty(), mask.stride == 0);
+        let bias = (has_mask && is_shared).then_some(mask.values);
+        let scoring = FloatGemm::new(queries.ok_or(Damaged)?, keys, bias, Clamp::NONE);
+        let (scoring, block) = (
+            scoring.ok_or(Damaged)?,
+            (workspace.len() / line).clamp(1, AttentionParams::MOST_QUERIES),
+        );
+        for first in (0..output.rows()).step_by(block) {
+            let mut results = output.slice(first..first + block);
+            let (count, mut factors) = (results.rows(), [0.0; AttentionParams::MOST_QUERIES]);
+            let mut scores = MatrixMut::new(workspace, count, self.keys, line).ok_or(Damaged)?;
+            kernels.float_gemm(&scoring.slice(first..first + count), scores.slice(0..count));
+            for (row, factor) in factors.iter_mut().enumerate().take(count) {
+                let mask = if has_mask { mask.get(first + row, self.keys)? } else { &[] };
+                if has_mask && !is_shared {
+                    kernels.combine::<pairwise::Add>(scores.row(row), Operand::Each(mask));
+                }
+                *factor = self.exponentials(scores.row(row), mask);
+            }
+            let scores = Matrix::new(workspace, count, self.keys, line).ok_or(Damaged)?;
+            let mixing = FloatGemm::new(scores, values, None, Clamp::NONE).ok_or(Damaged)?;
+            kernels.float_gemm(&mixing, results.slice(0..count));
+            for (row, &factor) in factors.iter().enumerate().take(count) {
+                kernels.combine::<pairwise::Mul>(results.row(row), Operand::Same(factor));
+            }
+        }
+        Ok(())
+    }
+}

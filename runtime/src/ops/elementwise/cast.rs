@@ -1,0 +1,73 @@
+//! Conversions between element types.
+//!
+//! Floats round to nearest, or toward zero when they become integers; then they saturate at 64
+//! bits, and NaN is 0. Integers wrap. Anything but zero is true.
+
+use bytemuck::Pod;
+use qmote_format::instructions::Cast;
+use qmote_format::{Long, Slot};
+use qmote_kernels::Kernels;
+
+use crate::ElementType::{self, *};
+use crate::ops::integer::Integer;
+use crate::ops::{Context, Damaged, Op, Outcome, Output, Run};
+
+/// The compiler goes through f32 for f16, and through i64 for pairs that are not here.
+impl Run for Cast {
+    fn run(op: Op<Self>, context: &Context, output: Output<u8>, _: Output) -> Outcome {
+        let length = context.sizes.get(op.length)?;
+        let (from, to) =
+            ElementType::from_code(op.from).zip(ElementType::from_code(op.to)).ok_or(Damaged)?;
+        let conversion = Conversion { context, x: op.x(), output, length };
+        match (from, to) {
+            (F16, F32) => conversion.in_one_call(|from, to| context.kernels.widen(from, to)),
+            (F32, F16) => conversion.in_one_call(|from, to| context.kernels.narrow(from, to)),
+            (F32, I64) => conversion.each(|value: f32| Long::wrap(value as i64)),
+            (F32, Bool) => conversion.each(|value: f32| u8::from(value != 0.0)),
+            (I8, F32) => conversion.each::<i8, f32>(f32::from),
+            (U8, F32) => conversion.each::<u8, f32>(f32::from),
+            (I32, F32) => conversion.each(|value: i32| value as f32),
+            (I64, F32) => conversion.each(|value: Long| i64::from(value) as f32),
+            (I8, I64) => conversion.integers::<i8, Long>(),
+            (U8, I64) => conversion.integers::<u8, Long>(),
+            (I32, I64) => conversion.integers::<i32, Long>(),
+            (Bool, I64) => conversion.each(|value: u8| Long::wrap((value != 0).into())),
+            (I64, I8 | U8) => conversion.integers::<Long, u8>(),
+            (I64, I32) => conversion.integers::<Long, i32>(),
+            (I64, Bool) => conversion.each(|value: Long| u8::from(i64::from(value) != 0)),
+            (F16 | I8 | U8 | I32 | Bool, _) | (F32, F32 | I8 | U8 | I32) | (I64, F16 | I64) => {
+                Err(Damaged.into())
+            }
+        }
+    }
+}
+
+/// The operands of a cast, before their types are known.
+struct Conversion<'a, 'b> {
+    context: &'a Context<'a>,
+    x: Slot<u8>,
+    output: Output<'b>,
+    length: usize,
+}
+
+impl Conversion<'_, '_> {
+    fn in_one_call<A: Pod, B: Pod>(self, convert: impl Fn(&[A], &mut [B])) -> Outcome {
+        convert(
+            self.context.input(self.x.cast(), &[self.length])?,
+            self.output.cast().shaped(&[self.length])?,
+        );
+        Ok(())
+    }
+
+    fn each<A: Pod, B: Pod>(self, convert: impl Fn(A) -> B) -> Outcome {
+        self.in_one_call(|values, results| {
+            for (result, &value) in results.iter_mut().zip(values) {
+                *result = convert(value);
+            }
+        })
+    }
+
+    fn integers<A: Integer, B: Integer>(self) -> Outcome {
+        self.each(|value: A| B::wrap(value.into()))
+    }
+}

@@ -1,0 +1,9 @@
+//! Instructions on each element, or on each pair of elements.
+
+mod cast;
+mod pairs;
+mod quantized;
+mod select;
+mod unary;
+
+pub(super) use pairs::{of_integers, operation};

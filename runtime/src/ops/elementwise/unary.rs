@@ -1,0 +1,56 @@
+//! Functions of each element.
+
+use half::f16;
+use qmote_format::instructions::{Table, Unary, UnaryF16};
+use qmote_kernels::Kernels;
+
+use crate::ops::{Context, Damaged, Op, Outcome, Output, Run, slices};
+
+/// A block of this many floats stays in the level 1 cache.
+pub const BLOCK: usize = 2048;
+
+/// The floats that fit on the stack, which is small on a board.
+const STACK_BLOCK: usize = if cfg!(target_os = "none") { 32 } else { 512 };
+
+impl Run for Unary {
+    fn run(op: Op<Self>, context: &Context, output: Output<f32>, _: Output) -> Outcome {
+        let function = context.function.ok_or(Damaged)?;
+        let length = context.sizes.get(op.length)?;
+        for values in
+            slices::filled(context.source(op.x(), length)?, output.shaped(&[length])?, BLOCK)
+        {
+            function(context.kernels, op.constants, values);
+        }
+        Ok(())
+    }
+}
+
+impl Run for UnaryF16 {
+    fn run(op: Op<Self>, context: &Context, output: Output<f16>, _: Output) -> Outcome {
+        let function = context.function.ok_or(Damaged)?;
+        let length = context.sizes.get(op.length)?;
+        let mut floats = [0.0; STACK_BLOCK];
+        for halves in
+            slices::filled(context.source(op.x(), length)?, output.shaped(&[length])?, STACK_BLOCK)
+        {
+            let floats = floats.get_mut(..halves.len()).ok_or(Damaged)?;
+            context.kernels.widen(halves, floats);
+            function(context.kernels, op.constants, floats);
+            context.kernels.narrow(floats, halves);
+        }
+        Ok(())
+    }
+}
+
+impl Run for Table {
+    fn run(op: Op<Self>, context: &Context, output: Output<u8>, _: Output) -> Outcome {
+        let length = context.sizes.get(op.length)?;
+        let table: &[u8; 256] = context.whole(op.table())?.first_chunk().ok_or(Damaged)?;
+        for bytes in
+            slices::filled(context.source(op.x(), length)?, output.shaped(&[length])?, length)
+        {
+            bytes.iter_mut().for_each(|byte| *byte = table[usize::from(*byte)]);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,6 @@
+//! Matrix multiplication. Each kind has a `Layer`, which convolutions and recurrent layers use too.
+
+pub mod dynamic;
+pub mod epilogue;
+pub mod float;
+pub mod quantized;

@@ -1,0 +1,163 @@
+//! The body of each instruction, and the table through which a model reaches them.
+//!
+//! A body trusts nothing in the file. It asks its context for operands of the actual size, and gets
+//! an error if they do not fit their place. Its work is bounded by the size of those.
+
+mod attention;
+mod conv;
+mod elementwise;
+mod gemm;
+mod integer;
+mod layout;
+mod norm;
+mod pool;
+mod quantize;
+mod reduce;
+mod rnn;
+mod slices;
+mod sum;
+mod walk;
+
+use qmote_format::{Damaged, Definition, Op, function_code, instructions, layout_code};
+use qmote_kernels::Layout;
+use qmote_kernels::functions::{self, Function, FunctionId, Parameters};
+
+use crate::context::{Context, Output};
+use crate::kernel_set::Sets;
+
+/// Why an instruction stopped.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Fault {
+    Damaged,
+    NotFinite,
+    /// The second output holds an [`IndexError`](instructions::IndexError).
+    OutOfRange,
+}
+
+impl From<Damaged> for Fault {
+    fn from(_: Damaged) -> Self {
+        Self::Damaged
+    }
+}
+
+pub(crate) type Outcome = Result<(), Fault>;
+
+/// The body of an instruction. The table below needs one for every definition.
+trait Run: Definition + Sized {
+    /// `second` is its second output, or its workspace.
+    fn run(
+        op: Op<Self>,
+        context: &Context,
+        output: Output<Self::Output>,
+        second: Output,
+    ) -> Outcome;
+}
+
+type InstructionBody = fn(&Context, Output, Output) -> Outcome;
+pub(crate) type FunctionBody = fn(Sets, Parameters, &mut [f32]);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Body {
+    Instruction(InstructionBody),
+    /// Takes the state as its output.
+    StateWriter(InstructionBody),
+    Function(FunctionBody),
+    /// The kernels know this weight layout.
+    Layout,
+}
+
+/// The code behind one feature of the file format.
+#[derive(Clone, Copy)]
+pub struct Routine {
+    code: u16,
+    body: Body,
+}
+
+impl Routine {
+    const fn of<I: Run>() -> Self {
+        fn body<I: Run>(context: &Context, output: Output, second: Output) -> Outcome {
+            I::run(Op::decode(context.parameters)?, context, output.cast(), second)
+        }
+        let body = match I::WRITES_STATE {
+            true => Body::StateWriter(body::<I>),
+            false => Body::Instruction(body::<I>),
+        };
+        Self { code: I::CODE, body }
+    }
+}
+
+pub(crate) fn find(routines: &[Routine], code: u32) -> Option<Body> {
+    // With the whole table, as on phones and hosts, there is no need to search.
+    #[cfg(not(target_os = "none"))]
+    if let Some(routine) = PLACES.get(code as usize).and_then(|&at| routines.get(usize::from(at)))
+        && u32::from(routine.code) == code
+    {
+        return Some(routine.body);
+    }
+    let index = routines.binary_search_by_key(&code, |routine| routine.code.into()).ok()?;
+    Some(routines.get(index)?.body)
+}
+
+macro_rules! instruction_routines {
+    ($($name:ident)*) => { &[$(Routine::of::<instructions::$name>()),*] };
+}
+
+macro_rules! function_routines {
+    ($($name:ident)*) => {
+        &[$(Routine {
+            code: function_code(FunctionId::$name),
+            body: Body::Function(functions::$name::apply),
+        }),*]
+    };
+}
+
+const INSTRUCTIONS: &[Routine] = qmote_format::with_instructions!(instruction_routines);
+const FUNCTIONS: &[Routine] = qmote_kernels::with_functions!(function_routines);
+const COUNT: usize = INSTRUCTIONS.len() + FUNCTIONS.len() + Layout::ALL.len();
+
+/// Every routine, in the order of their codes.
+pub const ALL: &[Routine] = &{
+    let mut all = [INSTRUCTIONS[0]; COUNT];
+    let mut index = 1;
+    while index < COUNT {
+        let routine = match index.checked_sub(INSTRUCTIONS.len()) {
+            None => INSTRUCTIONS[index],
+            Some(function) if function < FUNCTIONS.len() => FUNCTIONS[function],
+            Some(rest) => Routine {
+                code: layout_code(Layout::ALL[rest - FUNCTIONS.len()]),
+                body: Body::Layout,
+            },
+        };
+        let mut place = index;
+        while place > 0 && all[place - 1].code > routine.code {
+            all[place] = all[place - 1];
+            place -= 1;
+        }
+        all[place] = routine;
+        index += 1;
+    }
+    all
+};
+
+/// Where each instruction's code lies in [`ALL`].
+#[cfg(not(target_os = "none"))]
+static PLACES: [u8; 128] = {
+    let (mut places, mut index) = ([0; _], 0);
+    while index < INSTRUCTIONS.len() {
+        places[ALL[index].code as usize] = index as u8;
+        index += 1;
+    }
+    places
+};
+
+/// The routine with this feature code, for a table that is built at compile time.
+pub const fn routine(code: u16) -> Option<Routine> {
+    let mut index = 0;
+    while index < ALL.len() {
+        if ALL[index].code == code {
+            return Some(ALL[index]);
+        }
+        index += 1;
+    }
+    None
+}

@@ -1,0 +1,66 @@
+//! Instructions that rescale each row by its own statistics.
+
+mod quantized;
+
+use qmote_format::instructions::{LayerNorm, Softmax};
+use qmote_kernels::functions::ExpBelow;
+use qmote_kernels::pairwise::{Add, Mul, Sub};
+use qmote_kernels::{Kernels, Operand};
+
+use super::{Context, Op, Outcome, Output, Run, slices, sum};
+use crate::sizes::volume;
+
+/// Turns a row whose largest value is `top` into the numerators of its softmax, and returns the
+/// factor that completes it. If `top` is NaN or infinite, the row becomes NaN.
+pub fn exponentials(kernels: impl Kernels, row: &mut [f32], top: f32) -> f32 {
+    match top.is_finite() {
+        true => kernels.map::<ExpBelow>([top, 0.0], row),
+        false => row.fill(f32::NAN),
+    }
+    1.0 / sum::of_row(row, |it| kernels.sum(it))
+}
+
+impl Run for Softmax {
+    fn run(op: Op<Self>, context: &Context, output: Output<f32>, _: Output) -> Outcome {
+        let columns = context.sizes.get(op.shape.columns)?;
+        let length = volume(&[context.sizes.get(op.shape.rows)?, columns])?;
+        for row in
+            slices::filled(context.source(op.x(), length)?, output.shaped(&[length])?, columns)
+        {
+            let top = context.kernels.range(row).high;
+            let factor = exponentials(context.kernels, row, top);
+            context.kernels.combine::<Mul>(row, Operand::Same(factor));
+        }
+        Ok(())
+    }
+}
+
+impl Run for LayerNorm {
+    fn run(op: Op<Self>, context: &Context, output: Output<f32>, _: Output) -> Outcome {
+        /// One element takes about as long as this many int8 multiply-adds.
+        const COST: usize = 32;
+        let (kernels, epsilon) = (context.kernels, op.epsilon);
+        let (rows, columns) =
+            (context.sizes.get(op.shape.rows)?, context.sizes.get(op.shape.columns)?);
+        let length = volume(&[rows, columns])?;
+        let source = context.source(op.x(), length)?;
+        let (scale, bias) = (context.or_empty(op.scale())?, context.or_empty(op.bias())?);
+
+        let threads = context.pool.threads_for(length.saturating_mul(COST));
+        let each = (rows.div_ceil(threads) * columns).max(1);
+        let parts = output.shaped(&[length])?.chunks_mut(each).enumerate();
+        context.pool.share::<u8, _>(threads, &mut [], parts, |_, (index, part)| {
+            let source = source.and_then(|source| source.get(index * each..));
+            for row in slices::filled(source, part, columns) {
+                let mean = sum::of_row(row, |it| kernels.sum(it)) / columns as f32;
+                kernels.combine::<Sub>(row, Operand::Same(mean));
+                let variance = sum::of_row(row, |it| kernels.sum_of_squares(it)) / columns as f32;
+                let factor = 1.0 / libm::sqrtf(variance + epsilon);
+                kernels.combine::<Mul>(row, Operand::Same(factor));
+                kernels.combine::<Mul>(row, Operand::Each(scale));
+                kernels.combine::<Add>(row, Operand::Each(bias));
+            }
+            Ok(())
+        })
+    }
+}

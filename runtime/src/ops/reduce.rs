@@ -1,0 +1,123 @@
+//! Instructions that turn an axis into one element.
+
+use bytemuck::Pod;
+use qmote_format::instructions::{
+    ArgMax, ArgMaxI64, ArgMaxParams, AxisSplit, LongSum, Operation, Reduce, ReduceI64,
+};
+use qmote_format::{Long, Slot};
+use qmote_kernels::{Kernels, Operand, pairwise};
+
+use super::elementwise::{of_integers, operation};
+use super::slices::{rows, rows_mut, take};
+use super::sum::{self, Cascade};
+use super::{Context, Damaged, Op, Outcome, Output, Run};
+
+/// Calls `merge` with each matrix of `length × inner` elements, and its row of results.
+fn each_matrix<T: Pod, R: Pod>(
+    context: &Context,
+    shape: &AxisSplit,
+    x: Slot<T>,
+    output: Output<R>,
+    mut merge: impl FnMut(&[T], &mut [R]),
+) -> Outcome {
+    let [outer, length, inner] = context.sizes.split(shape)?;
+    let mut values = context.input(x, &[outer, length, inner])?;
+    for results in rows_mut(output.shaped(&[outer, inner])?, inner) {
+        merge(take(&mut values, length * inner), results);
+    }
+    Ok(())
+}
+
+/// The last axis is summed in the kernels' order, and any other from first to last.
+impl Run for Reduce {
+    fn run(op: Op<Self>, context: &Context, output: Output<f32>, _: Output) -> Outcome {
+        let (operation, kernels) = (operation(op.reduce.operation)?, context.kernels);
+        let [identity, _]: [f32; 2] = bytemuck::cast(op.reduce.identity);
+        each_matrix(context, &op.reduce.shape, op.x(), output, |matrix, results| {
+            match (operation, results) {
+                (Operation::Add, [sum]) => *sum = sum::of_row(matrix, |it| kernels.sum(it)),
+                (Operation::Min, [least]) => *least = kernels.range(matrix).low,
+                (Operation::Max, [most]) => *most = kernels.range(matrix).high,
+                (_, results) => {
+                    results.fill(identity);
+                    for row in rows(matrix, results.len()).map(Operand::Each) {
+                        match operation {
+                            Operation::Add => kernels.combine::<pairwise::Add>(results, row),
+                            Operation::Min => kernels.combine::<pairwise::Min>(results, row),
+                            Operation::Max => kernels.combine::<pairwise::Max>(results, row),
+                            _ => kernels.combine::<pairwise::Mul>(results, row),
+                        }
+                    }
+                }
+            }
+        })
+    }
+}
+
+impl Run for LongSum {
+    fn run(op: Op<Self>, context: &Context, output: Output<f32>, workspace: Output) -> Outcome {
+        let (shape, kernels) = (&op.shape, context.kernels);
+        let mut cascade = Cascade::new(kernels, workspace, context.sizes.get(shape.inner)?)?;
+        each_matrix(context, shape, op.x(), output, |matrix, totals| match totals {
+            [sum] => *sum = sum::of_row(matrix, |it| kernels.sum(it)),
+            _ => {
+                totals.fill(0.0);
+                rows(matrix, totals.len()).for_each(|row| cascade.add(row, totals));
+                cascade.finish(totals);
+            }
+        })
+    }
+}
+
+impl Run for ReduceI64 {
+    fn run(op: Op<Self>, context: &Context, output: Output<Long>, _: Output) -> Outcome {
+        let operation = operation(op.reduce.operation)?;
+        each_matrix(context, &op.reduce.shape, op.x(), output, |matrix, results| {
+            results.fill(bytemuck::cast(op.reduce.identity));
+            for row in rows(matrix, results.len()) {
+                for (result, &value) in results.iter_mut().zip(row) {
+                    *result = of_integers(operation, *result, value);
+                }
+            }
+        })
+    }
+}
+
+impl Run for ArgMax {
+    fn run(op: Op<Self>, context: &Context, output: Output<Long>, _: Output) -> Outcome {
+        arg_max::<_, f32>(context, &op.search, op.x(), output)
+    }
+}
+
+impl Run for ArgMaxI64 {
+    fn run(op: Op<Self>, context: &Context, output: Output<Long>, _: Output) -> Outcome {
+        arg_max::<_, i64>(context, &op.search, op.x(), output)
+    }
+}
+
+/// Elements are stored as `T` and compared as `V`.
+fn arg_max<T: Pod + Into<V>, V: PartialOrd + Copy>(
+    context: &Context,
+    search: &ArgMaxParams,
+    x: Slot<T>,
+    output: Output<Long>,
+) -> Outcome {
+    if search.largest > 1 || search.last > 1 {
+        return Err(Damaged.into());
+    }
+    let is_nan = |value: V| value.partial_cmp(&value).is_none();
+    let beats =
+        |a: V, b: V| is_nan(a) && !is_nan(b) || if search.largest == 1 { a > b } else { a < b };
+    each_matrix(context, &search.shape, x, output, |matrix, results| {
+        let inner = results.len().max(1);
+        for (column, result) in results.iter_mut().enumerate() {
+            let values = matrix.iter().skip(column).step_by(inner).map(|&value| value.into());
+            let found = values.zip(0_i64..).reduce(|best, next| {
+                let wins =
+                    if search.last == 1 { !beats(best.0, next.0) } else { beats(next.0, best.0) };
+                if wins { next } else { best }
+            });
+            *result = found.map_or(0, |(_, index)| index).into();
+        }
+    })
+}

@@ -1,0 +1,56 @@
+//! Cuts and copies of slices that cannot panic, whatever lengths a damaged file gives.
+
+use qmote_format::Damaged;
+
+/// `length` values from `start` on.
+pub fn part<T>(values: &[T], start: usize, length: usize) -> Result<&[T], Damaged> {
+    values.get(start..).and_then(|rest| rest.get(..length)).ok_or(Damaged)
+}
+
+/// Copies as many values as both slices have.
+pub fn copy<T: Copy>(source: &[T], values: &mut [T]) {
+    let length = source.len().min(values.len());
+    values[..length].copy_from_slice(&source[..length]);
+}
+
+/// Splits the first `length` values off; none if there are too few. Unlike an iterator over
+/// chunks it costs nothing to set up, which shows where a small core runs a single row.
+#[inline(always)]
+pub fn take<'a, T>(values: &mut &'a [T], length: usize) -> &'a [T] {
+    values.split_off(..length).unwrap_or_default()
+}
+
+/// [`take`] to write to.
+#[inline(always)]
+pub fn take_mut<'a, T>(values: &mut &'a mut [T], length: usize) -> &'a mut [T] {
+    values.split_off_mut(..length).unwrap_or_default()
+}
+
+/// `values` in rows of `length`; none if that is 0.
+pub fn rows<T>(values: &[T], length: usize) -> core::slice::ChunksExact<'_, T> {
+    values.chunks_exact(length.max(1))
+}
+
+/// [`rows`] to write to.
+pub fn rows_mut<T>(values: &mut [T], length: usize) -> core::slice::ChunksExactMut<'_, T> {
+    values.chunks_exact_mut(length.max(1))
+}
+
+/// Each block of `values`, filled from `source` if there is one.
+///
+/// Kernels work in place. This lets them serve a separate input while it is still in cache.
+pub fn filled<'a, T: Copy>(
+    source: Option<&'a [T]>,
+    values: &'a mut [T],
+    block: usize,
+) -> impl Iterator<Item = &'a mut [T]> {
+    let mut sources = source.unwrap_or_default().chunks(block.max(1));
+    let mut blocks = values.chunks_mut(block.max(1));
+    core::iter::from_fn(move || {
+        let values = blocks.next()?;
+        if let Some(source) = sources.next() {
+            copy(source, values);
+        }
+        Some(values)
+    })
+}

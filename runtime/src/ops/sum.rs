@@ -1,0 +1,66 @@
+//! Long sums of floats. Added from first to last, each term loses more of its digits as the total
+//! grows, so these add in blocks, and then add the totals of the blocks.
+
+use qmote_format::instructions::CASCADE_BLOCK;
+use qmote_kernels::{Kernels, Operand, pairwise};
+
+use super::{Damaged, Output};
+use crate::kernel_set::Sets;
+
+/// What `sum`, a kernel with sixteen partial sums, gives for a row of any length.
+#[inline(always)]
+pub fn of_row(values: &[f32], sum: impl Fn(&[f32]) -> f32) -> f32 {
+    const LARGE: usize = 1 << 16;
+    const SMALL: usize = 1 << 12;
+    #[cold]
+    #[inline(never)]
+    fn in_blocks(values: &[f32], sum: &dyn Fn(&[f32]) -> f32) -> f32 {
+        let large = |block: &[f32]| block.chunks(SMALL).fold(0.0, |total, it| total + sum(it));
+        values.chunks(LARGE).fold(0.0, |total, block| total + large(block))
+    }
+    if values.len() <= LARGE { sum(values) } else { in_blocks(values, &sum) }
+}
+
+/// Adds rows, column by column, in three levels: a block of rows, a block of blocks, and the rest.
+pub struct Cascade<'a> {
+    kernels: Sets,
+    /// The first two levels.
+    partial: [&'a mut [f32]; 2],
+    rows: usize,
+}
+
+impl<'a> Cascade<'a> {
+    pub fn new(kernels: Sets, mut workspace: Output<'a>, columns: usize) -> Result<Self, Damaged> {
+        let mut partial = [workspace.take(&[columns])?, workspace.take(&[columns])?];
+        partial.iter_mut().for_each(|level| level.fill(0.0));
+        Ok(Self { kernels, partial, rows: 0 })
+    }
+
+    /// `totals`, the third level, starts at zero.
+    pub fn add(&mut self, row: &[f32], totals: &mut [f32]) {
+        self.kernels.combine::<pairwise::Add>(self.partial[0], Operand::Each(row));
+        self.rows += 1;
+        if self.rows.is_multiple_of(CASCADE_BLOCK) {
+            self.carry(self.rows.is_multiple_of(CASCADE_BLOCK * CASCADE_BLOCK).then_some(totals));
+        }
+    }
+
+    /// Completes `totals`, and starts a new sum.
+    pub fn finish(&mut self, totals: &mut [f32]) {
+        self.carry(Some(totals));
+        self.rows = 0;
+    }
+
+    /// Empties the first level into the second, and that into `totals` if they are given.
+    fn carry(&mut self, totals: Option<&mut [f32]>) {
+        let ([first, second], kernels) = (&mut self.partial, self.kernels);
+        let pour = |from: &mut [f32], into: &mut [f32]| {
+            kernels.combine::<pairwise::Add>(into, Operand::Each(from));
+            from.fill(0.0);
+        };
+        pour(first, second);
+        if let Some(totals) = totals {
+            pour(second, totals);
+        }
+    }
+}

@@ -50,7 +50,8 @@ extern "C" {{
 
 extern const uint8_t {name}_model_bytes[{upper}_MODEL_BYTES];
 
-// `qmote_model_init` with only the operators that this model uses. It writes a static table, so
+// `qmote_model_init_without_checksum` with only the operators that this model uses. The bytes are
+// part of the program; `qmote_model_verify` compares their checksum. It writes a static table, so
 // do not call it while another thread uses the model.
 qmote_status {name}_model_init(qmote_model *model, qmote_error *error);
 
@@ -68,14 +69,14 @@ qmote_status {name}_model_init(qmote_model *model, qmote_error *error);
 
 qmote_status {name}_model_init(qmote_model *model, qmote_error *error) {{
 #ifdef QMOTE_SHARED
-  return qmote_model_init(model, {name}_model_bytes, {upper}_MODEL_BYTES, error);
+  return qmote_model_init_without_checksum(model, {name}_model_bytes, {upper}_MODEL_BYTES, error);
 #else
   static const qmote_operator *const operators[] = {{
 {table}    NULL,
   }};
   static qmote_operator_slot slots[{slots}];
-  return qmote_model_init_with_operators(model, {name}_model_bytes, {upper}_MODEL_BYTES,
-                                         operators, slots, {count}, error);
+  return qmote_model_init_with_operators_without_checksum(
+      model, {name}_model_bytes, {upper}_MODEL_BYTES, operators, slots, {count}, error);
 #endif
 }}
 

@@ -44,7 +44,7 @@ impl Packed {
     }
 
     pub fn model(&self) -> Model<'_> {
-        Model::new(&self.bytes).expect("it was loaded before")
+        Model::new_without_checksum(&self.bytes).expect("it was loaded before")
     }
 }
 
@@ -116,7 +116,8 @@ impl ModelArgs {
                     options = options.sample(name, shape);
                 }
                 let bytes = source.compile(&options)?;
-                let model = Model::new(&bytes).with_context(|| path.to_string())?;
+                let model =
+                    Model::new_without_checksum(&bytes).with_context(|| path.to_string())?;
                 if !matches!(purpose, Purpose::Read) {
                     source.check_work(&model, self.work_limit)?;
                 }

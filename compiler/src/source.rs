@@ -24,8 +24,7 @@ impl ModelFile {
             return Ok(Self::Source(Source::new(Some(path), bytes)?.into()));
         }
         let bytes = aligned(&bytes).within(path.display())?;
-        let verified = Model::new(&bytes).and_then(|model| model.verify());
-        verified.map_err(Error::new).within(path.display())?;
+        Model::new(&bytes).map_err(Error::new).within(path.display())?;
         Ok(Self::Packed(bytes))
     }
 }

@@ -73,7 +73,7 @@ pub fn embed_with(
     }
 
     let packed = pack(path, options, profile.map_or(Target::Any, best_target))?;
-    let model = Model::new(&packed).map_err(Error::new).within(path.display())?;
+    let model = Model::new_without_checksum(&packed).map_err(Error::new).within(path.display())?;
     names::claim(folder.as_ref(), name, path, options, model.file().header.checksum)?;
     let write = |name: &str, bytes: &[u8]| {
         let path = Path::new(&folder).join(name);

@@ -54,6 +54,12 @@ fn seal(file: &mut [u8]) {
     }
 }
 
+/// The multiply-adds that a file of this length may ask for. The command's own limit allows runs of
+/// minutes, which would look like hangs here.
+fn work_limit(file_bytes: usize) -> u64 {
+    (1 << 31) + 16_384 * file_bytes as u64
+}
+
 /// Runs the task.
 pub fn run(args: Args) -> Result<()> {
     let shell = workspace::shell()?;
@@ -69,13 +75,17 @@ pub fn run(args: Args) -> Result<()> {
             if extension == "qmote" {
                 seal(&mut file);
             }
+            let work_limit = work_limit(file.len()).to_string();
             shell.write_file(&path, file)?;
             let line = cmd!(shell, "timeout {LIMITS...} {qmote} bench {path} --iterations 1");
-            let end = line.ignore_status().output()?;
+            let end = line.args(["--work-limit", &work_limit]).ignore_status().output()?;
             match end.status.code() {
                 Some(0) => ran += 1,
                 Some(1) => {}
-                _ => bail!("`{qmote:?} bench {path:?}` crashed or ran out of time: {end:?}"),
+                _ => bail!(
+                    "`{qmote:?} bench {path:?} --work-limit {work_limit}` crashed or ran out of \
+                     time: {end:?}"
+                ),
             }
         }
         println!(

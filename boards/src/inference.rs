@@ -1,16 +1,14 @@
 //! One inference on a board: the job, the answer and the costs.
 
 use std::ffi::OsString;
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use qmote::Model;
 use qmote_cli::array::Array;
 use qmote_cli::inputs::Input;
 use qmote_cli::model::{ModelArgs, Packed};
-use qmote_cli::run;
-use qmote_compiler::AlignedBytes;
+use qmote_cli::{outputs, run};
 
 use crate::answer::Answer;
 use crate::emulator::{Emulator, QEMU};
@@ -51,6 +49,8 @@ pub struct Inference<'a> {
     /// The length of the time axis, if there is one.
     steps: Option<usize>,
     on_host: Vec<Array>,
+    /// The files that were read, which no result may replace.
+    sources: Vec<PathBuf>,
 }
 
 impl<'a> Inference<'a> {
@@ -61,12 +61,13 @@ impl<'a> Inference<'a> {
         let (packed, inputs) = args.model.load_with(&args.inputs, args.steps)?;
         let name = || args.model.path.display().to_string();
         let on_host = run_on_host(packed.model(), &inputs, args.steps).with_context(name)?;
+        let sources = run::sources(&args.model, &packed, &inputs);
         let steps = args.steps.then(|| inputs[0].array.shape[0]);
         let inputs = match steps {
             Some(steps) => interleave(&inputs, steps)?,
             None => inputs.into_iter().map(|input| input.array).collect(),
         };
-        let this = Self { emulator, packed, inputs, steps, on_host };
+        let this = Self { emulator, packed, inputs, steps, on_host, sources };
         let needs = [
             ("flash, inputs included", this.job(protocol::AT_END, 0).len(), board.job.bytes),
             ("RAM", this.packed.model().arena_bytes(), board.spare.bytes),
@@ -101,8 +102,9 @@ impl<'a> Inference<'a> {
         job
     }
 
-    /// Runs the model, and writes its outputs, its firmware and the report to `folder`.
-    pub fn measure(&self, folder: &Path) -> Result<Report> {
+    /// Runs the model, and writes its outputs, its firmware and the report to `folder`. Only by
+    /// `force` does it replace a file that qmote did not write.
+    pub fn measure(&self, folder: &Path, force: bool) -> Result<Report> {
         let model = self.packed.model();
         let firmware = Firmware::runner(&self.emulator.board, &model, false)?;
         let elf = firmware.with_job(&self.job(protocol::AT_END, 0))?;
@@ -124,18 +126,9 @@ impl<'a> Inference<'a> {
             kernels: answer.kernels,
         };
 
-        let write = || {
-            fs::create_dir_all(folder)?;
-            for (index, output) in answer.outputs.iter().enumerate() {
-                output.write(&folder.join(format!("output_{index}.npy")))?;
-            }
-            fs::write(folder.join("firmware.elf"), elf)?;
-            anyhow::Ok(fs::write(
-                folder.join("report.json"),
-                serde_json::to_string_pretty(&report)? + "\n",
-            )?)
-        };
-        write().with_context(|| format!("cannot write to {}", folder.display()))?;
+        let json = serde_json::to_string_pretty(&report)? + "\n";
+        let extras = [("firmware.elf", elf.as_slice()), ("report.json", json.as_bytes())];
+        outputs::save(folder, &answer.outputs, &extras, &self.sources, force)?;
         Ok(report)
     }
 
@@ -168,7 +161,7 @@ impl<'a> Inference<'a> {
 }
 
 fn run_on_host(model: Model, inputs: &[Input], steps: bool) -> Result<Vec<Array>> {
-    let mut arena = AlignedBytes::zeroed(model.arena_bytes());
+    let mut arena = run::arena(&model)?;
     let run = if steps { run::stream } else { run::once };
     run(&mut model.instance(&mut arena)?, inputs)
 }

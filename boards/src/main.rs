@@ -47,6 +47,9 @@ enum Task {
         /// The folder for output_I.npy, firmware.elf and report.json
         #[arg(short = 'o', value_name = "DIR")]
         folder: PathBuf,
+        /// Replaces or removes those files in DIR even if qmote did not write them
+        #[arg(long)]
+        force: bool,
         #[command(flatten)]
         inference: inference::Args,
     },
@@ -70,8 +73,8 @@ fn run(Args { core, timeout, task }: Args) -> Result<()> {
     let emulator = core.map(|core| Emulator { board: core.board(), patience });
     let emulator = emulator.context("name a core first, as in `cargo xtask board m4 run`");
     match task {
-        Task::Run { folder, inference } => {
-            let report = Inference::new(&emulator?, inference)?.measure(&folder)?;
+        Task::Run { folder, force, inference } => {
+            let report = Inference::new(&emulator?, inference)?.measure(&folder, force)?;
             println!("{}", serde_json::to_string_pretty(&report)?);
         }
         Task::Interrupts(inference) => {

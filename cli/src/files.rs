@@ -1,6 +1,6 @@
 //! Writing files so that a failure loses nothing.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -15,32 +15,48 @@ pub struct Staged {
 }
 
 impl Staged {
-    /// Has `fill` write the contents.
+    /// Has `fill` write the contents. A symbolic link keeps pointing where it did.
     pub fn new(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Self> {
-        let fill = |file: &File| {
-            let mut buffered = BufWriter::with_capacity(1 << 16, file);
-            fill(&mut buffered).and_then(|()| buffered.flush())
+        let existing = fs::metadata(path).ok();
+        let staged = if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+            // A device such as /dev/null stays a device.
+            let filled = File::create(path).and_then(|device| write_buffered(&device, fill));
+            filled.map(|()| Self { path: path.into(), file: None })
+        } else {
+            follow_links(path).and_then(|path| Self::beside(path, existing, fill))
         };
-        let stage = || {
-            // A device such as /dev/null stays a device, and a link keeps pointing where it did.
-            let existing = fs::metadata(path).ok();
-            if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-                return fill(&File::create(path)?).map(|()| Self { path: path.into(), file: None });
-            }
-            let path = follow_links(path)?;
-            let folder = path.parent().filter(|folder| folder != &"").unwrap_or(".".as_ref());
-            let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-            if let Some(metadata) = &existing {
-                file.as_file().set_permissions(metadata.permissions())?;
-            }
-            fill(file.as_file())?;
-            if existing.is_some() {
-                // Some file systems tell only now that they are full.
-                file.as_file().sync_data()?;
-            }
-            Ok(Self { path, file: Some(file) })
-        };
-        stage().with_context(|| format!("cannot write {}", path.display()))
+        staged.with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// The same, but a symbolic link is itself replaced, and what it points to is left alone.
+    pub fn without_following(
+        path: &Path,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<Self> {
+        if !path.is_symlink() {
+            return Self::new(path, fill);
+        }
+        Self::beside(path.into(), None, fill)
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Writes a temporary file in the folder of `path`, with the permissions of an `existing` one.
+    fn beside(
+        path: PathBuf,
+        existing: Option<Metadata>,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let folder = path.parent().filter(|folder| folder != &"").unwrap_or(".".as_ref());
+        let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        if let Some(metadata) = &existing {
+            file.as_file().set_permissions(metadata.permissions())?;
+        }
+        write_buffered(file.as_file(), fill)?;
+        if existing.is_some() {
+            // Some file systems tell only now that they are full.
+            file.as_file().sync_data()?;
+        }
+        Ok(Self { path, file: Some(file) })
     }
 
     /// Replaces the file in one step. Its other hard links keep the old contents.
@@ -49,6 +65,14 @@ impl Staged {
         let persisted = file.persist(&self.path).map(drop).map_err(|failure| failure.error);
         persisted.with_context(|| format!("cannot write {}", self.path.display()))
     }
+}
+
+fn write_buffered(
+    file: &File,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut buffered = BufWriter::with_capacity(1 << 16, file);
+    fill(&mut buffered).and_then(|()| buffered.flush())
 }
 
 /// Where a file at `path` is, or would be: a link may lead to none yet.

@@ -9,7 +9,7 @@ use qmote_compiler::{AlignedBytes, reserved};
 
 use crate::array::Array;
 use crate::inputs::{self, Input};
-use crate::model::ModelArgs;
+use crate::model::{ModelArgs, Packed};
 use crate::options::Execution;
 use crate::{outputs, terminal};
 
@@ -49,19 +49,18 @@ pub fn run(args: &Args) -> Result<String> {
     drop(spinner);
 
     if let Some(folder) = &args.out {
-        let sources = inputs.iter().map(|input| &input.path);
-        let sources = sources.chain([&args.model.path]).chain(&packed.data_files);
-        outputs::save(
-            folder,
-            &outputs,
-            &Vec::from_iter(sources.map(PathBuf::as_path)),
-            args.force,
-        )?;
+        outputs::save(folder, &outputs, &[], &sources(&args.model, &packed, &inputs), args.force)?;
     }
     let line = |(info, output): (qmote::TensorInfo, &Array)| {
         format!("{}: {output}", terminal::printable(info.name()))
     };
     Ok(model.outputs().zip(&outputs).map(line).collect())
+}
+
+/// The files that a run reads.
+pub fn sources(model: &ModelArgs, packed: &Packed, inputs: &[Input]) -> Vec<PathBuf> {
+    let inputs = inputs.iter().map(|input| &input.path);
+    inputs.chain([&model.path]).chain(&packed.data_files).cloned().collect()
 }
 
 /// The working memory of `model`.

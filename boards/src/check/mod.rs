@@ -53,7 +53,7 @@ fn digits_on(emulator: &Emulator) -> Result<Inference<'_>> {
 }
 
 fn digits(emulator: &Emulator) -> Result<Report> {
-    digits_on(emulator)?.measure(tempfile::tempdir()?.path())
+    digits_on(emulator)?.measure(tempfile::tempdir()?.path(), false)
 }
 
 fn limits(m4: &Emulator) -> Result<()> {
@@ -77,7 +77,7 @@ fn streaming(emulator: &Emulator) -> Result<()> {
 
     let flags = ["", "--steps", "--state=next=total"].map(Into::into);
     let args = inference::Args::try_parse_from([flags, [model, gains, losses]].concat())?;
-    Inference::new(emulator, args)?.measure(folder.path())?;
+    Inference::new(emulator, args)?.measure(folder.path(), false)?;
     let debts = Array::read(&output)?;
     let right = debts.numbers() == [-9.0, -18.0, -36.0, -54.0, -81.0, -108.0];
     ensure!(right && debts.shape == [3, 2], "the running total is wrong: {debts}");

@@ -95,3 +95,21 @@ fn a_write_that_fails_half_way_leaves_the_last_run_whole() {
     assert!(folder.expect_of_shell(1, line).contains("cannot write out/output_1.npy"));
     assert_eq!(contents(&folder), before);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_link_never_leads_a_run_into_another_folder() {
+    for name in ["output_0.npy", "output_1.npy", ".qmote-outputs"] {
+        let folder = folder_after(TWO_OUTPUTS);
+        folder.qmote("run adder.onnx x.npy x.npy -o other");
+        let (link, other) = (folder.path(&format!("out/{name}")), format!("other/{name}"));
+        fs::remove_file(&link).unwrap();
+        std::os::unix::fs::symlink(folder.path(&other), &link).unwrap();
+        let before = folder.read(&other);
+
+        assert_refused(&folder, ONE_OUTPUT, "--force");
+        folder.qmote(&format!("{ONE_OUTPUT} --force"));
+        assert_eq!(folder.read(&other), before);
+        assert_eq!(contents(&folder), contents(&folder_after(ONE_OUTPUT)));
+    }
+}

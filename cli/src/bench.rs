@@ -16,7 +16,6 @@ use crate::array::Array;
 use crate::inputs::{self, Input};
 use crate::model::ModelArgs;
 use crate::options::Execution;
-use crate::run;
 use crate::terminal::{self, time};
 
 /// Without `--iterations`, runs go on for this long, within the two counts below.
@@ -71,21 +70,20 @@ pub fn bench(args: &Args) -> Result<String> {
     } else {
         args.model.load_with(&args.inputs, false)?
     };
-    let threads = args.execution.threads()?;
-    let model = args.execution.apply(packed.model())?.with_threads(&threads);
-    let mut arena = run::arena(&model).with_context(name)?;
-    let mut instance = model.instance(&mut arena)?;
+    let mut session = args.execution.apply(packed.into_session().with_context(name)?)?;
 
-    let mut times = measure(&mut instance, &inputs, args.iterations).with_context(name)?;
+    let times = session.with_instance(|instance| measure(instance, &inputs, args.iterations));
+    let mut times = times.with_context(name)?;
     let runs = times.len();
-    let profile =
-        args.profile.then(|| profile(&mut instance, &inputs, runs.min(MOST_PROFILED_RUNS)));
+    let profile = args.profile.then(|| {
+        session.with_instance(|instance| profile(instance, &inputs, runs.min(MOST_PROFILED_RUNS)))
+    });
     let report = Report {
         runs,
         median: median(&mut times),
         fastest: times.iter().min().copied().unwrap_or_default(),
-        kernels: model.kernels(),
-        threads: threads.count(),
+        kernels: session.model().kernels(),
+        threads: session.threads(),
         ready,
         profile: profile.transpose().with_context(name)?,
     };

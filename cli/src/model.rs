@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use qmote::{Model, TensorInfo};
-use qmote_compiler::{AlignedBytes, InputInfo, ModelFile, Target};
+use qmote_compiler::{AlignedBytes, InputInfo, ModelFile, Session, Target};
 
 use crate::inputs::{self, Input};
 use crate::options::PackOptions;
@@ -45,6 +45,10 @@ impl Packed {
 
     pub fn model(&self) -> Model<'_> {
         Model::new_without_checksum(&self.bytes).expect("it was loaded before")
+    }
+
+    pub fn into_session(self) -> Result<Session> {
+        Ok(Session::from_checked(self.bytes)?)
     }
 }
 

@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use qmote::{KernelSet, Model, Threads};
-use qmote_compiler::{Activations, Extent, Options, Quantize, Target};
+use qmote::KernelSet;
+use qmote_compiler::{Activations, Extent, Options, Quantize, Session, Target};
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Pack options")]
@@ -103,12 +103,9 @@ pub struct Execution {
 }
 
 impl Execution {
-    pub fn threads(&self) -> Result<Threads> {
-        Ok(Threads::new(self.threads.into())?)
-    }
-
-    pub fn apply<'a>(&self, model: Model<'a>) -> Result<Model<'a>> {
+    /// `session` with the chosen kernels and threads.
+    pub fn apply(&self, session: Session) -> Result<Session> {
         let kernels = self.kernels.as_deref().map(str::parse::<KernelSet>).transpose()?;
-        Ok(kernels.into_iter().fold(model, Model::with_kernels))
+        Ok(session.with_kernels(kernels.unwrap_or_default()).with_threads(self.threads.into())?)
     }
 }

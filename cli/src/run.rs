@@ -36,25 +36,22 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<String> {
     let (packed, inputs) = args.model.load_with(&args.inputs, args.steps)?;
-    let threads = args.execution.threads()?;
-    let model = args.execution.apply(packed.model())?.with_threads(&threads);
+    let sources = sources(&args.model, &packed, &inputs);
     let name = || args.model.path.display().to_string();
-    let mut arena = arena(&model).with_context(name)?;
-    let mut instance = model.instance(&mut arena)?;
+    let mut session = args.execution.apply(packed.into_session().with_context(name)?)?;
 
     let spinner = terminal::spinner("Running".into());
-    let outputs =
-        if args.steps { stream(&mut instance, &inputs) } else { once(&mut instance, &inputs) };
-    let outputs = outputs.with_context(name)?;
+    let run = if args.steps { stream } else { once };
+    let outputs = session.with_instance(|instance| run(instance, &inputs)).with_context(name)?;
     drop(spinner);
 
     if let Some(folder) = &args.out {
-        outputs::save(folder, &outputs, &[], &sources(&args.model, &packed, &inputs), args.force)?;
+        outputs::save(folder, &outputs, &[], &sources, args.force)?;
     }
     let line = |(info, output): (qmote::TensorInfo, &Array)| {
         format!("{}: {output}", terminal::printable(info.name()))
     };
-    Ok(model.outputs().zip(&outputs).map(line).collect())
+    Ok(session.model().outputs().zip(&outputs).map(line).collect())
 }
 
 /// The files that a run reads.

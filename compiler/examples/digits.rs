@@ -1,4 +1,5 @@
-//! The README's example. Run it from the top of the repository, or of this crate.
+//! The borrowed API, as docs/rust.md shows it.
+//! Run it from the top of the repository, or of this crate.
 
 use qmote_compiler::{AlignedBytes, Options};
 

@@ -1,13 +1,52 @@
-//! Errors, as messages for people.
+//! Errors: a kind for programs, and a message for people.
 
 use std::fmt::{self, Display};
+use std::io;
 
-/// Why a model cannot be packed. The message names the file, the node, the cause and the remedy.
-/// It is meant for people, and its wording may change.
+/// What kind of thing went wrong, for a program to match on.
+///
+/// ```
+/// use qmote_compiler::{ErrorKind, Options, compile};
+///
+/// let error = compile("absent.onnx", &Options::default()).unwrap_err();
+/// assert!(matches!(error.kind(), ErrorKind::Io(std::io::ErrorKind::NotFound)));
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file cannot be read or written.
+    Io(io::ErrorKind),
+    /// The bytes are not an ONNX or TFLite model, or the model contradicts its own shapes.
+    InvalidModel,
+    /// The model needs an operator or a tensor type that qmote lacks, or a value at pack time that
+    /// is known only in a run.
+    Unsupported,
+    /// The options are malformed, do not fit the model, or leave one of its sizes open.
+    InvalidOptions,
+    /// The model is past one of qmote's limits, or does not fit the board.
+    TooLarge,
+    /// The system refused memory.
+    OutOfMemory,
+    /// The model cannot be packed for another reason, such as an attribute or a shape that one of
+    /// its nodes cannot have. A later release may give some of these errors a more exact kind.
+    Compile,
+    /// [`embed`](crate::embed()) was called outside a build script, or with a name or a path that
+    /// it cannot use.
+    Embed,
+    /// A slice has more or fewer values than the input that it is for.
+    WrongLength,
+    /// The runtime refused a packed file, an input or a run.
+    Runtime(qmote::Error),
+}
+
+/// Why a model cannot be packed or run. The message names the file, the node, the cause and the
+/// remedy. It is meant for people, and its wording may change; programs match on the
+/// [`kind`](Self::kind).
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     message: String,
+    kind: Box<ErrorKind>,
     /// It says only that a layer cannot run in integers, where floats would serve.
     needs_floats: bool,
 }
@@ -19,9 +58,32 @@ impl fmt::Debug for Error {
     }
 }
 
+impl From<qmote::Error> for Error {
+    fn from(error: qmote::Error) -> Self {
+        Self::new(&error).or_kind(ErrorKind::Runtime(error))
+    }
+}
+
 impl Error {
+    /// What kind of thing went wrong.
+    pub fn kind(&self) -> &ErrorKind {
+        &self.kind
+    }
+
     pub(crate) fn new(message: impl Display) -> Self {
-        Self { message: printable(message), needs_floats: false }
+        Self { message: printable(message), kind: ErrorKind::Compile.into(), needs_floats: false }
+    }
+
+    pub(crate) fn io(error: io::Error) -> Self {
+        Self::new(&error).or_kind(ErrorKind::Io(error.kind()))
+    }
+
+    /// Gives the error this kind, unless it has one that is more exact than `Compile`.
+    pub(crate) fn or_kind(mut self, kind: ErrorKind) -> Self {
+        if *self.kind == ErrorKind::Compile {
+            *self.kind = kind;
+        }
+        self
     }
 
     /// The reason why a layer cannot run in integers.
@@ -74,8 +136,12 @@ pub(crate) fn unless_declined<T>(result: Result<T>) -> Result<Option<T>> {
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// An [`Error`] with a formatted message.
+/// An [`Error`] with a formatted message. Here and in `bail!` and `ensure!`, the name of an
+/// [`ErrorKind`] may come before the message.
 macro_rules! error {
+    ($kind:ident, $($message:tt)*) => {
+        $crate::Error::new(format_args!($($message)*)).or_kind($crate::ErrorKind::$kind)
+    };
     ($($message:tt)*) => { $crate::Error::new(format_args!($($message)*)) };
 }
 

@@ -16,6 +16,10 @@
 //!
 //! [`compile`] packs a file, [`compile_bytes`] a model in memory, and [`embed()`] one for firmware,
 //! from a build script. [`Options`] says how.
+//!
+//! On a host, a `Session` packs a model, owns it and its arena, and runs it. It comes with the
+//! default feature `session`, which also turns on the runtime's fast kernels and threads. A build
+//! script builds sooner without that feature.
 
 // Data flows one way: `import` builds a `graph`, `passes` rewrite it, `lower` turns it into
 // instructions, `plan` places their tensors in one arena, and `pack` writes the file. To compute
@@ -35,6 +39,8 @@ mod options;
 mod pack;
 mod passes;
 mod plan;
+#[cfg(feature = "session")]
+mod session;
 mod source;
 #[doc(hidden)]
 pub mod summary;
@@ -44,8 +50,10 @@ use std::path::Path;
 
 pub use aligned::AlignedBytes;
 pub use embed::{Embedded, embed, embed_with};
-pub use error::Error;
+pub use error::{Error, ErrorKind};
 pub use options::{Activations, Extent, Options, Quantize, Target};
+#[cfg(feature = "session")]
+pub use session::Session;
 // These serve the `qmote` command and the project's tests, and may change in any release.
 #[doc(hidden)]
 pub use {
@@ -93,8 +101,7 @@ pub fn compile(path: impl AsRef<Path>, options: &Options) -> Result<AlignedBytes
 ///
 /// As [`compile`], or if the model keeps weights in other files.
 pub fn compile_bytes(model: &[u8], options: &Options) -> Result<AlignedBytes, Error> {
-    limits::check_length(model.len() as u64, limits::MODEL_BYTES)?;
-    Source::new(None, limits::copied(model)?)?.compile(options)
+    Source::from_bytes(model)?.compile(options)
 }
 
 /// The stages that follow the passes.

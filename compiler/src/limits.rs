@@ -24,13 +24,13 @@ pub const ATOMS: usize = 64;
 
 /// Refuses a file of more than `limit` bytes.
 pub fn check_length(length: u64, limit: u64) -> Result<()> {
-    ensure!(length <= limit, "it is larger than {} GiB, the limit", limit >> 30);
+    ensure!(length <= limit, TooLarge, "it is larger than {} GiB, the limit", limit >> 30);
     Ok(())
 }
 
 /// Refuses a graph of this many nodes, if they are too many.
 pub fn check_nodes(count: usize) -> Result<()> {
-    ensure!(count <= NODES, "the model has more than {NODES} nodes, the limit");
+    ensure!(count <= NODES, TooLarge, "the model has more than {NODES} nodes, the limit");
     Ok(())
 }
 
@@ -45,6 +45,7 @@ pub fn check_work(work: u64, file_bytes: u64, limit: Option<u64>) -> Result<()> 
     let limit = limit.unwrap_or(file_bytes.saturating_mul(WORK_PER_BYTE).saturating_add(WORK));
     ensure!(
         work <= limit,
+        TooLarge,
         "a run at its largest sizes would take the work of {work} multiply-adds, and for this \
          model of {file_bytes} bytes {limit} is the limit; if such a run is meant, pack it and \
          run the packed file"
@@ -54,7 +55,7 @@ pub fn check_work(work: u64, file_bytes: u64, limit: Option<u64>) -> Result<()> 
 
 /// The error of an allocation that failed.
 pub fn no_memory(bytes: usize) -> Error {
-    error!("cannot allocate {bytes} bytes of memory")
+    error!(OutOfMemory, "cannot allocate {bytes} bytes of memory")
 }
 
 /// An empty vector with room for `count` elements, or an error that gives their size.
@@ -73,12 +74,12 @@ pub fn copied<T: Copy>(values: &[T]) -> Result<Vec<T>> {
 
 /// The contents of a file of at most `limit` bytes.
 pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    let file = File::open(path).map_err(Error::new)?;
-    let length = file.metadata().map_err(Error::new)?.len();
+    let file = File::open(path).map_err(Error::io)?;
+    let length = file.metadata().map_err(Error::io)?.len();
     check_length(length, limit)?;
     let mut bytes = reserved(length.try_into().unwrap_or(usize::MAX))?;
     // A pipe has no length until it has been read.
-    file.take(limit + 1).read_to_end(&mut bytes).map_err(Error::new)?;
+    file.take(limit + 1).read_to_end(&mut bytes).map_err(Error::io)?;
     check_length(bytes.len() as u64, limit)?;
     Ok(bytes)
 }
@@ -112,6 +113,7 @@ impl Allowance {
         self.0.update(|left| left.saturating_sub(bytes));
         ensure!(
             self.0.get() > 0,
+            TooLarge,
             "computing the model's constants takes more than {} MiB and {} times the size of its \
              files, the limit; export it with its constants folded",
             Self::MEBIBYTES,

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::error::{Error, error, list};
+use crate::error::{Error, ensure, error, list};
 
 /// How to pack a model. Each method is one option of `qmote pack`, and errors suggest it by its
 /// flag. Where a setting is made twice, the later one counts.
@@ -101,6 +101,16 @@ impl Options {
     pub fn target(self, target: Target) -> Self {
         Self { target: Some(target), ..self }
     }
+
+    /// Refuses any setting, for a model that is already packed.
+    pub(crate) fn check_unused(&self) -> Result<(), Error> {
+        ensure!(
+            *self == Self::default(),
+            InvalidOptions,
+            "it is already packed; pack options need its source model"
+        );
+        Ok(())
+    }
 }
 
 /// The size of a dimension. As text, `8` or `..8`.
@@ -129,7 +139,9 @@ impl FromStr for Extent {
             Some(bound) => bound.parse().map(Self::UpTo),
             None => text.trim().parse().map(Self::Fixed),
         };
-        extent.map_err(|_| error!("'{text}' is neither a size such as 8 nor a bound such as ..8"))
+        extent.map_err(|_| {
+            error!(InvalidOptions, "'{text}' is neither a size such as 8 nor a bound such as ..8")
+        })
     }
 }
 
@@ -163,7 +175,7 @@ macro_rules! choices {
             fn from_str(text: &str) -> Result<Self, Error> {
                 match text {
                     $($text => Ok(Self::$variant),)*
-                    _ => Err(error!("'{text}' is not one of {}", list(Self::NAMES))),
+                    _ => Err(error!(InvalidOptions, "'{text}' is not one of {}", list(Self::NAMES))),
                 }
             }
         }

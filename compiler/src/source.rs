@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use qmote::Model;
 
-use crate::error::{Error, Result, Within, ensure};
+use crate::error::{ErrorKind, Result, Within, ensure};
 use crate::import::{InputInfo, Parsed};
 use crate::{AlignedBytes, Options, limits, pack_graph, passes, summary};
 
@@ -20,12 +20,27 @@ impl ModelFile {
     /// Reads the file.
     pub fn open(path: &Path) -> Result<Self> {
         let bytes = read(path)?;
-        if !bytes.starts_with(&qmote_format::MAGIC) {
-            return Ok(Self::Source(Source::new(Some(path), bytes)?.into()));
+        if is_packed(&bytes) {
+            Self::packed(&bytes).within(path.display())
+        } else {
+            Ok(Self::Source(Source::new(Some(path), bytes)?.into()))
         }
-        let bytes = aligned(&bytes).within(path.display())?;
-        Model::new(&bytes).map_err(Error::new).within(path.display())?;
-        Ok(Self::Packed(bytes))
+    }
+
+    /// Copies the contents of a file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        if is_packed(bytes) {
+            Self::packed(bytes)
+        } else {
+            Ok(Self::Source(Source::from_bytes(bytes)?.into()))
+        }
+    }
+
+    fn packed(bytes: &[u8]) -> Result<Self> {
+        let mut aligned = AlignedBytes::try_zeroed(bytes.len())?;
+        aligned.copy_from_slice(bytes);
+        Model::new(&aligned)?;
+        Ok(Self::Packed(aligned))
     }
 }
 
@@ -41,11 +56,17 @@ impl Source {
         Self::new(Some(path), read(path)?)
     }
 
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        limits::check_length(bytes.len() as u64, limits::MODEL_BYTES)?;
+        Self::new(None, limits::copied(bytes)?)
+    }
+
     /// Parses `bytes`. If they were read from a file, errors name it, and external data lies
     /// beside it.
     pub fn new(path: Option<&Path>, bytes: Vec<u8>) -> Result<Self> {
         let file_bytes = bytes.len() as u64;
-        let model = blame(path, Parsed::new(bytes.into(), path))?;
+        let parsed = Parsed::new(bytes.into(), path);
+        let model = blame(path, parsed.map_err(|error| error.or_kind(ErrorKind::InvalidModel)))?;
         Ok(Self { path: path.map(Path::to_owned), file_bytes, model })
     }
 
@@ -58,6 +79,7 @@ impl Source {
     fn check_signature(&self, options: &Options) -> Result<()> {
         ensure!(
             options.signature.is_none() || matches!(self.model, Parsed::TfLite(_)),
+            InvalidOptions,
             "only a TFLite file has signatures; leave out --signature"
         );
         Ok(())
@@ -93,10 +115,8 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     limits::read(path, limits::MODEL_BYTES).within(path.display())
 }
 
-fn aligned(bytes: &[u8]) -> Result<AlignedBytes> {
-    let mut aligned = AlignedBytes::try_zeroed(bytes.len())?;
-    aligned.copy_from_slice(bytes);
-    Ok(aligned)
+fn is_packed(bytes: &[u8]) -> bool {
+    bytes.starts_with(&qmote_format::MAGIC)
 }
 
 /// Names the file in an error, if there is one.

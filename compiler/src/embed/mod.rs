@@ -9,7 +9,7 @@ use std::{env, fs};
 use qmote::Model;
 use qmote_kernels_cortex_m::Profile;
 
-use crate::error::{Error, Result, Within, bail, ensure, error};
+use crate::error::{Error, Result, Within, bail, ensure};
 use crate::{AlignedBytes, ModelFile, Options, Target};
 
 /// Packs a model for the target being built. Call it from `build.rs`, then pass the file's name
@@ -55,11 +55,12 @@ pub fn embed_with(
 ) -> Result<Embedded, Error> {
     let path = path.as_ref();
     let (Some(folder), Ok(triple)) = (env::var_os("OUT_DIR"), env::var("TARGET")) else {
-        bail!("`embed` works only in a build script; elsewhere, use `compile`");
+        bail!(Embed, "`embed` works only in a build script; elsewhere, use `compile`");
     };
     let packed_name = format!("{name}.qmote");
     ensure!(
         Path::new(&packed_name).file_name() == Some(packed_name.as_ref()),
+        Embed,
         "a model cannot be named '{name}'; choose a name with no folder in it"
     );
     let profile =
@@ -73,11 +74,13 @@ pub fn embed_with(
     }
 
     let packed = pack(path, options, profile.map_or(Target::Any, best_target))?;
-    let model = Model::new_without_checksum(&packed).map_err(Error::new).within(path.display())?;
+    let model = Model::new_without_checksum(&packed).map_err(Error::from).within(path.display())?;
     names::claim(folder.as_ref(), name, path, options, model.file().header.checksum)?;
     let write = |name: &str, bytes: &[u8]| {
         let path = Path::new(&folder).join(name);
-        fs::write(&path, bytes).map_err(|cause| error!("cannot write {}: {cause}", path.display()))
+        fs::write(&path, bytes)
+            .map_err(Error::io)
+            .within(format_args!("cannot write {}", path.display()))
     };
     write(&packed_name, &packed)?;
     write(&format!("{packed_name}.rs"), generate::module(&model, &packed_name).as_bytes())?;
@@ -95,9 +98,9 @@ fn best_target(profile: Profile) -> Target {
 fn pack(path: &Path, options: &Options, target: Target) -> Result<AlignedBytes> {
     watch(path)?;
     match ModelFile::open(path)? {
-        ModelFile::Packed(bytes) if *options == Options::default() => Ok(bytes),
-        ModelFile::Packed(_) => {
-            bail!("{}: it is already packed; pack options need its source model", path.display())
+        ModelFile::Packed(bytes) => {
+            options.check_unused().within(path.display())?;
+            Ok(bytes)
         }
         ModelFile::Source(source) => {
             source.data_files().iter().try_for_each(|file| watch(file))?;
@@ -110,7 +113,11 @@ fn pack(path: &Path, options: &Options, target: Target) -> Result<AlignedBytes> 
 fn watch(path: &Path) -> Result<()> {
     // The path may come from the model, and Cargo would take a second line for an instruction.
     let path = path.display().to_string();
-    ensure!(!path.contains(char::is_control), "Cargo cannot watch the file '{path}'; rename it");
+    ensure!(
+        !path.contains(char::is_control),
+        Embed,
+        "Cargo cannot watch the file '{path}'; rename it"
+    );
     println!("cargo::rerun-if-changed={path}");
     Ok(())
 }
@@ -145,6 +152,7 @@ impl Embedded {
         for (memory, needed, room) in needs {
             ensure!(
                 needed <= room,
+                TooLarge,
                 "{}: it needs {needed} bytes of {memory}, but the board has {room}; \
                  quantize it, lower the bounds of its dimensions, or use a smaller model",
                 self.path.display()

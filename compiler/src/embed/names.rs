@@ -47,6 +47,7 @@ pub fn claim(
             let options = if old.options == new.options { "" } else { " with other options" };
             let case = if old.name == name { "" } else { ", and case does not tell names apart" };
             bail!(
+                Embed,
                 "{}: the name '{}' is taken by {}{options}{case}; give each model a name of its \
                  own with `embed_with`",
                 model.display(),

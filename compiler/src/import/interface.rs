@@ -88,13 +88,14 @@ fn last<'a, T>(settings: &'a [(String, T)], name: &str) -> Option<&'a T> {
 pub fn check_names(inputs: &[Declared], options: &Options) -> Result<()> {
     let mut names = HashSet::new();
     for Declared { name, .. } in inputs {
-        ensure!(names.insert(*name), "two inputs have the name '{name}'");
+        ensure!(names.insert(*name), InvalidModel, "two inputs have the name '{name}'");
     }
     let named = options.shapes.iter().map(|(name, _)| name);
     let named = named.chain(options.constants.iter().map(|(name, _)| name));
     for name in named.chain(options.states.iter().map(|(_, name)| name)) {
         ensure!(
             names.contains(name.as_str()),
+            InvalidOptions,
             "there is no input '{name}'; the inputs are {}",
             list(inputs.iter().map(|input| format!("'{}'", input.name)))
         );
@@ -104,9 +105,14 @@ pub fn check_names(inputs: &[Declared], options: &Options) -> Result<()> {
         .filter_map(|dim| if let DeclaredDim::Named(name) = dim { Some(*name) } else { None })
         .collect();
     for (name, _) in &options.dims {
-        ensure!(!dims.is_empty(), "there is no dimension '{name}'; no input has a named dimension");
+        ensure!(
+            !dims.is_empty(),
+            InvalidOptions,
+            "there is no dimension '{name}'; no input has a named dimension"
+        );
         ensure!(
             dims.contains(name.as_str()),
+            InvalidOptions,
             "there is no dimension '{name}'; the inputs have {}",
             list(&dims)
         );
@@ -124,6 +130,7 @@ pub fn add_inputs(graph: &mut Graph, inputs: &[Declared], options: &Options) -> 
         .collect::<Result<_>>()?;
     ensure!(
         flags.is_empty(),
+        InvalidOptions,
         "the size of an input is open; add {}, or write N in place of ..MAX for a fixed size",
         flags.join(" ")
     );
@@ -153,7 +160,11 @@ fn named_extents<'a>(
         for (dim, &extent) in input.shape.iter().flatten().zip(extents) {
             if let DeclaredDim::Named(name) = *dim {
                 let set = *named.entry(name).or_insert(extent);
-                ensure!(set == extent, "dimension '{name}' is given as both {set} and {extent}");
+                ensure!(
+                    set == extent,
+                    InvalidOptions,
+                    "dimension '{name}' is given as both {set} and {extent}"
+                );
             }
         }
     }
@@ -187,7 +198,7 @@ fn shape(
         return Ok(Vec::new());
     };
     if let Some(rank) = given_rank.filter(|&rank| rank != declared.len()) {
-        bail!("input '{name}' needs {} dimensions, not {rank}", declared.len());
+        bail!(InvalidOptions, "input '{name}' needs {} dimensions, not {rank}", declared.len());
     }
 
     let mut dims = Vec::new();
@@ -197,6 +208,7 @@ fn shape(
             DeclaredDim::Fixed(size) => {
                 if let Some(other) = given.filter(|&given| given != Extent::Fixed(size)) {
                     bail!(
+                        InvalidOptions,
                         "input '{name}' has size {size} on axis {axis}, which cannot become {other}"
                     );
                 }
@@ -241,6 +253,7 @@ fn constant(graph: &mut Graph, element: DType, text: &str, shape: Vec<Dim>) -> R
     }
     ensure!(
         shape.iter().all(|dim| dim.is(1)),
+        InvalidOptions,
         "only one element can be a constant, and it has shape {shape:?}"
     );
     let tensor = match element {
@@ -256,12 +269,13 @@ fn constant(graph: &mut Graph, element: DType, text: &str, shape: Vec<Dim>) -> R
             _ => None,
         },
     };
-    let tensor = tensor.ok_or_else(|| error!("'{text}' is not a value of type {element}"))?;
+    let tensor = tensor
+        .ok_or_else(|| error!(InvalidOptions, "'{text}' is not a value of type {element}"))?;
     graph.constant(Tensor { shape: vec![1; shape.len()], ..tensor })
 }
 
 pub fn no_such_value<'a>(name: &str, outputs: impl Iterator<Item = &'a str>) -> Error {
-    error!("there is no value '{name}'; the outputs are {}", list(outputs))
+    error!(InvalidOptions, "there is no value '{name}'; the outputs are {}", list(outputs))
 }
 
 /// Sets the outputs and the states, from the values of the source model by name.
@@ -271,27 +285,38 @@ pub fn set_results<'a>(
     options: &'a Options,
     values: &HashMap<&str, Id>,
 ) -> Result<()> {
-    let value =
-        |name: &str| values.get(name).copied().ok_or_else(|| error!("there is no value '{name}'"));
+    let value = |name: &str| {
+        values
+            .get(name)
+            .copied()
+            .ok_or_else(|| error!(InvalidOptions, "there is no value '{name}'"))
+    };
     for name in options.kept_outputs(outputs) {
         graph.outputs.push((name.into(), value(name)?));
     }
     for (output, input) in &options.states {
         let (current, next) = (value(input)?, value(output)?);
         let describe = |id: Id| format!("{}{:?}", graph[id].element, graph[id].shape);
-        ensure!(graph[current].op == Op::Input, "'{input}' cannot be both a state and a constant");
+        ensure!(
+            graph[current].op == Op::Input,
+            InvalidOptions,
+            "'{input}' cannot be both a state and a constant"
+        );
         ensure!(
             graph.states.iter().all(|state| state.current != current),
+            InvalidOptions,
             "'{input}' is given as a state twice"
         );
         ensure!(
             graph[current].fixed_shape().is_some(),
+            InvalidOptions,
             "the state '{input}' needs a fixed shape, not {}",
             describe(current)
         );
         ensure!(
             graph[current].element == graph[next].element
                 && graph[current].shape == graph[next].shape,
+            InvalidOptions,
             "output '{output}' is {}, so it cannot feed input '{input}', which is {}",
             describe(next),
             describe(current)

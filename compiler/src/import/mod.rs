@@ -14,7 +14,7 @@ use bytes::Bytes;
 
 use self::declared::Imported;
 use crate::Options;
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::graph::Graph;
 
 /// How a file starts that Git LFS has not fetched.
@@ -71,7 +71,7 @@ impl Parsed {
         let is_real = options.with_sizes_varying().is_none_or(|varying| {
             self.translate(&varying).is_ok_and(|again| again.disagreement.is_some())
         });
-        if is_real { Err(disagreement) } else { Ok(graph) }
+        if is_real { Err(disagreement.or_kind(ErrorKind::InvalidModel)) } else { Ok(graph) }
     }
 
     fn translate(&self, options: &Options) -> Result<Imported> {
@@ -110,6 +110,7 @@ fn refuse_lookalikes(bytes: &[u8]) -> Result<()> {
 /// The refusal of an operator whose `input` is known only in a run.
 fn depends_on_data(input: &str) -> Error {
     error!(
+        Unsupported,
         "its input '{input}' must be known at pack time, but depends on the model's inputs; \
          fix those with --const or --shape, or stop before this operator with --output"
     )

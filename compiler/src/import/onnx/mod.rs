@@ -150,6 +150,7 @@ fn refuse_unsupported(nodes: &[&proto::Node]) -> Result<()> {
     let remedy = if loops { "with loops unrolled" } else { "without them" };
     ensure!(
         missing.is_empty(),
+        Unsupported,
         "these operators are not supported: {}; export {remedy}, or use --output to keep only what comes before them",
         list(missing.iter().map(|(operator, node)| format!("{operator} (node '{node}')")))
     );

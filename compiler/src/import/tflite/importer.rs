@@ -51,6 +51,7 @@ impl Needed {
         let remedy = if loops { "recurrent layers with unroll=True" } else { "without them" };
         ensure!(
             missing.is_empty(),
+            Unsupported,
             "these operators and types are not supported: {}; export {remedy}, or use --output \
              to keep only what comes before them",
             list(missing.iter().map(|(what, place)| format!("{what} ({place})")))

@@ -2,6 +2,7 @@
 
 mod chart;
 mod damage;
+mod error_kinds;
 mod files;
 mod frozen;
 mod fusion;
@@ -11,5 +12,6 @@ mod limits;
 mod manual;
 mod random;
 mod refusals;
+mod session;
 mod tflite;
 mod unary;

@@ -5,15 +5,9 @@
 mod answer;
 mod board;
 mod check;
-#[path = "../../xtask/src/count.rs"]
-mod count;
 mod emulator;
 mod firmware;
 mod inference;
-#[path = "../firmware/src/protocol.rs"]
-mod protocol;
-#[path = "../../xtask/src/workspace.rs"]
-mod workspace;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -21,6 +15,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
+use qmote_board_protocol as protocol;
+use xtask_support::{count, workspace};
 
 use board::Core;
 use emulator::Emulator;

@@ -4,7 +4,6 @@ mod arm_bench;
 mod bench;
 mod bindings;
 mod board;
-mod count;
 mod cross;
 mod generate;
 mod link;
@@ -15,9 +14,9 @@ mod setup;
 mod synthetic;
 mod targets;
 mod untrusted;
-mod workspace;
 
 use clap::Parser;
+use xtask_support::{count, workspace};
 
 /// Development tasks for qmote.
 #[derive(Parser)]

@@ -12,9 +12,6 @@
 #![no_std]
 
 mod jvm;
-#[cfg(standalone)]
-#[path = "../../c/src/standalone.rs"]
-mod standalone;
 
 use core::ffi::{CStr, c_char};
 use core::mem::MaybeUninit;
@@ -23,6 +20,8 @@ use core::ptr;
 use jni_sys::{jboolean, jbyteArray, jclass, jint, jintArray, jlong, jlongArray, jobject};
 use jvm::Jvm;
 use qmote_c::*;
+#[cfg(standalone)]
+use qmote_standalone as _;
 
 /// `Native.HANDLE_BYTES`.
 const HANDLE_BYTES: usize = 320;
@@ -40,7 +39,7 @@ unsafe fn text_of(string: *const c_char) -> qmote_text {
     if string.is_null() {
         return "".into();
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: the string is not null here, so it ends in a zero.
     qmote_text { data: string, length: unsafe { CStr::from_ptr(string) }.count_bytes() }
 }
 
@@ -58,28 +57,30 @@ fn span(arena: jlong, data: usize, size: usize) -> jlong {
 macro_rules! natives {
     ($(fn $name:ident($($argument:tt: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
         #[unsafe(export_name = concat!("Java_org_qmote_Native_", stringify!($name)))]
-        unsafe extern "system" fn $name($($argument: $type),*) $(-> $result)? {
-            // SAFETY: the crate's contract. A result is read only after its call has succeeded.
-            unsafe { $body }
-        }
+        unsafe extern "system" fn $name($($argument: $type),*) $(-> $result)? $body
     )*};
 }
 
 natives! {
     fn address(jvm: Jvm, _: jclass, buffer: jobject) -> jlong {
-        jvm.address(buffer)
+        // SAFETY: `buffer` is an argument of this call, and so a live reference.
+        unsafe { jvm.address(buffer) }
     }
 
     fn text(jvm: Jvm, _: jclass, _owner: jobject, data: jlong, length: jlong) -> jbyteArray {
-        jvm.bytes(qmote_text { data: at(data), length: length as usize })
+        // SAFETY: `describe` or `tensor` gave this text, which is static or lies in the model's
+        // bytes, and the owner keeps those alive.
+        unsafe { jvm.bytes(qmote_text { data: at(data), length: length as usize }) }
     }
 
     fn version(jvm: Jvm, _: jclass) -> jbyteArray {
-        jvm.bytes(text_of(qmote_version()))
+        // SAFETY: the version is a static C string.
+        unsafe { jvm.bytes(text_of(qmote_version())) }
     }
 
     fn kernels(jvm: Jvm, _: jclass, index: jint) -> jbyteArray {
-        jvm.bytes(text_of(qmote_available_kernels(index as usize)))
+        // SAFETY: a set's name is a static C string, and past the last set it is null.
+        unsafe { jvm.bytes(text_of(qmote_available_kernels(index as usize))) }
     }
 
     fn load(
@@ -87,25 +88,38 @@ natives! {
         checksum: jboolean
     ) {
         let call = if checksum { qmote_model_init } else { qmote_model_init_without_checksum };
-        jvm.check(class, |error| call(at(model), at(bytes), size as usize, error));
+        // SAFETY: `model` has `HANDLE_BYTES` of room, and `bytes` is a direct buffer of `size`
+        // bytes, which the Java model refers to for as long as it or an instance lives.
+        unsafe { jvm.check(class, |error| call(at(model), at(bytes), size as usize, error)) };
     }
 
     fn verify(jvm: Jvm, class: jclass, _owner: jobject, model: jlong) {
-        jvm.check(class, |error| qmote_model_verify(at(model), error));
+        // SAFETY: the owner keeps the handle and the model's bytes alive, and both are only read.
+        unsafe { jvm.check(class, |error| qmote_model_verify(at(model), error)) };
     }
 
     fn choose(jvm: Jvm, class: jclass, _owner: jobject, model: jlong, name: jobject) {
-        let name = at(jvm.address(name));
-        jvm.check(class, |error| qmote_model_set_kernels(at(model), name, error));
+        // SAFETY: `name` is a direct buffer that ends in a zero. Java chooses kernels only for a
+        // new copy of a model, which no other thread has yet.
+        unsafe {
+            let name = at(jvm.address(name));
+            jvm.check(class, |error| qmote_model_set_kernels(at(model), name, error));
+        }
     }
 
     fn describe(jvm: Jvm, class: jclass, _owner: jobject, model: jlong) -> jlongArray {
         let mut info = MaybeUninit::uninit();
-        if !jvm.check(class, |error| qmote_model_describe(at(model), info.as_mut_ptr(), error)) {
+        // SAFETY: the owner keeps the handle alive, and `info` is local room for the result.
+        let described = unsafe {
+            jvm.check(class, |error| qmote_model_describe(at(model), info.as_mut_ptr(), error))
+        };
+        if !described {
             return ptr::null_mut();
         }
-        let info = info.assume_init_ref();
-        let [name, length] = pair(text_of(info.kernels));
+        // SAFETY: the call succeeded, so it has written `info`.
+        let info = unsafe { info.assume_init_ref() };
+        // SAFETY: the name of a kernel set is a static C string.
+        let [name, length] = pair(unsafe { text_of(info.kernels) });
         let counts = [info.input_count, info.output_count, info.arena_bytes, info.state_bytes];
         let [inputs, outputs, arena, state] = counts.map(|count| count as jlong);
         jvm.longs(&[inputs, outputs, arena, state, name, length])
@@ -116,10 +130,16 @@ natives! {
     ) -> jlongArray {
         let call = if output { qmote_model_describe_output } else { qmote_model_describe_input };
         let mut info = MaybeUninit::uninit();
-        if !jvm.check(class, |error| call(at(model), index as usize, info.as_mut_ptr(), error)) {
+        // SAFETY: the owner keeps the handle and the bytes alive, the call refuses a bad index, and
+        // `info` is local room for the result.
+        let described = unsafe {
+            jvm.check(class, |error| call(at(model), index as usize, info.as_mut_ptr(), error))
+        };
+        if !described {
             return ptr::null_mut();
         }
-        let info = info.assume_init_ref();
+        // SAFETY: the call succeeded, so it has written `info`.
+        let info = unsafe { info.assume_init_ref() };
         let mut rows = [[0; 4]; 2 + QMOTE_MAX_RANK];
         let [[name, name_length], [alias, alias_length]] = [info.name, info.alias].map(pair);
         rows[0] = [name, name_length, alias, alias_length];
@@ -136,8 +156,10 @@ natives! {
         jvm: Jvm, class: jclass, _owner: jobject, model: jlong, output: jboolean, name: jobject
     ) -> jint {
         let call = if output { qmote_model_find_output } else { qmote_model_find_input };
-        let (name, mut index) = (at(jvm.address(name)), 0);
-        jvm.check(class, |error| call(at(model), name, &mut index, error));
+        // SAFETY: `name` is an argument of this call, and so a live reference.
+        let (name, mut index) = (at(unsafe { jvm.address(name) }), 0);
+        // SAFETY: `Native.encode` ends the name in a zero, and the owner keeps the model alive.
+        unsafe { jvm.check(class, |error| call(at(model), name, &mut index, error)) };
         index as jint
     }
 
@@ -146,33 +168,51 @@ natives! {
         size: jint
     ) {
         let (instance, model, arena) = (at(instance), at(model), at(arena));
-        jvm.check(class, |error| qmote_instance_init(instance, model, arena, size as usize, error));
+        // SAFETY: `instance` has `HANDLE_BYTES` of room, and `arena` is a new direct buffer of
+        // `size` bytes, which the Java instance keeps alive together with the model.
+        unsafe {
+            jvm.check(class, |error| {
+                qmote_instance_init(instance, model, arena, size as usize, error)
+            });
+        }
     }
 
     fn input(
         jvm: Jvm, class: jclass, _owner: jobject, instance: jlong, arena: jlong, index: jint,
         element: jint, sizes: jintArray, rank: jint
     ) -> jlong {
-        let (shape, mut data, mut size) = (jvm.shape(sizes, rank), ptr::null_mut(), 0);
+        // SAFETY: `sizes` is a live array with room for the most dimensions.
+        let (shape, mut data, mut size) = (unsafe { jvm.shape(sizes, rank) }, ptr::null_mut(), 0);
         let (instance, index) = (at(instance), index as usize);
-        jvm.check(class, |error| {
-            qmote_input(instance, index, element, shape.as_ref(), &mut data, &mut size, error)
-        });
+        // SAFETY: Java lets one thread at a time into the instance, which the owner keeps alive.
+        // The results go to locals.
+        unsafe {
+            jvm.check(class, |error| {
+                let shape = shape.as_ref();
+                qmote_input(instance, index, element, shape, &mut data, &mut size, error)
+            });
+        }
         span(arena, data.addr(), size)
     }
 
     fn run(jvm: Jvm, class: jclass, _owner: jobject, instance: jlong) {
-        jvm.check(class, |error| qmote_run(at(instance), error));
+        // SAFETY: Java lets one thread at a time into the instance, and the owner keeps the arena
+        // and the model's bytes alive for the whole run.
+        unsafe { jvm.check(class, |error| qmote_run(at(instance), error)) };
     }
 
     fn step(jvm: Jvm, class: jclass, _owner: jobject, instance: jlong) -> jboolean {
         let mut done = false;
-        jvm.check(class, |error| qmote_step(at(instance), &mut done, error));
+        // SAFETY: the instance is this thread's alone and alive, as in `run`, and `done` is a
+        // local.
+        unsafe { jvm.check(class, |error| qmote_step(at(instance), &mut done, error)) };
         done
     }
 
     fn reset(jvm: Jvm, class: jclass, _owner: jobject, instance: jlong) {
-        jvm.check(class, |error| qmote_reset(at(instance), error));
+        // SAFETY: the instance is this thread's alone, and the owner keeps alive the arena whose
+        // state this rewrites.
+        unsafe { jvm.check(class, |error| qmote_reset(at(instance), error)) };
     }
 
     fn output(
@@ -180,13 +220,24 @@ natives! {
         element: jint
     ) -> jlong {
         let (instance, index, mut data, mut size) = (at(instance), index as usize, ptr::null(), 0);
-        jvm.check(class, |error| qmote_output(instance, index, element, &mut data, &mut size, error));
+        // SAFETY: no other thread runs the instance meanwhile, and the owner keeps it alive. The
+        // results go to locals, and the output itself is not read.
+        unsafe {
+            jvm.check(class, |error| {
+                qmote_output(instance, index, element, &mut data, &mut size, error)
+            });
+        }
         span(arena, data.addr(), size)
     }
 
     fn shape(jvm: Jvm, class: jclass, _owner: jobject, instance: jlong, index: jint) -> jlongArray {
         let (instance, index, mut shape) = (at(instance), index as usize, qmote_shape::default());
-        if !jvm.check(class, |error| qmote_output_shape(instance, index, &mut shape, error)) {
+        // SAFETY: no other thread runs the instance meanwhile, the owner keeps it alive, and
+        // `shape` is a local.
+        let found = unsafe {
+            jvm.check(class, |error| qmote_output_shape(instance, index, &mut shape, error))
+        };
+        if !found {
             return ptr::null_mut();
         }
         jvm.longs(shape.sizes.map(|size| size as jlong).get(..shape.rank).unwrap_or_default())

@@ -116,7 +116,8 @@ pub unsafe extern "C" fn qmote_error_message(
     buffer: *mut c_char,
     size: usize,
 ) -> usize {
-    // SAFETY: the crate's contract.
+    // SAFETY: `get` refuses an error that is null or that no failure has filled. C has `size`
+    // writable bytes at `buffer`, apart from the error.
     let (failure, buffer) =
         unsafe { (qmote_error::get(error), memory::bytes_mut(buffer.cast(), size)) };
     let buffer = buffer.unwrap_or_default();

@@ -46,7 +46,8 @@ pub unsafe extern "C" fn qmote_instance_init(
     size: usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: C lends the `size` bytes of `arena` to this instance alone, for as long as it is
+    // used. The instance copies the model, so the borrow of `model` ends with the call.
     unsafe {
         let make = || Ok(qmote_model::get(model)?.instance(memory::bytes_mut(arena, size)?)?);
         report(error, || qmote_instance::fill(instance, make))
@@ -62,7 +63,8 @@ pub unsafe extern "C" fn qmote_state_init(
     size: usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: C lends the `size` bytes of `buffer` to this state alone, for as long as it is used.
+    // The state copies the model, so the borrow of `model` ends with the call.
     unsafe {
         let make = || Ok(qmote_model::get(model)?.state(memory::bytes_mut(buffer, size)?)?);
         report(error, || qmote_state::fill(state, make))
@@ -79,7 +81,8 @@ pub unsafe extern "C" fn qmote_instance_resume(
     size: usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: C stops using an instance once its state or its scratch is given to another, so the
+    // new instance holds the only live borrow of either.
     unsafe {
         let make = || Ok(qmote_state::get_mut(state)?.instance(memory::bytes_mut(scratch, size)?)?);
         report(error, || qmote_instance::fill(instance, make))
@@ -111,7 +114,8 @@ pub unsafe extern "C" fn qmote_input(
     size: *mut usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: one thread at a time uses an instance, so `get_mut` is exclusive. The address that
+    // goes to `data` lies in C's own arena, and `put` skips a null `size`.
     unsafe {
         report(error, || {
             memory::non_null(data)?;
@@ -134,7 +138,8 @@ pub unsafe extern "C" fn qmote_write_input(
     size: usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract. The data may be an output, so the copy allows for overlap.
+    // SAFETY: C has `size` readable bytes at `data`, and `input_of_size` returns a place of exactly
+    // that size. The data may be an output, so the copy allows for overlap.
     unsafe {
         report(error, || {
             let data = memory::start(data.cast::<u8>(), size)?;
@@ -153,7 +158,8 @@ unsafe fn input_of_size(
     shape: Option<&qmote_shape>,
     given: usize,
 ) -> Result<*mut u8, Failure> {
-    // SAFETY: the crate's contract.
+    // SAFETY: `instance` is that of a C call in progress, which no other thread uses and to which
+    // the caller holds no reference.
     let instance = unsafe { qmote_instance::get_mut(instance)? };
     let place = input(instance, index, element, shape)?;
     let needed = place.len();
@@ -172,7 +178,8 @@ pub unsafe extern "C" fn qmote_run(
     instance: *mut qmote_instance,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: one thread at a time uses an instance, and C keeps its arena and its model's bytes
+    // alive, which are all that a run touches.
     unsafe { report(error, || Ok(qmote_instance::get_mut(instance)?.run()?)) }
 }
 
@@ -184,7 +191,8 @@ pub unsafe extern "C" fn qmote_step(
     done: *mut bool,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: one thread at a time uses an instance, so `get_mut` is exclusive. `done` is written
+    // and never read, so it need not hold a valid `bool`.
     unsafe {
         report(error, || {
             memory::put(done, false)?;
@@ -199,7 +207,8 @@ pub unsafe extern "C" fn qmote_reset(
     instance: *mut qmote_instance,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: one thread at a time uses an instance, and the state that this rewrites is memory
+    // that C has lent to it.
     unsafe { report(error, || qmote_instance::get_mut(instance).map(Instance::reset)) }
 }
 
@@ -214,7 +223,8 @@ pub unsafe extern "C" fn qmote_output(
     size: *mut usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: no run changes the instance during this call, so a shared borrow is valid. The
+    // address that goes to `data` lies in C's own arena, and `put` skips a null `size`.
     unsafe {
         report(error, || {
             let output =
@@ -235,7 +245,8 @@ pub unsafe extern "C" fn qmote_read_output(
     size: usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: C has `size` writable bytes at `data`, and the output is copied only if it has
+    // exactly as many. `data` may lie in the arena, so the copy allows for overlap.
     unsafe {
         report(error, || {
             let output =
@@ -257,7 +268,8 @@ pub unsafe extern "C" fn qmote_output_shape(
     shape: *mut qmote_shape,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: no run changes the instance during this call, so a shared borrow is valid. `put`
+    // writes one whole `qmote_shape`, and refuses null.
     unsafe {
         report(error, || {
             let sizes = qmote_instance::get(instance)?.output_shape(index)?;

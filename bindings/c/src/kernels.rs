@@ -41,7 +41,8 @@ pub unsafe extern "C" fn qmote_model_set_kernels(
     name: *const c_char,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: no other thread uses the model during this call, and its instances hold copies of it,
+    // so `get_mut` is exclusive. `name` ends in a zero.
     unsafe {
         report(error, || {
             let model = qmote_model::get_mut(model)?;

@@ -3,11 +3,12 @@
 //! # Safety
 //!
 //! Every function has the contract of C: a pointer is null or points to as much memory as its type
-//! or its size argument says, and memory that a model or an instance was given outlives it.
+//! or its size argument says, and memory that a model or an instance was given outlives it. One
+//! thread at a time uses an instance, or changes a model.
 
 #![no_std]
 #![expect(non_camel_case_types, reason = "the types have their C names")]
-#![expect(clippy::missing_safety_doc, reason = "all functions have the crate's contract")]
+#![expect(clippy::missing_safety_doc, reason = "the section above serves every function")]
 
 // The header follows this order, which is that of use.
 mod status;
@@ -25,10 +26,11 @@ mod kernels;
 mod operators;
 
 mod memory;
-#[cfg(standalone)]
-mod standalone;
 
 use core::ffi::c_char;
+
+#[cfg(standalone)]
+use qmote_standalone as _;
 
 pub use {error::*, instance::*, kernels::*, model::*, operators::*, status::*, tensor::*};
 

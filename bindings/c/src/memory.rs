@@ -14,7 +14,7 @@ struct Marked<T> {
 
 /// A C struct that is room for a Rust value.
 ///
-/// The unsafe functions here have the crate's contract: `room` is null or points to a `Self`.
+/// For each unsafe function here, `room` must be null or point to a `Self`.
 pub(crate) trait Room: Sized {
     type Value;
     const MARK: u32;

@@ -51,7 +51,8 @@ pub unsafe extern "C" fn qmote_model_init(
     size: usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: C keeps the `size` bytes alive and unchanged while the model is used, which stands in
+    // for the `'static` borrow. `fill` writes no more than a `qmote_model`.
     unsafe {
         report(error, || {
             qmote_model::fill(model, || Ok(Model::new(memory::elements(bytes.cast(), size)?)?))
@@ -68,7 +69,8 @@ pub unsafe extern "C" fn qmote_model_init_without_checksum(
     size: usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: the bytes outlive the model and do not change, as for `qmote_model_init`. The runtime
+    // checks every access, so damage that the checksum would find stays within them.
     unsafe {
         let make = || Ok(Model::new_without_checksum(memory::elements(bytes.cast(), size)?)?);
         report(error, || qmote_model::fill(model, make))
@@ -82,7 +84,8 @@ pub unsafe extern "C" fn qmote_model_verify(
     model: *const qmote_model,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: `get` refuses a null or unfilled model, and a filled one borrows bytes that C keeps
+    // alive. They are only read.
     unsafe { report(error, || Ok(qmote_model::get(model)?.verify()?)) }
 }
 
@@ -102,7 +105,8 @@ pub unsafe extern "C" fn qmote_model_describe(
         kernels: c_name(model.kernels()),
         private_: [0; _],
     };
-    // SAFETY: the crate's contract.
+    // SAFETY: `get` refuses a null or unfilled model, and a filled one borrows bytes that C keeps
+    // alive. `info` has room for the struct, whose only pointer is to a static name.
     unsafe { report(error, || memory::put(info, describe(qmote_model::get(model)?))) }
 }
 
@@ -114,7 +118,8 @@ pub unsafe extern "C" fn qmote_model_describe_input(
     info: *mut qmote_tensor_info,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: `get` refuses a null or unfilled model, and `input` a bad index. `put` writes one
+    // struct to `info` and never reads it, so it may be uninitialized.
     unsafe {
         report(error, || {
             let input = qmote_model::get(model)?.input(index)?;
@@ -131,7 +136,8 @@ pub unsafe extern "C" fn qmote_model_describe_output(
     info: *mut qmote_tensor_info,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: `get` refuses a null or unfilled model, and `output` a bad index. The names that go
+    // to `info` point into the model's bytes, which outlive the call.
     unsafe {
         report(error, || {
             let output = qmote_model::get(model)?.output(index)?;
@@ -148,7 +154,8 @@ pub unsafe extern "C" fn qmote_model_find_input(
     index: *mut usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: `name` ends in a zero and is borrowed only for the search. `get` refuses a null or
+    // unfilled model, and `put` a null `index`.
     unsafe {
         report(error, || {
             let input = qmote_model::get(model)?.input(memory::name(name)?)?;
@@ -165,7 +172,8 @@ pub unsafe extern "C" fn qmote_model_find_output(
     index: *mut usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: `name` ends in a zero, and neither it nor the model is borrowed any longer when `put`
+    // writes one `usize` to `index`. Each pointer is checked for null.
     unsafe {
         report(error, || {
             let output = qmote_model::get(model)?.output(memory::name(name)?)?;

@@ -55,7 +55,8 @@ pub unsafe extern "C" fn qmote_model_init_with_operators(
     count: usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: both arrays have `count` elements, and C keeps `slots` and the `size` bytes alive and
+    // unchanged while the model is used, which stands in for the `'static` borrows.
     unsafe {
         let make = || {
             let routines = routines(operators, slots, count)?;
@@ -77,7 +78,8 @@ pub unsafe extern "C" fn qmote_model_init_with_operators_without_checksum(
     count: usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: the arrays have `count` elements, and `slots` and the bytes outlive the model, as
+    // above. The runtime checks every access, so damaged bytes cannot lead outside them.
     unsafe {
         let make = || {
             let routines = routines(operators, slots, count)?;
@@ -94,15 +96,15 @@ pub unsafe extern "C" fn qmote_model_init_with_operators_without_checksum(
 ///
 /// # Safety
 ///
-/// The crate's contract, with `count` elements behind both pointers.
+/// Both pointers have `count` elements behind them, and `slots` outlives every use of the result.
 #[inline(always)]
 unsafe fn routines(
     operators: *const *const qmote_operator,
     slots: *mut qmote_operator_slot,
     count: usize,
 ) -> Result<&'static [Routine], Failure> {
-    // SAFETY: the caller's promise. A slot is as large and as aligned as a routine, and only the
-    // routines that were written are read.
+    // SAFETY: each operator that is not null is one of this library's statics. A slot is as large
+    // and as aligned as a routine, at most `count` are written, and only those are read.
     unsafe {
         let (routines, mut known) = (memory::start(slots, count)?.cast::<Routine>(), 0);
         for &operator in memory::elements(operators, count)? {

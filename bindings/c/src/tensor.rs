@@ -157,7 +157,8 @@ pub unsafe extern "C" fn qmote_quantize(
     count: usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: the crate's contract. No reference is made, so the arrays may overlap.
+    // SAFETY: C has `count` floats at `values` and room for `count` bytes at `codes`, and `at`
+    // stays below that. No reference is made, so the arrays may overlap.
     unsafe {
         report(error, || {
             let quantization = quantization(tensor)?;
@@ -181,7 +182,8 @@ pub unsafe extern "C" fn qmote_dequantize(
     error: *mut qmote_error,
 ) -> qmote_status {
     let signed = tensor.is_some_and(|tensor| tensor.element == QMOTE_I8);
-    // SAFETY: the crate's contract. No reference is made, so the arrays may overlap.
+    // SAFETY: C has `count` bytes at `codes` and room for `count` floats at `values`, and `at`
+    // stays below that. No reference is made, so the arrays may overlap.
     unsafe {
         report(error, || {
             let quantization = quantization(tensor)?;

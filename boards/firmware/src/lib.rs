@@ -4,12 +4,12 @@
 
 #[cfg(feature = "interrupts")]
 pub mod interrupts;
-pub mod protocol;
 
 use core::slice;
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use cortex_m_rt::{ExceptionFrame, STACK_PAINT_VALUE, exception};
+use qmote_board_protocol as protocol;
 use semihosting::process::exit;
 
 unsafe extern "C" {

@@ -6,17 +6,13 @@
 #![no_std]
 #![cfg_attr(standalone, no_main)]
 
-#[cfg(standalone)]
-#[path = "../../../bindings/c/src/standalone.rs"]
-mod standalone;
-#[cfg(all(standalone, windows))]
-#[doc(hidden)]
-#[path = "../../../bindings/c/src/windows.rs"]
-pub mod windows;
-
 use core::slice;
 
 use qmote::{Error, Instance, Model};
+#[cfg(standalone)]
+use qmote_standalone as _;
+#[cfg(all(standalone, windows))]
+use qmote_windows_imports as _;
 
 /// What to run, and what came of it. `support/host.c` has the same fields.
 #[repr(C)]

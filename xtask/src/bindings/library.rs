@@ -105,15 +105,16 @@ impl<'a> Library<'a> {
         let lld = self.tool("rust-lld")?;
         let lld = match self.target.system {
             System::Windows => {
-                let imports = self.folder.path().join("imports.lib");
-                let source = format!("#![no_std]\n#[path = {WINDOWS:?}] pub mod windows;");
                 cmd!(
                     shell,
-                    "rustc - --edition=2024 --crate-type=rlib --target {triple} -o {imports}"
+                    "cargo build --quiet --package qmote-windows-imports --target {triple}"
                 )
-                .stdin(source)
+                // With LTO in the profile, the archive would hold bitcode and no object.
+                .args(["--profile", "link-unoptimized"])
                 .quiet()
                 .run()?;
+                let built = workspace::target_dir().join(triple).join("link-unoptimized");
+                let imports = built.join("libqmote_windows_imports.rlib");
                 lld.args(["-flavor", "link", "/DLL", "/OPT:REF", "/Brepro"])
                     .arg(if self.target.family == Family::X86 {
                         "/MACHINE:x64"
@@ -181,5 +182,3 @@ impl<'a> Library<'a> {
         Ok(self.shell.cmd(PathBuf::from(libraries).with_file_name("bin").join(name)).quiet())
     }
 }
-
-const WINDOWS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../bindings/c/src/windows.rs");

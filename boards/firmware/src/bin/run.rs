@@ -5,7 +5,7 @@
 
 use qmote::ops::{Routine, routine};
 use qmote::{Instance, Model};
-use qmote_board_firmware::protocol::{self, Settings};
+use qmote_board_protocol::{self as protocol, Settings};
 use semihosting::io::{Stdout, Write, stdout};
 use semihosting::process::exit;
 

@@ -7,7 +7,7 @@
 use core::sync::atomic::{AtomicU32, Ordering};
 
 use embedded_alloc::LlffHeap;
-use qmote_board_firmware::protocol;
+use qmote_board_protocol as protocol;
 use qmote_kernel_suite::Draw;
 use qmote_kernels::{Detect, Portable};
 use semihosting::process::exit;

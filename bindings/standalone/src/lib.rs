@@ -1,4 +1,10 @@
 //! What `std` and the platform's start-up files would provide.
+//!
+//! A crate is linked only if some source names it, so a library names this one under
+//! `cfg(standalone)`, and is otherwise free to be linked with `std`.
+
+#![no_std]
+#![cfg(not(test))]
 
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
@@ -17,7 +23,6 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
 }
 
 /// The prebuilt `core` can unwind and so names this. With `panic = "abort"`, nothing calls it.
-/// cbindgen:ignore
 #[cfg(all(unix, not(target_vendor = "apple")))]
 #[unsafe(no_mangle)]
 extern "C" fn rust_eh_personality() {}

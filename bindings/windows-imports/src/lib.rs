@@ -1,6 +1,10 @@
 //! What a DLL that is linked without the Windows SDK imports. Only the compiler calls these, and
 //! naming them here makes `rustc` write their import library.
 
+#![no_std]
+#![cfg(windows)]
+#![expect(missing_docs, reason = "these are the system's functions")]
+
 #[link(name = "vcruntime140", kind = "raw-dylib")]
 unsafe extern "C" {
     pub fn memcpy();

@@ -1,4 +1,4 @@
-//! What host and firmware tell each other, in little-endian words. Both compile this file.
+//! What host and firmware tell each other, in little-endian words.
 //!
 //! A *block* is a length in bytes, then that many bytes, padded to whole words. A *tensor* is a
 //! block with its shape, then a block with its data.
@@ -7,6 +7,8 @@
 //! |---|---|
 //! | The job, in flash | [`Settings`], the model as a block, then for each step a tensor for each input |
 //! | The answer, on standard output | For each step: stack bytes, interrupts taken, the kernel set's name as a block, a tensor for each output |
+
+#![no_std]
 
 /// The words before the model's block, as many as it takes to start the model at a cache line.
 pub type Settings = [u32; 15];

@@ -1,0 +1,6 @@
+//! What `xtask` and the tool behind `cargo xtask board` share.
+
+#![forbid(unsafe_code)]
+
+pub mod count;
+pub mod workspace;

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Runs the manual's shell snippets as they are written, and compiles its Kotlin.
 
-Usage: snippets.py FILE..., where the files are those that the snippets expect a reader to have.
+With no arguments it runs every snippet but those that need the reader's own files. Given those
+files, it runs the snippets that name them, with the `qmote` that is on the PATH.
 Listings in Rust, C, CMake and Java are held to the files that other steps build by tests.
 """
 
@@ -18,12 +19,16 @@ BLOCK = re.compile(r"^```(\w+)\n(.*?)^```\n", re.DOTALL | re.MULTILINE)
 
 # The starts of lines that are left out, and why.
 LEFT_OUT = {
-    "cargo test --workspace": "the host step runs it",
+    "cargo test --workspace": "the test step runs it",
+    "cargo xtask ci": "it runs this script",
     "cargo new classifier": "`cargo xtask board check` follows the firmware guide",
     "cargo install --git URL qmote-qemu": "the same",
     "cargo run --release   ": "the same",
-    "rustup target add": ".ci/run has added them all, also where Rust is not from rustup",
+    "rustup target add": "the set-up has added them all, also where Rust is not from rustup",
 }
+
+# What a reader brings to the section on streaming.
+READERS_FILES = ["silero_vad.onnx", "windows.npy"]
 
 
 def run_shell(code: str, home: Path) -> str:
@@ -49,18 +54,23 @@ def compile_kotlin(code: str, home: Path) -> None:
     subprocess.run(["kotlinc", *flags, source, *java], check=True)
 
 
-def check(page: Path, home: Path) -> None:
-    text, printed = page.read_text(), ""
+def check(page: Path, home: Path, has_files: bool) -> int:
+    """Returns the number of shell snippets that it ran."""
+    text, printed, count = page.read_text(), "", 0
     for block in BLOCK.finditer(text):
         language, code, before = block[1], block[2], text[: block.start()]
+        if any(name in code for name in READERS_FILES) != has_files:
+            continue
         if language == "sh":
             printed = run_shell(code, home)
+            count += 1
         elif language == "text" and before.endswith("```\n\n"):
             if code not in printed:
                 sys.exit(f"{page.name} shows\n{code}but the commands print\n{printed}")
         # Gradle's lines would need the Android SDK.
         elif language == "kotlin" and not before.endswith(".gradle.kts`:\n\n"):
             compile_kotlin(code, home)
+    return count
 
 
 def main(given: list[str]) -> None:
@@ -73,8 +83,9 @@ def main(given: list[str]) -> None:
         for file in given:
             shutil.copy(file, ROOT)
         with tempfile.TemporaryDirectory() as home:
-            for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
-                check(page, Path(home))
+            pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+            if not sum(check(page, Path(home), bool(given)) for page in pages):
+                sys.exit("no snippet was run")
     finally:
         # The snippets write where they are run.
         for made in set(ROOT.iterdir()) - checkout:

@@ -1,4 +1,4 @@
-# For forks on GitHub. It runs the checks that need nothing outside this repository.
+# For forks on GitHub. The job `test` is the test step of `cargo xtask ci`, and `xtask` has the rest.
 name: CI
 
 on:
@@ -28,22 +28,26 @@ jobs:
       - run: cargo clippy --locked --workspace --all-targets -- -D warnings
       - run: cargo test --locked --workspace
 
-  targets:
+  xtask:
     strategy:
       fail-fast: false
       matrix:
         task:
+          - ci lint
+          - ci host
+          - ci arm
+          - ci boards
+          - ci bindings
+          - ci manual
+          # These draw more cases, or link more builds, than the steps above.
           - cross
           - link-matrix
-          - arm-bench
-          - board check
           - board m4 suite
           - board m55 suite
-          - android -o qmote.aar
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile default
       - run: sudo apt-get update && xargs sudo apt-get install -y --no-install-recommends <.ci/packages.txt
       - run: cargo xtask setup
       - run: cargo xtask ${{ matrix.task }}

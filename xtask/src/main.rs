@@ -4,6 +4,7 @@ mod arm_bench;
 mod bench;
 mod bindings;
 mod board;
+mod ci;
 mod cross;
 mod generate;
 mod link;
@@ -22,6 +23,8 @@ use xtask_support::{count, workspace};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Runs every check that needs only a clone, or some steps of them.
+    Ci(ci::Args),
     /// Installs the Rust targets that the other tasks need, and names the missing tools.
     Setup(setup::Args),
     /// Runs the kernel tests and the `qmote` command on emulated Arm and x86 CPUs.
@@ -56,6 +59,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Ci(args) => ci::run(args),
         Task::Setup(args) => setup::run(args),
         Task::Cross(args) => cross::run(args),
         Task::LinkMatrix(args) => link::run(args),

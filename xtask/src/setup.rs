@@ -23,6 +23,11 @@ pub fn run(args: Args) -> Result<()> {
         TARGETS.iter().for_each(|target| println!("{}", target.triple));
         return Ok(());
     }
+    install()
+}
+
+/// Adds the Rust targets that are absent, and fails if a tool is.
+pub fn install() -> Result<()> {
     let shell = workspace::shell()?;
     for triple in TARGETS.iter().map(|target| target.triple) {
         if !has_target(&shell, triple)? {

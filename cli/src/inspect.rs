@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use qmote::{Dimension, Model, Quantization, TensorInfo};
-use qmote_compiler::summary::{InstructionSummary, Summary};
+use qmote_compiler::summary::{FloatReasons, InstructionSummary, Summary};
 use serde_json::{Value, json};
 
 use crate::model::ModelArgs;
@@ -14,18 +14,24 @@ pub struct Args {
     /// Prints JSON
     #[arg(long)]
     json: bool,
+    /// Prints the compiler's graph, as it is imported and after each pass that changes it
+    #[arg(long, conflicts_with = "json")]
+    passes: bool,
     #[command(flatten)]
     model: ModelArgs,
 }
 
 pub fn inspect(args: &Args) -> Result<String> {
+    if args.passes {
+        return args.model.passes();
+    }
     let packed = args.model.load()?;
     let (model, size) = (packed.model(), packed.bytes().len());
     let summary = Summary::new(&model);
     Ok(if args.json {
         format!("{:#}\n", json(&model, &summary, size))
     } else {
-        text(&model, &summary, size)
+        text(&model, &summary, size) + &float_layer_notes(&summary, &packed.float_reasons)
     })
 }
 
@@ -59,24 +65,25 @@ fn text(model: &Model, summary: &Summary, size: usize) -> String {
         "Inputs\n{inputs}Outputs\n{outputs}\n{steps}\n\
          MACs     {}, of which {} in float\n\
          Weights  {} bytes, in a file of {}\n\
-         Arena    {}{state}\n{}",
+         Arena    {}{state}\n",
         count(summary.macs()),
         count(summary.float_macs()),
         count(summary.weight_bytes),
         terminal::bytes(size),
         terminal::bytes(model.arena_bytes()),
-        float_layer_notes(summary),
     )
 }
 
 /// A line for each step that the owner of a quantized model would not expect to be in float.
-pub fn float_layer_notes(summary: &Summary) -> String {
+pub fn float_layer_notes(summary: &Summary, reasons: &FloatReasons) -> String {
     let note = |step: &InstructionSummary| {
         let share = 100.0 * step.macs as f64 / summary.macs() as f64;
         let share =
             if step.macs > 0 { format!(", {share:.0}% of the MACs") } else { String::new() };
+        let reason = reasons.get(step.node.as_str()).map(|it| format!(": {}", printable(it)));
+        let reason = reason.unwrap_or_default();
         format!(
-            "Left in float: '{}' ({}){share}\n",
+            "Left in float: '{}' ({}){share}{reason}\n",
             printable(&step.node),
             printable(&step.operator)
         )

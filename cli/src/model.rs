@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use qmote::{Model, TensorInfo};
+use qmote_compiler::summary::FloatReasons;
 use qmote_compiler::{AlignedBytes, InputInfo, ModelFile, Session, Target};
 
 use crate::inputs::{self, Input};
@@ -34,6 +35,8 @@ pub struct Packed {
     bytes: AlignedBytes,
     /// The files of external data that it was made from.
     pub data_files: Vec<PathBuf>,
+    /// Empty unless it comes from a source model.
+    pub float_reasons: FloatReasons,
     /// Whether it was made from a source model just now.
     pub is_from_source: bool,
 }
@@ -78,7 +81,22 @@ impl ModelArgs {
         Ok(self.open(Purpose::Read)?.0)
     }
 
-    /// The same, to be run on inputs of the largest size.
+    /// The graph of a source model after each pass, as text.
+    pub fn passes(&self) -> Result<String> {
+        match ModelFile::open(&self.path)? {
+            ModelFile::Source(source) => {
+                Ok(source.passes(&self.options.build(self.default_target))?)
+            }
+            ModelFile::Packed(_) => {
+                anyhow::bail!(
+                    "{}: it is already packed; --passes needs its source model",
+                    self.path.display()
+                )
+            }
+        }
+    }
+
+    /// The packed model, to be run on inputs of the largest size.
     pub fn load_to_run(&self) -> Result<Packed> {
         Ok(self.open(Purpose::RunAtBounds)?.0)
     }
@@ -107,7 +125,12 @@ impl ModelArgs {
                     self.options == self.shared,
                     "{path}: it is already packed; pack options need its source model"
                 );
-                let packed = Packed { bytes, data_files: Vec::new(), is_from_source: false };
+                let packed = Packed {
+                    bytes,
+                    data_files: Vec::new(),
+                    float_reasons: FloatReasons::new(),
+                    is_from_source: false,
+                };
                 let infos: Vec<_> = packed.model().inputs().map(input_info).collect();
                 Ok((packed, read_inputs(&infos)?))
             }
@@ -119,14 +142,19 @@ impl ModelArgs {
                     let shape = input.array.shape.get(time_axes..).unwrap_or_default();
                     options = options.sample(name, shape);
                 }
-                let bytes = source.compile(&options)?;
+                let (bytes, float_reasons) = source.compile_with_reasons(&options)?;
                 let model =
                     Model::new_without_checksum(&bytes).with_context(|| path.to_string())?;
                 if !matches!(purpose, Purpose::Read) {
                     source.check_work(&model, self.work_limit)?;
                 }
                 Ok((
-                    Packed { bytes, data_files: source.data_files(), is_from_source: true },
+                    Packed {
+                        bytes,
+                        data_files: source.data_files(),
+                        float_reasons,
+                        is_from_source: true,
+                    },
                     inputs,
                 ))
             }

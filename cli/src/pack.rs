@@ -94,7 +94,7 @@ pub fn pack(args: &Args) -> Result<String> {
 
     let (size, arena) =
         (terminal::bytes(packed.bytes().len()), terminal::bytes(model.arena_bytes()));
-    let notes = inspect::float_layer_notes(&Summary::new(&model));
+    let notes = inspect::float_layer_notes(&Summary::new(&model), &packed.float_reasons);
     Ok(format!(
         "Wrote {}: {size}, with an arena of {arena}\n{notes}",
         terminal::printable(args.out.display())

@@ -10,7 +10,7 @@ use crate::error::{Error, Result, Within};
 use crate::graph::quantized::QOp;
 use crate::graph::{Graph, Id, Node, Op, Tensor, span_bytes};
 use crate::summary::Summary;
-use crate::{AlignedBytes, Target, limits, pack_graph};
+use crate::{AlignedBytes, Target, limits, pack_graph, passes};
 
 /// Multiplying and adding this often takes about as long as computing a byte.
 const MACS_PER_BYTE: u64 = 4;
@@ -23,12 +23,22 @@ pub fn value(graph: &mut Graph, id: Id) -> Result<Option<Tensor>> {
     graph.allowance.spend(span_bytes(node.element, &node.shape) as u64)?;
     let bytes = match &node.op {
         Op::Constant(bytes) => bytes.clone(),
-        _ => run(&graph.extract(id)?)?,
+        _ => run(graph.extract(id)?)?,
     };
     if !node.op.has_second_result() {
         graph.settle(id, Op::Constant(bytes.clone()));
     }
     Ok(Some(Tensor { element: graph[id].element, shape, bytes }))
+}
+
+/// [`value`], but the node stays as it is, for patterns that still want to see into it.
+pub fn peek(graph: &Graph, id: Id) -> Result<Option<Tensor>> {
+    if !graph[id].is_constant {
+        return Ok(None);
+    }
+    let mut copy = graph.extract(id)?;
+    let result = copy.outputs[0].1;
+    value(&mut copy, result)
 }
 
 /// The elements of a node, or `None` if it depends on the inputs or has another type.
@@ -37,7 +47,11 @@ pub fn values<T: Element + Pod>(graph: &mut Graph, id: Id) -> Result<Option<Vec<
 }
 
 /// The only output of a graph without inputs.
-fn run(graph: &Graph) -> Result<Bytes> {
+fn run(mut graph: Graph) -> Result<Bytes> {
+    if graph.nodes().any(|(_, node)| node.op.is_as_stated()) {
+        graph = passes::quantize(graph)?.rewrite(|_, _| Ok(None))?;
+    }
+    let graph = &graph;
     graph.nodes().try_for_each(|(_, node)| graph.allowance.spend(cost(graph, node)))?;
     let packed = pack_graph(graph, Target::Any)?;
     let model = Model::new_without_checksum(&packed).map_err(Error::new)?;

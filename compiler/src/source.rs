@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use qmote::Model;
 
 use crate::error::{ErrorKind, Result, Within, ensure};
+use crate::graph::Graph;
 use crate::import::{InputInfo, Parsed};
+use crate::passes::Observer;
+use crate::summary::FloatReasons;
 use crate::{AlignedBytes, Options, limits, pack_graph, passes, summary};
 
 /// What a file holds where a model of either kind will do.
@@ -92,13 +95,33 @@ impl Source {
 
     /// Packs the model.
     pub fn compile(&self, options: &Options) -> Result<AlignedBytes> {
-        let stages = || {
-            self.check_signature(options)?;
-            let graph = self.model.import(options)?;
-            let graph = passes::optimize(graph, options)?;
-            pack_graph(&graph, options.target.unwrap_or_default())
-        };
-        blame(self.path.as_deref(), stages())
+        Ok(self.compile_with_reasons(options)?.0)
+    }
+
+    /// Packs the model, and tells why layers are not in integers.
+    pub fn compile_with_reasons(&self, options: &Options) -> Result<(AlignedBytes, FloatReasons)> {
+        let graph = self.optimize(options, &mut |_, _| {})?;
+        let packed = pack_graph(&graph, options.target.unwrap_or_default());
+        Ok((blame(self.path.as_deref(), packed)?, graph.float_reasons))
+    }
+
+    /// The graph as text: as it is imported, and after each pass that changes it.
+    pub fn passes(&self, options: &Options) -> Result<String> {
+        let (mut text, mut last) = (String::new(), String::new());
+        self.optimize(options, &mut |pass, graph| {
+            let now = graph.to_string();
+            if now != last {
+                text += &format!("{}== {pass}\n{now}", if text.is_empty() { "" } else { "\n" });
+                last = now;
+            }
+        })?;
+        Ok(text)
+    }
+
+    fn optimize(&self, options: &Options, observer: Observer) -> Result<Graph> {
+        let imported = self.check_signature(options).and_then(|()| self.model.import(options));
+        let optimized = imported.and_then(|graph| passes::optimize(graph, options, observer));
+        blame(self.path.as_deref(), optimized)
     }
 
     /// Refuses to start `packed`, which was made from this model, if a run is past the limit of

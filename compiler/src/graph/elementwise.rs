@@ -3,7 +3,7 @@
 use qmote_format::DType::{self, *};
 
 use super::layout::{inverse, permuted};
-use super::{Binary, Dim, Function, Graph, Id, Node, Op, is_comparison, volume};
+use super::{Binary, Bounds, Dim, Function, Graph, Id, Node, Op, UNBOUNDED, is_comparison, volume};
 use crate::error::{Result, ensure};
 
 impl Graph {
@@ -156,6 +156,25 @@ impl Graph {
     pub fn with_number(&mut self, operation: Binary, x: Id, value: i64) -> Result<Id> {
         let number = self.number(value, self[x].element)?;
         self.binary(operation, x, number)
+    }
+
+    /// Numbers held within the bounds of a fused activation.
+    pub fn bounded(&mut self, x: Id, bounds @ [low, high]: Bounds) -> Result<Id> {
+        match self[x].is_float() {
+            _ if bounds == UNBOUNDED => Ok(x),
+            true => self.unary(Function::clip(low, high), x),
+            false if high.is_infinite() => self.with_number(Binary::Max, x, low as i64),
+            false => {
+                let raised = self.with_number(Binary::Max, x, low as i64)?;
+                self.with_number(Binary::Min, raised, high as i64)
+            }
+        }
+    }
+
+    /// Quantized values less their zero points, in a type that holds that.
+    pub fn centred(&mut self, x: Id, zeros: Id, element: DType) -> Result<Id> {
+        let (x, zeros) = (self.cast(x, element)?, self.cast(zeros, element)?);
+        self.binary(Binary::Sub, x, zeros)
     }
 
     pub fn is_nan(&mut self, x: Id) -> Result<Id> {

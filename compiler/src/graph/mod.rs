@@ -5,17 +5,21 @@
 
 mod dim;
 mod elementwise;
+mod gemm;
+mod images;
 mod indexing;
 mod layout;
+mod linear;
 mod op;
 mod pieces;
-mod product;
 pub mod quantized;
 mod recurrent;
 mod reduce;
 mod requirements;
 mod rewrite;
 mod tensor;
+mod text;
+mod typed;
 mod weights;
 mod window;
 
@@ -25,19 +29,22 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 pub use dim::{Atom, Dim, dense_strides, volume};
+pub use images::Blocks;
 pub use layout::{axes, axis, broadcast_strides, inverse, permuted};
+pub use linear::{Form, Gives, Linear, Operands, TransposedAxis};
 pub use op::{Attention, Binary, Epilogue, Function, LayerNorm, Op, Part, View, is_comparison};
 pub use pieces::Border;
 use qmote::MAX_RANK;
-use qmote_format::DType;
-use qmote_format::Size;
+use qmote_format::{DType, Size};
+use qmote_kernels::Quantization;
 pub use recurrent::{Cell, Matrix, Recurrence};
 pub use requirements::Requirement;
 pub use tensor::{Tensor, to_bytes};
+pub use typed::{Bounds, Goal, Kind, Reduction, Rounding, Static, UNBOUNDED};
 pub use weights::Weights;
 pub use window::{KernelAxis, Pooling, Window, WindowAxis};
 
-use crate::error::{Result, ensure, list};
+use crate::error::{Result, ensure, list, unless_declined};
 use crate::limits::{self, Allowance};
 
 /// A search for a node or a requirement that is only nice to find gives up after this many.
@@ -47,12 +54,21 @@ const MOST_CANDIDATES: usize = 64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(usize);
 
+/// The fields of these names of a [`Node`].
+pub struct TensorType {
+    pub element: DType,
+    pub shape: Vec<Dim>,
+    pub quantization: Option<Arc<[Quantization]>>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Node {
     pub op: Op,
     pub inputs: Vec<Id>,
     pub element: DType,
     pub shape: Vec<Dim>,
+    /// What its `i8` elements stand for: one for all, or one for each index of the last axis.
+    pub quantization: Option<Arc<[Quantization]>>,
     /// The node of the source model that it stands for.
     pub name: Arc<str>,
     /// The value of the source model that it holds, in some order.
@@ -113,6 +129,8 @@ pub struct Graph {
     pub annotations: HashMap<Arc<str>, Annotation>,
     pub states: Vec<State>,
     pub requirements: Vec<Requirement>,
+    /// By the names of nodes, why they are not in integers.
+    pub float_reasons: HashMap<Arc<str>, String>,
     /// The name that new nodes get.
     pub label: Arc<str>,
     /// What counts against [`limits::NAME_BYTES`] so far.
@@ -136,11 +154,24 @@ impl Index<Id> for Graph {
 }
 
 impl Graph {
-    /// Adds a node, or finds the one that computes the same.
+    /// Adds a node, or finds the one that computes the same. A layout keeps the one quantization of
+    /// its input.
     pub fn add(&mut self, op: Op, inputs: &[Id], element: DType, shape: Vec<Dim>) -> Result<Id> {
+        let quantization = match op {
+            Op::Reshape | Op::View(_) => self[inputs[0]].quantization.clone(),
+            _ => None,
+        };
+        let quantization = quantization.filter(|all| all.len() == 1);
+        self.add_typed(op, inputs, TensorType { element, shape, quantization })
+    }
+
+    /// [`add`](Self::add) with the whole type.
+    pub fn add_typed(&mut self, op: Op, inputs: &[Id], of: TensorType) -> Result<Id> {
+        let TensorType { element, shape, quantization } = of;
         let same = |id: &&Id| {
             let node = &self[**id];
-            node.element == element && node.shape == shape && node.op == op
+            (node.element, &node.shape, &node.quantization) == (element, &shape, &quantization)
+                && node.op == op
         };
         let candidates = self.by_inputs.get(inputs).into_iter().flatten();
         if let Some(&id) = candidates.take(MOST_CANDIDATES).find(same) {
@@ -181,6 +212,7 @@ impl Graph {
             inputs: inputs.to_vec(),
             element,
             shape,
+            quantization,
             name,
             value: None,
             is_constant,
@@ -238,6 +270,21 @@ impl Graph {
     pub fn settle(&mut self, id: Id, op: Op) {
         let node = &mut self.nodes[id.0];
         (node.op, node.inputs) = (op, Vec::new());
+    }
+
+    /// What was built in integers, or `None` if that was declined. Then these nodes stay in float,
+    /// for that reason unless they have one.
+    pub fn or_in_float<T>(
+        &mut self,
+        names: impl IntoIterator<Item = Arc<str>>,
+        built: Result<T>,
+    ) -> Result<Option<T>> {
+        let reason = built.as_ref().err().map(ToString::to_string);
+        let built = unless_declined(built)?;
+        for (name, reason) in names.into_iter().zip(reason.iter().cycle()) {
+            self.float_reasons.entry(name).or_insert_with(|| reason.clone());
+        }
+        Ok(built)
     }
 
     /// Every node, in order.

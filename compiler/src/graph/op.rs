@@ -10,7 +10,7 @@ use qmote_kernels::Clamp;
 use qmote_kernels::functions::{FunctionId, Parameters};
 
 use super::quantized::QOp;
-use super::{Dim, Pooling, Recurrence, Weights, Window};
+use super::{Blocks, Dim, Kind, Linear, Pooling, Recurrence, Static, Weights, Window};
 
 /// What a node computes from its inputs. Codes and zero points are `i8` throughout.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +24,15 @@ pub enum Op {
     Iota,
     /// The second result of its input.
     Second,
+
+    /// These five are as a model states them. The quantize pass replaces them.
+    Linear(Arc<Linear>),
+    Static(Arc<Static>),
+    /// The same elements, with the quantization of this node.
+    Annotate,
+    /// Of images, and the scalar that pads them.
+    SpaceToBatch(Blocks),
+    BatchToSpace(Blocks),
 
     /// The same elements in another shape.
     Reshape,
@@ -113,6 +122,12 @@ pub enum Op {
 }
 
 impl Op {
+    /// Whether the quantize pass must replace it.
+    pub fn is_as_stated(&self) -> bool {
+        use Op::*;
+        matches!(self, Linear(_) | Static(_) | Annotate | SpaceToBatch(_) | BatchToSpace(_))
+    }
+
     pub fn has_second_result(&self) -> bool {
         matches!(
             self,
@@ -125,6 +140,7 @@ impl Op {
         match self {
             Self::Input | Self::Sizes(_) | Self::Attention(_) => false,
             Self::View(view) => view.is_known(),
+            Self::SpaceToBatch(blocks) | Self::BatchToSpace(blocks) => blocks.is_known(),
             Self::Concat { parts, .. } => parts.iter().all(|part| part.view.is_known()),
             _ => self.window().is_none_or(Window::is_known),
         }
@@ -134,7 +150,12 @@ impl Op {
         match self {
             Self::DynamicGemm { window, .. } | Self::MatMul { window, .. } => window.as_deref(),
             Self::Depthwise { window, .. } | Self::Pool { window, .. } => Some(window),
-            Self::Quantized(fixed) => fixed.window(),
+            Self::Linear(linear) => linear.form.window(),
+            Self::Static(op) => match &op.kind {
+                Kind::Pool(_, window) => Some(window),
+                _ => None,
+            },
+            Self::Quantized(op) => op.window(),
             _ => None,
         }
     }

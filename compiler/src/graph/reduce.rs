@@ -45,7 +45,7 @@ impl Graph {
     }
 
     /// The index of the extreme along `axis`, which keeps a length of 1.
-    pub fn locate(&mut self, x: Id, axis: usize, [largest, last]: [bool; 2]) -> Result<Id> {
+    pub fn arg_max(&mut self, x: Id, axis: usize, [largest, last]: [bool; 2]) -> Result<Id> {
         let mut shape = self[x].shape.clone();
         ensure!(!shape[axis].is(0), "its axis is empty");
         shape[axis] = 1.into();

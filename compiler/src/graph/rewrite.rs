@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Graph, Id, Node, State};
+use super::{Graph, Id, Node, State, TensorType};
 use crate::error::{Result, Within};
 
 /// Copying a node takes about as long as computing this many bytes.
@@ -41,8 +41,9 @@ impl Graph {
 
     /// Adds a node as it is, name included.
     pub fn insert(&mut self, node: Node) -> Result<Id> {
-        self.label = node.name;
-        self.add(node.op, &node.inputs, node.element, node.shape)
+        let Node { op, inputs, element, shape, quantization, name, .. } = node;
+        self.label = name;
+        self.add_typed(op, &inputs, TensorType { element, shape, quantization })
     }
 
     /// Copies the nodes that are in use, in order. `rule` sees each one, with inputs that are
@@ -50,6 +51,14 @@ impl Graph {
     pub fn rewrite(
         &self,
         mut rule: impl FnMut(&mut Self, &Node) -> Result<Option<Id>>,
+    ) -> Result<Self> {
+        self.rewrite_beside(|copy, node, _| rule(copy, node))
+    }
+
+    /// [`rewrite`](Self::rewrite), where `rule` also sees each node as it is in this graph.
+    pub fn rewrite_beside(
+        &self,
+        mut rule: impl FnMut(&mut Self, &Node, &Node) -> Result<Option<Id>>,
     ) -> Result<Self> {
         let currents = self.states.iter().map(|state| state.current);
         let live = self.ancestry(self.results().chain(self.inputs.iter().copied()).chain(currents));
@@ -61,6 +70,7 @@ impl Graph {
         let mut copy = Self {
             requirements,
             annotations,
+            float_reasons: self.float_reasons.clone(),
             allowance: self.allowance.clone(),
             ..Self::default()
         };
@@ -71,7 +81,7 @@ impl Graph {
             copy.label = node.name.clone();
             let (value, since) = (node.value.clone(), copy.next_id());
             let replacement =
-                rule(&mut copy, &node).within(format_args!("node '{}'", node.name))?;
+                rule(&mut copy, &node, &self[old]).within(format_args!("node '{}'", node.name))?;
             let new = match replacement {
                 Some(replacement) => replacement,
                 None => copy.insert(node)?,

@@ -30,8 +30,7 @@ impl Weights {
         let worst = 255 * totals.as_flattened().iter().max().unwrap_or(&0);
         decline_unless!(
             worst <= i32::MAX as u64,
-            "a sum of {depth} products can reach {worst}, which overflows 32 bits; \
-             split the layer or keep it in float"
+            "a sum of {depth} products can reach {worst}, which overflows 32 bits; split the layer"
         );
 
         // Without zero points, kernels need no sums of the codes.

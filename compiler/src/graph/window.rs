@@ -16,7 +16,7 @@ pub struct KernelAxis {
 
 impl KernelAxis {
     /// The distance from the first tap to just past the last.
-    fn span(self) -> Dim {
+    pub fn span(self) -> Dim {
         Dim::from(self.taps - 1) * self.dilation + 1
     }
 }
@@ -53,7 +53,7 @@ impl Window {
     }
 
     /// The shape of the windows of `image` as rows: each holds its taps in turn, with all channels.
-    pub fn unfolded(&self, image: &[Dim]) -> Vec<Dim> {
+    pub fn im2col(&self, image: &[Dim]) -> Vec<Dim> {
         self.result(image, &image[3] * self.taps())
     }
 
@@ -84,9 +84,9 @@ pub enum Pooling {
 impl Graph {
     /// As many windows as strides fit `length`, with the padding that this takes. An odd element of
     /// that goes after the image, or before it.
-    pub fn covering_axis(&self, length: &Dim, sweep: KernelAxis, odd_after: bool) -> WindowAxis {
-        let KernelAxis { taps, stride, dilation } = sweep;
-        let (span, output) = (sweep.span(), length.quotient_up(stride));
+    pub fn covering_axis(&self, length: &Dim, kernel: KernelAxis, odd_after: bool) -> WindowAxis {
+        let KernelAxis { taps, stride, dilation } = kernel;
+        let (span, output) = (kernel.span(), length.quotient_up(stride));
         let total = self.most(&((&output - 1) * stride + &span - length), &0.into());
         let before = if odd_after { total.quotient(&2.into()) } else { total.quotient_up(2) };
         WindowAxis { taps, stride, dilation, padding: [before.clone(), total - before], output }
@@ -96,11 +96,11 @@ impl Graph {
     pub fn padded_axis(
         &mut self,
         length: &Dim,
-        sweep: KernelAxis,
+        kernel: KernelAxis,
         padding: [Dim; 2],
         rounds_up: bool,
     ) -> Result<WindowAxis> {
-        let (KernelAxis { taps, stride, dilation }, span) = (sweep, sweep.span());
+        let (KernelAxis { taps, stride, dilation }, span) = (kernel, kernel.span());
         let slack = length + &padding[0] + &padding[1] - &span;
         let output = match rounds_up {
             // No window may start in the padding after the image.

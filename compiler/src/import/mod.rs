@@ -68,9 +68,11 @@ impl Parsed {
         let Some(disagreement) = disagreement else { return Ok(graph) };
         // A declared size may be that of the exporter's sample, where the user has chosen another.
         // It is wrong only if it stays so with the user's sizes left to vary.
-        let is_real = options.with_sizes_varying().is_none_or(|varying| {
-            self.translate(&varying).is_ok_and(|again| again.disagreement.is_some())
-        });
+        // A constant of the user's may choose another branch or shape, too.
+        let is_real = options.constants.is_empty()
+            && options.with_sizes_varying().is_none_or(|varying| {
+                self.translate(&varying).is_ok_and(|again| again.disagreement.is_some())
+            });
         if is_real { Err(disagreement.or_kind(ErrorKind::InvalidModel)) } else { Ok(graph) }
     }
 

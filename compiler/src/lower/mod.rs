@@ -23,11 +23,10 @@ mod weights;
 use std::collections::HashMap;
 
 pub use program::{Instruction, Place, Port, Probe, Program};
-use qmote_format::DType;
-use qmote_format::{Size, function_code};
+use qmote_format::{DType, Size, function_code};
 
 use self::call::{Call, Encoder};
-use crate::error::{Result, Within, ensure};
+use crate::error::{Result, Within, bail, ensure};
 use crate::graph::quantized::QOp;
 use crate::graph::{Graph, Id, Node, Op};
 use crate::target::TargetSpec;
@@ -73,6 +72,13 @@ impl Lowering<'_> {
             Op::Reshape => return Ok(self.input(node, 0)),
             Op::View(view) => return self.view(node, view),
             Op::Concat { axis, parts } => return self.concat(node, *axis, parts),
+            Op::Linear(_)
+            | Op::Static(_)
+            | Op::Annotate
+            | Op::SpaceToBatch(_)
+            | Op::BatchToSpace(_) => {
+                bail!("it has not been through the quantize pass")
+            }
             Op::Sizes(sizes) => self.sizes(sizes)?,
             Op::Iota => self.iota(node)?,
             Op::Gather { axis } => self.gather(node, *axis)?,

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use qmote_format::DType;
-use qmote_format::{Opcode, Size};
+use qmote_format::{DType, Opcode, Size};
 use qmote_kernels::functions::FunctionId;
 
 use super::formulas::Formulas;

@@ -1,5 +1,7 @@
 //! Small patterns that passes share.
 
+use qmote_format::DType;
+
 use crate::error::Result;
 use crate::graph::{Binary, Function, Graph, Id, Node, Op, volume};
 
@@ -82,4 +84,18 @@ impl PerColumn {
     pub fn expand(&self, graph: &Graph) -> Result<Vec<f32>> {
         graph.allowance.repeat(&self.values, self.columns)
     }
+}
+
+/// What the input `id` of a layer holds, before it is given a sign and a quantization.
+pub fn untyped(graph: &mut Graph, id: Id) -> Result<Id> {
+    let x = if graph[id].op == Op::Annotate { graph[id].inputs[0] } else { id };
+    let is_flipped = graph[graph.unshaped(graph.as_view(x).0)].op == Op::FlipSign;
+    if is_flipped { graph.with_sign(x, DType::U8) } else { Ok(x) }
+}
+
+/// `x` with the sign and the quantization of `like`.
+pub fn retyped(graph: &mut Graph, x: Id, like: Id) -> Result<Id> {
+    let Some(quantization) = graph[like].quantization.clone() else { return Ok(x) };
+    let signed = graph.with_sign(x, DType::I8)?;
+    graph.annotate(signed, &quantization)
 }

@@ -1,50 +1,109 @@
-//! Rewrites that make a graph faster. Each finds its pattern by structure, never by names.
+//! Rewrites that serve every format. Each finds its pattern by structure, never by names.
+//!
+//! They run in three stages. *Canonicalize* brings what the formats spell differently to one form:
+//! `Linear` and `Static` nodes, with quantization in their types. *Quantize* turns those into
+//! arithmetic that the runtime has. *Fuse* merges chains of nodes.
 
 mod activation;
 mod attention;
 mod bias;
 mod constants;
+mod deep_gemm;
+mod dilation;
 mod gelu;
 mod hard_swish;
-mod integers;
 mod layer_norm;
 mod matching;
+mod padding;
 mod projections;
+mod qdq;
+mod quantize;
 mod quantize_weights;
 mod quantizer_range;
 mod residual;
 mod rsqrt;
 mod scale;
-mod scaled_product;
+mod scaled_gemm;
+#[cfg(test)]
+mod tests;
 mod transposes;
 mod whole_numbers;
 
-use crate::error::Result;
+pub use self::quantize::run as quantize;
+use crate::error::{Result, list};
 use crate::graph::{Graph, Id, Node};
 use crate::{Activations, Options};
 
 /// Builds what takes the place of a node, if the node is the end of its pattern.
 type Rule = fn(&mut Graph, &Node) -> Result<Option<Id>>;
 
-/// Applies the first of `rules` that fits to each node.
-fn apply(graph: Graph, rules: &[Rule]) -> Result<Graph> {
-    graph.rewrite(|graph, node| {
-        rules.iter().find_map(|rule| rule(graph, node).transpose()).transpose()
-    })
+/// Is shown the graph after each pass, with the name of that.
+pub type Observer<'a> = &'a mut dyn FnMut(&str, &Graph);
+
+struct Pipeline<'a> {
+    graph: Graph,
+    observer: Observer<'a>,
 }
 
-pub fn optimize(graph: Graph, options: &Options) -> Result<Graph> {
-    let mut graph = constants::fold(integers::run(graph)?)?;
-    graph = apply(graph, &[scaled_product::fuse, rsqrt::fuse, whole_numbers::keep])?;
-    graph = apply(graph, &[gelu::fuse, hard_swish::fuse, layer_norm::fuse])?;
-    graph = apply(graph, &[attention::fuse, transposes::merge])?;
-    graph = apply(graph, &[bias::fuse, scale::fuse])?;
-    graph = quantize_weights::run(graph, options)?;
-    if let Some(activations) = options.activations {
-        let per_row = activations == Activations::PerRow;
-        graph = graph.rewrite(|graph, node| quantizer_range::set(graph, node, per_row))?;
+impl Pipeline<'_> {
+    fn pass(self, name: &str, run: impl FnOnce(Graph) -> Result<Graph>) -> Result<Self> {
+        let graph = run(self.graph)?;
+        (self.observer)(name, &graph);
+        Ok(Self { graph, ..self })
     }
-    graph = apply(graph, &[projections::join, residual::fuse, activation::fuse])?;
-    // The last rewrite has left behind what it replaced.
-    constants::fold(graph)
+
+    /// One pass that applies the first of `rules` that fits to each node. It has the names of those
+    /// that did.
+    fn rules(self, rules: &[(&str, Rule)]) -> Result<Self> {
+        let mut has_fit = vec![false; rules.len()];
+        let graph = self.graph.rewrite(|graph, node| {
+            for ((_, rule), has_fit) in rules.iter().zip(&mut has_fit) {
+                if let Some(replacement) = rule(graph, node)? {
+                    *has_fit = true;
+                    return Ok(Some(replacement));
+                }
+            }
+            Ok(None)
+        })?;
+        let names =
+            rules.iter().zip(has_fit).filter_map(|(rule, has_fit)| has_fit.then_some(rule.0));
+        Self { graph, ..self }.pass(&list(names), Ok)
+    }
+}
+
+pub fn optimize(graph: Graph, options: &Options, observer: Observer) -> Result<Graph> {
+    let ranges = |graph: Graph| match options.activations {
+        Some(range) => graph
+            .rewrite(|graph, node| quantizer_range::set(graph, node, range == Activations::PerRow)),
+        None => Ok(graph),
+    };
+    let canonical = Pipeline { graph, observer }
+        .pass("import", Ok)?
+        .rules(&[("dilation", dilation::fuse), ("padding", padding::fuse)])?
+        .pass("qdq", qdq::run)?
+        .rules(&[("padding", padding::fuse)])?;
+    let quantized = canonical.pass("quantize", quantize)?.pass("constants", constants::fold)?;
+    let fused = quantized
+        .rules(&[
+            ("scaled_gemm", scaled_gemm::fuse),
+            ("rsqrt", rsqrt::fuse),
+            ("whole_numbers", whole_numbers::keep),
+        ])?
+        .rules(&[
+            ("gelu", gelu::fuse),
+            ("hard_swish", hard_swish::fuse),
+            ("layer_norm", layer_norm::fuse),
+        ])?
+        .rules(&[("attention", attention::fuse), ("transposes", transposes::merge)])?
+        .rules(&[("bias", bias::fuse), ("scale", scale::fuse)])?
+        // It comes this late so that it quantizes weights that have taken in their batch norm.
+        .pass("quantize_weights", |graph| quantize_weights::run(graph, options))?
+        .pass("quantizer_range", ranges)?
+        .rules(&[
+            ("projections", projections::join),
+            ("deep_gemm", deep_gemm::split),
+            ("residual", residual::fuse),
+            ("activation", activation::fuse),
+        ])?;
+    Ok(fused.pass("constants", constants::fold)?.graph)
 }

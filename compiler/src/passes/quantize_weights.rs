@@ -12,6 +12,7 @@
 use std::collections::BTreeSet;
 
 use super::projections::AND;
+use super::quantize::DEPTHWISE;
 use crate::error::{Result, ensure, list};
 use crate::graph::{Graph, Id, Matrix, Node, Op, Recurrence, Tensor, Weights};
 use crate::{Options, Quantize};
@@ -40,9 +41,17 @@ pub fn run(graph: Graph, options: &Options) -> Result<Graph> {
         let is_kept = kept.contains(&*node.name) && !matches!(quantized, Ok(None));
         if is_kept {
             unmet.remove(&*node.name);
-            return Ok(None);
         }
-        quantized
+        let reason = match (&node.op, &quantized) {
+            _ if is_kept => "--keep-float names it",
+            (Op::Depthwise { .. }, _) => DEPTHWISE,
+            (Op::MatMul { .. } | Op::Recurrent(_), Ok(None)) => {
+                "its weights are not one constant matrix of finite floats"
+            }
+            _ => return quantized,
+        };
+        graph.float_reasons.insert(node.name.clone(), reason.into());
+        Ok(None)
     })?;
     ensure!(
         unmet.is_empty(),

@@ -14,3 +14,10 @@ pub fn merge(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     let x = graph.reshape(x, permuted(&node.shape, &order))?;
     graph.transpose(x, &inverse(&order)).map(Some)
 }
+
+/// What the reshape or the view `node` makes of `x` in place of its own input.
+pub fn laid_out(graph: &mut Graph, node: &Node, x: Id) -> Result<Id> {
+    let Op::View(view) = &node.op else { return graph.reshape(x, node.shape.clone()) };
+    let merged = merge(graph, &Node { inputs: vec![x], ..node.clone() })?;
+    merged.map_or_else(|| graph.view(x, view.clone(), node.shape.clone()), Ok)
+}

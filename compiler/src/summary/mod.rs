@@ -9,6 +9,9 @@ use qmote_format::{Feature, File, Instruction, Opcode, Operand, Space, Unit};
 
 pub(crate) use self::work::work;
 
+/// By the names of nodes, why they are not in integers.
+pub type FloatReasons = HashMap<std::sync::Arc<str>, String>;
+
 /// The code of each instruction, function and layout that a model uses.
 pub fn feature_codes(model: &Model) -> BTreeSet<u32> {
     let file = model.file();

@@ -8,11 +8,14 @@ use crate::error::Result;
 use crate::graph::{Graph, Id};
 
 /// How a table is computed.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Activation {
     /// The same value at another scale.
     Rescale,
-    /// The same, with another slope below 0.
+    /// The same as LiteRT's concatenation has it: the unsigned value and its zero point are scaled
+    /// apart, in `f32`.
+    RescaleInFloat,
+    /// `Rescale`, with another slope below 0.
     Rectify {
         slope: f32,
     },
@@ -40,6 +43,11 @@ impl Graph {
                 self.map_steps(x, output, |steps| {
                     by.apply(if is_abs { steps.abs() } else { steps })
                 })
+            }
+            Activation::RescaleInFloat => {
+                let (scale, zero) = (x.scale * (1.0 / output.scale), i32::from(x.zero) + 128);
+                let rescaled = |steps: i32| (steps + zero) as f32 * scale - zero as f32 * scale;
+                self.map_steps(x, output, |steps| rescaled(steps).round() as i32)
             }
             Activation::Rectify { slope } => {
                 let sloped = f64::from(x.scale) * f64::from(slope.abs()) / f64::from(output.scale);

@@ -7,7 +7,7 @@ use qmote_kernels::quantized::{Multiplier, QPair};
 
 use super::{OutputQuantization, QOp, QTensor, gain, multiplier};
 use crate::error::Result;
-use crate::graph::{Binary, Graph, Id, Op, Tensor};
+use crate::graph::{Graph, Id, Op, Tensor};
 
 /// The inputs of a sum are rounded to twice the larger scale, with this many more bits.
 const SUM_BITS: u16 = 20;
@@ -89,16 +89,6 @@ impl Graph {
     ) -> Result<Id> {
         use QOperation::*;
         let [left, right, result] = [a.scale, b.scale, output.scale].map(f64::from);
-        if matches!(operation, None | Some(Sub)) && sum_resolution([a.scale, b.scale]) >= result {
-            // The smaller input would be lost. TFLite aborts on such scales.
-            let (a, b) = (self.decode(a)?, self.decode(b)?);
-            let sum = self.binary(operation.map_or(Binary::Add, |_| Binary::Sub), a, b)?;
-            let zero = output.output_stage.zero as i8;
-            let codes = self.encode(sum, Quantization { scale: output.scale, zero })?;
-            return self.look_up(codes, |code| {
-                code.clamp(output.output_stage.low, output.output_stage.high)
-            });
-        }
         let common = 2.0 * left.max(right);
         let bits = if operation == Some(SquaredDifference) { 7 } else { SUM_BITS };
         let to_common =

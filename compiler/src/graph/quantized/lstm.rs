@@ -60,8 +60,8 @@ impl Graph {
         memory: Memory,
     ) -> Result<Id> {
         let (output_stage, [fresh, recalled]) = (memory.hidden.output_stage, layers);
-        let fresh = fresh.sums(x.zero, memory.hidden)?;
-        let recalled = recalled.sums(output_stage.zero as i8, memory.hidden)?;
+        let fresh = fresh.checked(x.zero, memory.hidden)?;
+        let recalled = recalled.checked(output_stage.zero as i8, memory.hidden)?;
         ensure!(
             fresh.weights.zeros.is_none() && recalled.weights.zeros.is_none(),
             "its weights must be symmetric"
@@ -78,7 +78,7 @@ impl Graph {
         let factors = [unit, unit * unit / scale, unit * unit / f64::from(memory.hidden.scale)];
         let limit = (f64::from(memory.cell_clip) / scale) as i16;
 
-        let mut shape = self.product_shape(x.id, &fresh.weights, None)?;
+        let mut shape = self.gemm_shape(x.id, &fresh.weights, None)?;
         let (batch, hidden) = (&shape[usize::from(time_major)], recalled.weights.depth);
         let batch =
             batch.fixed().ok_or_else(|| error!("its state needs a fixed batch, not {batch}"))?;

@@ -6,17 +6,17 @@
 mod activations;
 mod elementwise;
 mod functions;
+mod gemm;
 mod lstm;
 mod pool;
-mod product;
 mod rows;
 
 use std::sync::Arc;
 
 pub use activations::Activation;
 pub use elementwise::sum_resolution;
+pub use gemm::Layer;
 pub use lstm::{Lstm, Memory};
-pub use product::Layer;
 use qmote_format::instructions::QOperation;
 use qmote_kernels::Quantization;
 use qmote_kernels::quantized::{Multiplier, OutputStage, QPair};
@@ -112,6 +112,10 @@ impl QTensor {
         Self { id, scale, zero }
     }
 
+    pub fn quantization(self) -> Quantization {
+        Quantization { scale: self.scale, zero: self.zero }
+    }
+
     /// What takes the zero points out of a sum of `count` codes.
     pub fn centring_bias(self, count: usize) -> i32 {
         (count as i32).wrapping_mul(-i32::from(self.zero))
@@ -134,6 +138,11 @@ impl OutputQuantization {
             output_stage: OutputStage { zero: zero.into(), low: code(low), high: code(high) },
         }
     }
+}
+
+/// What takes an accumulator to the scale of the output.
+pub fn factor([input, weights, output]: [f32; 3]) -> f64 {
+    f64::from(input) * f64::from(weights) / f64::from(output)
 }
 
 /// The multiplier of whole numbers whose results become codes. Any factor above 256 takes all but 0

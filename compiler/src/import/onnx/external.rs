@@ -31,7 +31,7 @@ impl DataFiles {
 
     /// The size of all files that hold data of `graph`. Those that are missing count as empty.
     pub fn bytes(&self, graph: &proto::Graph) -> usize {
-        let paths = locations(graph).into_iter().filter_map(|location| self.locate(location).ok());
+        let paths = locations(graph).into_iter().filter_map(|location| self.arg_max(location).ok());
         let paths: HashSet<_> = paths.collect();
         paths.iter().filter_map(|path| path.metadata().ok()).map(|it| it.len() as usize).sum()
     }
@@ -47,7 +47,7 @@ impl DataFiles {
         let (offset, length) = (number("offset", 0)?, number("length", size)?);
         ensure!(length == size, "its external data has {length} bytes, but its shape takes {size}");
 
-        let file = self.contents(self.locate(location)?);
+        let file = self.contents(self.arg_max(location)?);
         let file =
             file.map_err(|cause| error!("cannot read its external data '{location}': {cause}"))?;
         ensure!(
@@ -73,7 +73,7 @@ impl DataFiles {
     ///
     /// Model caches hold folders of links into one store, so a link may also lead to the folder
     /// that the model file itself really lies in.
-    fn locate(&self, location: &str) -> Result<PathBuf> {
+    fn arg_max(&self, location: &str) -> Result<PathBuf> {
         let Some(model) = &self.model else {
             bail!("its data is in the file '{location}'; compile the model from its path");
         };

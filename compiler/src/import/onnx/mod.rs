@@ -98,6 +98,7 @@ impl Model {
             values: HashMap::new(),
             outer: Vec::new(),
             disagreement: None,
+            trusts_shapes: true,
         };
         importer.graph.allowance.earn(self.bytes + self.files.bytes(&self.graph));
         let ids = interface::add_inputs(&mut importer.graph, &inputs, options)?;
@@ -140,6 +141,10 @@ fn declared_shapes(graph: &proto::Graph) -> HashMap<&str, Vec<Option<usize>>> {
     shapes.collect()
 }
 
+fn rounds_up(node: &proto::Node) -> bool {
+    node.attributes.iter().any(|attribute| attribute.name == "ceil_mode" && attribute.int != 0)
+}
+
 /// Names every operator that is missing, with the first node that uses it.
 fn refuse_unsupported(nodes: &[&proto::Node]) -> Result<()> {
     let mut missing = BTreeMap::new();
@@ -164,6 +169,9 @@ struct Importer<'a> {
     /// The values of the graphs around this one, the innermost last.
     outer: Vec<HashMap<&'a str, Id>>,
     disagreement: Option<Error>,
+    /// ONNX's shape inference counts a window of `ceil_mode` that starts in the padding, though
+    /// the operator drops it. What it declares from such a node on proves nothing.
+    trusts_shapes: bool,
 }
 
 impl<'a> Importer<'a> {
@@ -190,9 +198,14 @@ impl<'a> Importer<'a> {
             let named = node.outputs.iter().zip(outputs).filter(|(name, _)| !name.is_empty());
             for (name, id) in named {
                 let id = symbolic::simplify(&mut self.graph, id).within(place)?;
-                if let (None, Some(declared)) = (&self.disagreement, shapes.get(name.as_str())) {
+                if let (None, Some(declared)) = (&self.disagreement, shapes.get(name.as_str()))
+                    && self.trusts_shapes
+                {
                     let found = declared::disagreement(name, &self.graph[id].shape, declared);
                     self.disagreement = found.map(|error| error.within(place));
+                    if self.disagreement.is_some() && rounds_up(node) {
+                        (self.disagreement, self.trusts_shapes) = (None, false);
+                    }
                 }
                 self.graph.name_value(id, name.as_str().into(), since);
                 self.values.insert(name, id);

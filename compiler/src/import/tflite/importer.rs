@@ -10,7 +10,7 @@ use super::options::OptionsOf;
 use super::schema::{File, Subgraph};
 use crate::error::{Error, Result, Within, ensure, error, list};
 use crate::fold;
-use crate::graph::{Dim, Graph, Id, Op, State};
+use crate::graph::{Dim, Graph, Id, Op, State, volume};
 use crate::import::{declared, symbolic};
 
 /// For each operator and tensor of a subgraph, whether the wanted tensors or a variable need it.
@@ -135,7 +135,16 @@ impl<'a> Importer<'a> {
                 if let Some(declared) = declared.filter(|&declared| declared != element) {
                     return Err(error!("it gives {element}, not {declared}").within(place));
                 }
-                if let (None, Some(sizes)) = (&self.disagreement, tensor.declared_shape()) {
+                // Old converters declare a FULLY_CONNECTED's rows in the shape of its input.
+                let is_regrouped = operator.name == "FULLY_CONNECTED"
+                    && volume(&self.graph[id].shape).fixed()
+                        == tensor
+                            .shape
+                            .iter()
+                            .try_fold(1_usize, |all, &size| all.checked_mul(size));
+                if let (None, Some(sizes)) = (&self.disagreement, tensor.declared_shape())
+                    && !is_regrouped
+                {
                     let found = declared::disagreement(&tensor.name, &self.graph[id].shape, &sizes);
                     self.disagreement = found.map(|error| error.within(place));
                 }

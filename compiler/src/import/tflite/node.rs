@@ -2,12 +2,12 @@
 
 use qmote_format::DType::I8;
 
-use super::options::{Bounds, OperatorOptions, OptionsOf};
+use super::options::{OperatorOptions, OptionsOf};
 use super::schema::{Operator, Subgraph, Tensor};
 use crate::error::{Result, bail, ensure, error};
 use crate::fold;
-use crate::graph::quantized::{OutputQuantization, QTensor};
-use crate::graph::{Dim, Graph, Id};
+use crate::graph::quantized::QTensor;
+use crate::graph::{Bounds, Dim, Goal, Graph, Id, Kind, Rounding};
 use crate::import::{depends_on_data, symbolic};
 
 /// The tensors of a subgraph, as far as it has been imported.
@@ -122,19 +122,42 @@ impl<'a> Node<'a> {
         Ok(self.tensor(0)?.is_quantized())
     }
 
-    /// An input as signed codes.
-    pub fn coded(&self, graph: &mut Graph, input: usize) -> Result<QTensor> {
+    /// An input with its quantization, as signed values.
+    pub fn quantized(&self, graph: &mut Graph, input: usize) -> Result<QTensor> {
         let by = self.tensor(input)?.quantization()?;
         Ok(QTensor::new(graph.with_sign(self.input(input)?, I8)?, by))
     }
 
-    /// The codes that the output must hold.
-    pub fn wanted(&self, bounds: Bounds) -> Result<OutputQuantization> {
-        Ok(OutputQuantization::new(self.result()?.quantization()?, bounds))
+    /// What a quantized output must hold.
+    pub fn goal(&self, bounds: Bounds) -> Result<Goal> {
+        Ok(Goal { by: self.result()?.quantization()?, bounds, rounding: Rounding::Micro })
     }
 
-    /// Signed codes as the one output, in its type.
-    pub fn give(&self, graph: &mut Graph, codes: Id) -> Result<Vec<Id>> {
-        Ok(vec![graph.with_sign(codes, self.result()?.element().unwrap_or(I8))?])
+    /// `y` as the one output. Quantized values get the sign of that.
+    pub fn give(&self, graph: &mut Graph, y: Id) -> Result<Vec<Id>> {
+        match graph[y].element == I8 {
+            true => Ok(vec![graph.with_sign(y, self.result()?.element().unwrap_or(I8))?]),
+            false => Ok(vec![y]),
+        }
+    }
+
+    /// The operator as this one on each element of its `N` quantized inputs.
+    pub fn static_each<const N: usize>(
+        &self,
+        graph: &mut Graph,
+        kind: Kind,
+        bounds: Bounds,
+    ) -> Result<Vec<Id>> {
+        let mut inputs = [self.quantized(graph, 0)?; N];
+        for (at, input) in inputs.iter_mut().enumerate().skip(1) {
+            *input = self.quantized(graph, at)?;
+        }
+        graph.static_each(kind, inputs, self.goal(bounds)?).and_then(|y| self.give(graph, y))
+    }
+
+    /// The operator as this one on the windows, axes or rows of its quantized input.
+    pub fn static_along(&self, graph: &mut Graph, kind: Kind, bounds: Bounds) -> Result<Vec<Id>> {
+        let x = self.quantized(graph, 0)?;
+        graph.static_along(kind, x, self.goal(bounds)?).and_then(|y| self.give(graph, y))
     }
 }

@@ -4,7 +4,7 @@ use planus::TableRead;
 
 use super::table::Table;
 use crate::error::{Result, bail};
-use crate::graph::{Binary, Function, Graph, Id};
+use crate::graph::{Bounds, UNBOUNDED};
 
 /// The kinds of options that are read, with their numbers in the schema's `BuiltinOptions`.
 #[derive(Clone, Copy)]
@@ -46,11 +46,6 @@ pub enum OptionsOf {
 /// By the numbers of their fields. A file may leave out any of them, or all.
 pub struct OperatorOptions<'a>(pub Option<Table<'a>>);
 
-/// The lowest and the highest value that a fused activation lets through.
-pub type Bounds = [f32; 2];
-
-pub const UNBOUNDED: Bounds = [f32::NEG_INFINITY, f32::INFINITY];
-
 impl<'a> OperatorOptions<'a> {
     pub fn or<T: TableRead<'a>>(&self, field: usize, default: T) -> Result<T> {
         Ok(self.0.map(|table| table.optional(field)).transpose()?.flatten().unwrap_or(default))
@@ -77,17 +72,4 @@ impl<'a> OperatorOptions<'a> {
             other => bail!("the fused activation {other} is not supported"),
         }
     }
-}
-
-/// Numbers within the bounds of a fused activation, as the one output.
-pub fn bounded(graph: &mut Graph, x: Id, bounds @ [low, high]: Bounds) -> Result<Vec<Id>> {
-    Ok(vec![match graph[x].is_float() {
-        _ if bounds == UNBOUNDED => x,
-        true => graph.unary(Function::clip(low, high), x)?,
-        false if high.is_infinite() => graph.with_number(Binary::Max, x, low as i64)?,
-        false => {
-            let raised = graph.with_number(Binary::Max, x, low as i64)?;
-            graph.with_number(Binary::Min, raised, high as i64)?
-        }
-    }])
 }

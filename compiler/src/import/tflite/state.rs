@@ -2,11 +2,10 @@
 
 use qmote_format::DType::{I8, U8};
 
-use super::options::UNBOUNDED;
 use super::schema::Tensor;
 use crate::error::Result;
-use crate::graph::Graph;
-use crate::graph::quantized::{Activation, OutputQuantization, QTensor};
+use crate::graph::quantized::{Activation, QTensor};
+use crate::graph::{Goal, Graph, Kind, Rounding, UNBOUNDED};
 
 /// Makes state `at` start at the code of 0, and take the output to the scale of the input.
 pub fn carry_codes(graph: &mut Graph, at: usize, output: &Tensor, input: &Tensor) -> Result<()> {
@@ -16,7 +15,8 @@ pub fn carry_codes(graph: &mut Graph, at: usize, output: &Tensor, input: &Tensor
     let (from, to, next) = (output.quantization()?, input.quantization()?, graph.states[at].next);
     let (element, bytes) = (graph[next].element, graph[next].bytes());
     let codes = QTensor::new(graph.with_sign(next, I8)?, from);
-    let codes = graph.qunary(Activation::Rescale, codes, OutputQuantization::new(to, UNBOUNDED))?;
+    let goal = Goal { by: to, bounds: UNBOUNDED, rounding: Rounding::Micro };
+    let codes = graph.static_each(Kind::Activation(Activation::Rescale), [codes], goal)?;
     let zero = to.zero as u8 ^ if element == U8 { 0x80 } else { 0 };
     graph.states[at].next = graph.with_sign(codes, element)?;
     graph.states[at].initial = graph.allowance.repeat(&[zero], bytes)?.into();

@@ -18,10 +18,12 @@ impl Tensor {
         tensor.map(Some).within(format_args!("tensor '{}'", self.name))
     }
 
-    /// Its sizes, with `None` for one that may change. Converters write an unknown rank as no axes.
+    /// Its sizes, with `None` for one that may change. Converters write an unknown rank as no axes,
+    /// or as one element.
     pub fn declared_shape(&self) -> Option<Vec<Option<usize>>> {
         let size = |(axis, &size)| (self.signature.get::<usize>(axis) != Some(&-1)).then_some(size);
-        (!self.shape.is_empty()).then(|| self.shape.iter().enumerate().map(size).collect())
+        (!matches!(self.shape[..], [] | [1]))
+            .then(|| self.shape.iter().enumerate().map(size).collect())
     }
 
     /// Whether it holds 8-bit codes.

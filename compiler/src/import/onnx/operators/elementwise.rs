@@ -1,6 +1,6 @@
 //! Operators on several tensors that broadcast.
 
-use qmote_format::DType::{self, F32};
+use qmote_format::DType::{self, F16, F32};
 use qmote_kernels::functions::FunctionId;
 
 use super::{Node, Operator, Outputs, one, operator, required};
@@ -23,8 +23,14 @@ pub const OPERATORS: &[Operator] = &[
     operator("Max", |graph, node| one(variadic(graph, node, Binary::Max))),
     operator("Sum", |graph, node| one(variadic(graph, node, Binary::Add))),
     operator("Mean", |graph, node| {
-        let sum = variadic(graph, node, Binary::Add)?;
-        one(graph.with_number(Binary::Div, sum, node.inputs()?.len() as i64))
+        let (inputs, element) = (node.inputs()?, graph.expect(node.input(0)?, &[F32, F16])?);
+        graph.common_element(inputs[0], &inputs)?;
+        let mut sum = graph.cast(inputs[0], F32)?;
+        for &x in &inputs[1..] {
+            sum = graph.cast(x, F32).and_then(|x| graph.binary(Binary::Add, sum, x))?;
+        }
+        let mean = graph.with_number(Binary::Div, sum, inputs.len() as i64)?;
+        one(graph.cast(mean, element))
     }),
     operator("PRelu", prelu).limits("f32 and f16"),
     operator("Equal", |graph, node| binary(graph, node, Binary::Equal)),

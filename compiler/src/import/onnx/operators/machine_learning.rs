@@ -89,7 +89,7 @@ fn classify(graph: &mut Graph, node: &Node) -> Outputs {
     // It tells how the model was trained.
     node.int("multi_class")?;
     let scores = linear(graph, node, labels.len() as i64)?;
-    let best = graph.locate(scores, 1, [true, false])?;
+    let best = graph.arg_max(scores, 1, [true, false])?;
     let (labels, best) = (graph.constant(Tensor::vector(labels))?, graph.squeeze(best, &[1])?);
     let transformed = match node.text("post_transform")?.as_deref().unwrap_or("NONE") {
         "NONE" => scores,

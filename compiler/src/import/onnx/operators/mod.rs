@@ -4,12 +4,12 @@ mod attention;
 mod control;
 mod einsum;
 mod elementwise;
+mod gemm;
 mod indexing;
 mod layout;
 mod machine_learning;
 mod normalization;
 mod pieces;
-mod product;
 mod qlinear;
 mod quantized;
 mod recurrent;
@@ -51,7 +51,7 @@ pub fn all() -> impl Iterator<Item = &'static Operator> {
         machine_learning::OPERATORS,
         normalization::OPERATORS,
         pieces::OPERATORS,
-        product::OPERATORS,
+        gemm::OPERATORS,
         quantized::OPERATORS,
         recurrent::OPERATORS,
         reduction::OPERATORS,

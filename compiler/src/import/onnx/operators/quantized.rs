@@ -125,21 +125,15 @@ pub fn integer_product(
     }
 
     if let Some(weights) = constant_weights(graph, b, b_zeros)? {
-        return graph.dense([a, a_zeros], weights.into(), None);
+        return graph.integer_gemm([a, a_zeros], weights.into(), None);
     }
     let depth = graph[a].shape[graph.rank(a) - 1].largest();
     ensure!(
         depth <= i32::MAX as usize / (255 * 255),
         "a sum of {depth} products can overflow 32 bits"
     );
-    let (a, b) = (centred(graph, a, a_zeros, I32)?, centred(graph, b, b_zeros, I32)?);
+    let (a, b) = (graph.centred(a, a_zeros, I32)?, graph.centred(b, b_zeros, I32)?);
     graph.matmul(a, b)
-}
-
-/// Codes less their zero points, in a type that holds the difference.
-pub fn centred(graph: &mut Graph, codes: Id, zeros: Id, element: DType) -> Result<Id> {
-    let (codes, zeros) = (graph.cast(codes, element)?, graph.cast(zeros, element)?);
-    graph.binary(Binary::Sub, codes, zeros)
 }
 
 /// The weights, if they are one constant matrix with a zero point for all or for each column.

@@ -26,8 +26,8 @@ pub const OPERATORS: &[Operator] = &[
     operator("CumSum", running_sum).limits("A constant axis"),
     operator("GlobalMaxPool", |graph, node| global(graph, node, maximum)),
     operator("GlobalAveragePool", |graph, node| global(graph, node, Graph::mean)),
-    operator("ArgMax", |graph, node| locate(graph, node, true)),
-    operator("ArgMin", |graph, node| locate(graph, node, false)),
+    operator("ArgMax", |graph, node| arg_max(graph, node, true)),
+    operator("ArgMin", |graph, node| arg_max(graph, node, false)),
 ];
 
 /// Builds a reduction that keeps its axes.
@@ -93,10 +93,10 @@ fn global(graph: &mut Graph, node: &Node, reduction: Reduction) -> Outputs {
     one(reduction(graph, x, &Vec::from_iter(2..graph.rank(x))))
 }
 
-fn locate(graph: &mut Graph, node: &Node, largest: bool) -> Outputs {
+fn arg_max(graph: &mut Graph, node: &Node, largest: bool) -> Outputs {
     let x = node.input(0)?;
     let axis = node.axis(0, graph.rank(x))?;
-    let indices = graph.locate(x, axis, [largest, node.flag("select_last_index", false)?])?;
+    let indices = graph.arg_max(x, axis, [largest, node.flag("select_last_index", false)?])?;
     finish(graph, node, indices, &[axis])
 }
 

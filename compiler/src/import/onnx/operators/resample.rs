@@ -121,7 +121,7 @@ fn resize(graph: &mut Graph, node: &Node) -> Outputs {
         x = if scale == 1.0 {
             x
         } else if is_plain && (times..2 * times).all(is_copy) {
-            repeated(graph, x, at, times)?
+            graph.upsample(x, at, times)?
         } else {
             let from = from.fixed().ok_or_else(varies)?;
             let to = sizes.get(axis).map_or(most as usize, Dim::largest);
@@ -138,16 +138,8 @@ fn resize(graph: &mut Graph, node: &Node) -> Outputs {
     one(graph.transpose(x, &inverse(&order)))
 }
 
-fn repeated(graph: &mut Graph, x: Id, axis: usize, times: usize) -> Result<Id> {
-    let (mut shape, rows) = (graph[x].shape.clone(), graph.flatten(x, axis + 1)?);
-    let rows = graph.tile(rows, 1, &times.into())?;
-    shape[axis] = &shape[axis] * times;
-    graph.reshape(rows, shape)
-}
-
 fn picked(graph: &mut Graph, x: Id, axis: usize, at: impl Iterator<Item = f32>) -> Result<Id> {
-    let indices = graph.constant(Tensor::vector(&Vec::from_iter(at.map(|at| at as i64))))?;
-    graph.gather(x, indices, axis)
+    graph.resample(x, axis, &Vec::from_iter(at.map(|at| at as i64)))
 }
 
 fn interpolated(graph: &mut Graph, x: Id, axis: usize, places: &[f32]) -> Result<Id> {

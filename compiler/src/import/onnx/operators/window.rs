@@ -2,12 +2,15 @@
 //! between two transposes; those of neighbouring layers cancel.
 
 use qmote_format::DType::*;
+use qmote_kernels::Quantization;
 
-use super::quantized::{centred, constant_weights, signed_zeros};
+use super::quantized::signed_zeros;
 use super::{Node, Operator, Outputs, one, operator, required};
 use crate::error::{Result, Within, ensure, error};
+use crate::fold;
 use crate::graph::{
-    Binary, Border, Dim, Graph, Id, KernelAxis, Pooling, Window, WindowAxis, volume,
+    Dim, Form, Gives, Graph, Id, KernelAxis, Operands, Pooling, TransposedAxis, UNBOUNDED, Window,
+    WindowAxis, volume,
 };
 
 const DIMENSIONS: &str = "One or two spatial dimensions";
@@ -27,9 +30,6 @@ pub const OPERATORS: &[Operator] = &[
     })
     .limits(DIMENSIONS),
 ];
-
-/// Sums of this many products of 8-bit differences are exact in `f32`.
-const EXACT_TAPS: usize = (1 << 24) / (255 * 255);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Padding {
@@ -90,14 +90,14 @@ fn window(graph: &mut Graph, node: &Node, taps: &[i64], rounds_up: bool) -> Resu
     );
 
     let mut axes = [WindowAxis::none(1.into()), WindowAxis::none(1.into())];
-    for (axis, (slide, length)) in axes[2 - count..].iter_mut().zip(&lengths).enumerate() {
-        let sweep =
+    for (axis, (along, length)) in axes[2 - count..].iter_mut().zip(&lengths).enumerate() {
+        let kernel =
             KernelAxis { taps: taps[axis], stride: strides[axis], dilation: dilations[axis] };
-        *slide = match mode {
-            Padding::Same { odd_after } => graph.covering_axis(length, sweep, odd_after),
+        *along = match mode {
+            Padding::Same { odd_after } => graph.covering_axis(length, kernel, odd_after),
             _ => {
                 let padding = [pads[axis], pads[axis + count]].map(Dim::from);
-                graph.padded_axis(length, sweep, padding, rounds_up)?
+                graph.padded_axis(length, kernel, padding, rounds_up)?
             }
         };
     }
@@ -133,151 +133,90 @@ fn kernel(graph: &Graph, node: &Node) -> Result<(Vec<usize>, Vec<i64>)> {
     Ok((shape, taps))
 }
 
-/// The geometry of a convolution.
-struct Convolution {
-    window: Window,
-    groups: usize,
-    /// The channels that each group reads, and those that it makes.
-    channels: [usize; 2],
+/// The form of a convolution.
+fn form(graph: &mut Graph, node: &Node) -> Result<Form> {
+    let (x, (shape, taps)) = (node.input(0)?, kernel(graph, node)?);
+    let groups = usize::try_from(node.int("group")?.unwrap_or(1)).unwrap_or(0);
+    ensure!(
+        (1..=shape[0]).contains(&groups) && shape[0] % groups == 0,
+        "its {} filters do not make {groups} groups",
+        shape[0]
+    );
+    graph
+        .unify(&graph[x].shape[1].clone(), &(Dim::from(shape[1]) * groups))
+        .within("its input's channels do not match the weights")?;
+    Ok(Form::grouped(window(graph, node, &taps, false)?, groups, shape[1]))
 }
 
-impl Convolution {
-    fn new(graph: &mut Graph, node: &Node) -> Result<Self> {
-        let (x, (shape, taps)) = (node.input(0)?, kernel(graph, node)?);
-        let groups = usize::try_from(node.int("group")?.unwrap_or(1)).unwrap_or(0);
-        ensure!(
-            (1..=shape[0]).contains(&groups) && shape[0] % groups == 0,
-            "its {} filters do not make {groups} groups",
-            shape[0]
-        );
-        graph
-            .unify(&graph[x].shape[1].clone(), &(Dim::from(shape[1]) * groups))
-            .within("its input's channels do not match the weights")?;
-        Ok(Self {
-            window: window(graph, node, &taps, false)?,
-            groups,
-            channels: [shape[1], shape[0] / groups],
-        })
-    }
-
-    fn is_depthwise(&self) -> bool {
-        self.groups > 1 && self.channels[0] == 1
-    }
-
-    /// The weights as a matrix with a column for each filter.
-    fn matrix(graph: &mut Graph, weights: Id) -> Result<Id> {
-        let weights = channels_last(graph, weights)?;
-        let filters = graph.flatten(weights, 1)?;
-        graph.swap_axes(filters, 0, 1)
-    }
-
-    /// Joins what `convolve` makes of each group's channels, matrix and first filter.
-    fn by_groups(
-        &self,
-        graph: &mut Graph,
-        [x, matrix]: [Id; 2],
-        convolve: impl Fn(&mut Graph, [Id; 2], usize) -> Result<Id>,
-    ) -> Result<Id> {
-        let [reads, makes] = self.channels;
-        let results = (0..self.groups).map(|group| {
-            let inputs = [
-                graph.slice(x, 3, group * reads, reads)?,
-                graph.slice(matrix, 1, group * makes, makes)?,
-            ];
-            convolve(graph, inputs, group * makes)
-        });
-        let results = results.collect::<Result<Vec<_>>>()?;
-        graph.concat(&results, 3)
-    }
-
-    fn in_floats(&self, graph: &mut Graph, [x, matrix]: [Id; 2]) -> Result<Id> {
-        if !self.is_depthwise() {
-            return self.by_groups(graph, [x, matrix], |graph, [x, matrix], _| {
-                graph.convolve(x, matrix, self.window.clone())
-            });
-        }
-        let copies = graph.repeat(x, 3, self.channels[1])?;
-        graph.depthwise(copies, matrix, self.window.clone())
-    }
+/// The weights as a matrix with a column for each filter.
+fn matrix(graph: &mut Graph, weights: Id) -> Result<Id> {
+    let weights = channels_last(graph, weights)?;
+    let filters = graph.flatten(weights, 1)?;
+    graph.swap_axes(filters, 0, 1)
 }
 
-fn conv(graph: &mut Graph, node: &Node) -> Outputs {
-    let (x, convolution) = (channels_last(graph, node.input(0)?)?, Convolution::new(graph, node)?);
-    biased(graph, node, &convolution, [x, node.input(1)?])
-}
-
-/// The result of a node that convolves these floats, and adds its third input.
-fn biased(graph: &mut Graph, node: &Node, convolution: &Convolution, inputs: [Id; 2]) -> Outputs {
-    let ([x, weights], bias) = (inputs, node.optional(2));
+/// The result of a node that `build` makes of these floats and its bias.
+fn in_floats(
+    graph: &mut Graph,
+    node: &Node,
+    [x, weights]: [Id; 2],
+    build: impl FnOnce(&mut Graph, Operands) -> Result<Id>,
+) -> Outputs {
+    let bias = node.optional(2);
     let y = graph.in_f32([x, weights, bias.unwrap_or(x)], |graph, [x, weights, addend]| {
-        let matrix = Convolution::matrix(graph, weights)?;
-        let y = convolution.in_floats(graph, [x, matrix])?;
-        if bias.is_none() {
-            return Ok(y);
-        }
-        let addend = graph.reshape(addend, vec![graph[y].shape[3].clone()])?;
-        graph.binary(Binary::Add, y, addend)
+        let (bias, gives) = (bias.map(|_| addend), Gives::Floats);
+        build(graph, Operands { x, weights, channels: None, bias, bounds: UNBOUNDED, gives })
     })?;
     one(channels_first(graph, node, y))
 }
 
-/// A convolution with mirrored weights, of the image with zeros between its pixels.
+fn conv(graph: &mut Graph, node: &Node) -> Outputs {
+    let (x, form) = (channels_last(graph, node.input(0)?)?, form(graph, node)?);
+    let matrix = matrix(graph, node.input(1)?)?;
+    in_floats(graph, node, [x, matrix], |graph, operands| graph.linear(form, operands))
+}
+
 fn conv_transpose(graph: &mut Graph, node: &Node) -> Outputs {
     node.only("group", 1)?;
     node.choice("auto_pad", &[("NOTSET", ())])?;
-    let (mut x, mut weights) = (channels_last(graph, node.input(0)?)?, node.input(1)?);
-    let (shape, taps) = kernel(graph, node)?;
-    let (count, zero) = (taps.len(), Border::Constant(graph.number(0, graph[x].element)?));
+    let (x, (_, taps)) = (channels_last(graph, node.input(0)?)?, kernel(graph, node)?);
+    let count = taps.len();
     let taps = numbers("kernel_shape", Some(&taps), count, 1)?;
     let strides = numbers("strides", node.ints("strides")?, count, 1)?;
     let dilations = numbers("dilations", node.ints("dilations")?, count, 1)?;
     let pads = numbers("pads", node.ints("pads")?, 2 * count, 0)?;
     let extra = numbers("output_padding", node.ints("output_padding")?, count, 0)?;
-    graph.unify(&graph[x].shape[3].clone(), &shape[0].into())?;
 
-    let mut axes = [WindowAxis::none(1.into()), WindowAxis::none(1.into())];
-    for (index, axis) in (3 - count..3).enumerate() {
-        let (taps, stride, dilation) = (taps[index], strides[index], dilations[index]);
-        weights = graph.stride(weights, 2 + index, [(taps - 1).into(), taps.into()], -1)?;
-        let (mut spread, pixels) = (graph[x].shape.clone(), graph.unsqueeze(x, axis + 1)?);
-        let pixels = graph.pad(pixels, axis + 1, [0.into(), (stride - 1).into()], zero)?;
-        spread[axis] = &spread[axis] * stride;
-        x = graph.reshape(pixels, spread)?;
-        let reach = Dim::from(taps - 1) * dilation;
-        let after = &reach + extra[index] - pads[index + count] - (stride - 1);
-        x = graph.pad(x, axis, [reach - pads[index], after], zero)?;
-        let (length, none) = (graph[x].shape[axis].clone(), Default::default());
-        let sweep = KernelAxis { taps, stride: 1, dilation };
-        axes[axis - 1] = graph.padded_axis(&length, sweep, none, false)?;
+    let one_line = KernelAxis { taps: 1, stride: 1, dilation: 1 };
+    let mut axes =
+        [one_line; 2].map(|kernel| TransposedAxis { kernel, start: 0.into(), length: 1.into() });
+    for (at, axis) in axes[2 - count..].iter_mut().enumerate() {
+        let kernel = KernelAxis { taps: taps[at], stride: strides[at], dilation: dilations[at] };
+        let whole =
+            (&graph[x].shape[3 - count + at] - 1) * kernel.stride + kernel.span() + extra[at];
+        let length = whole - pads[at] - pads[at + count];
+        graph.require_at_most(&1.into(), &length, || format!("a result of {length} >= 1"))?;
+        *axis = TransposedAxis { kernel, start: pads[at].into(), length };
     }
-    let convolution =
-        Convolution { window: Window(axes), groups: 1, channels: [shape[0], shape[1]] };
-    let weights = graph.swap_axes(weights, 0, 1)?;
-    biased(graph, node, &convolution, [x, weights])
+    let filters = graph.swap_axes(node.input(1)?, 0, 1)?;
+    let weights = channels_last(graph, filters)?;
+    in_floats(graph, node, [x, weights], |graph, operands| graph.conv_transpose(axes, operands))
 }
 
 fn conv_integer(graph: &mut Graph, node: &Node) -> Outputs {
     let (x, weights) = (node.input(0)?, node.input(1)?);
     let zero = signed_zeros(graph, node.optional(2), graph.expect(x, &[I8, U8])?)?;
     let zeros = signed_zeros(graph, node.optional(3), graph.expect(weights, &[I8, U8])?)?;
-    let (x, weights) = (graph.with_sign(x, I8)?, graph.with_sign(weights, I8)?);
-    let (x, zero) = (channels_last(graph, x)?, graph.reshape(zero, Vec::new())?);
-    let convolution = Convolution::new(graph, node)?;
-    let matrix = Convolution::matrix(graph, weights)?;
+    let x = graph.with_sign(x, I8).and_then(|x| channels_last(graph, x))?;
+    let (zero, form) = (graph.reshape(zero, Vec::new())?, form(graph, node)?);
+    let weights = matrix(graph, weights)?;
     let zeros = graph.reshape(zeros, vec![volume(&graph[zeros].shape)])?;
-    let zeros = graph.expand(zeros, &[graph[matrix].shape[1].clone()])?;
-
-    let sums = if convolution.is_depthwise() && convolution.window.taps() <= EXACT_TAPS {
-        let inputs = [centred(graph, x, zero, F32)?, centred(graph, matrix, zeros, F32)?];
-        let sums = convolution.in_floats(graph, inputs)?;
-        graph.cast(sums, I32)?
-    } else {
-        convolution.by_groups(graph, [x, matrix], |graph, [x, matrix], first| {
-            let zeros = graph.slice(zeros, 0, first, convolution.channels[1])?;
-            let weights =
-                constant_weights(graph, matrix, zeros)?.ok_or_else(|| node.depends_on_data(1))?;
-            graph.dense([x, zero], weights.into(), Some(convolution.window.clone()))
-        })?
-    };
-    one(channels_first(graph, node, sums))
+    let zeros = graph.expand(zeros, &[graph[weights].shape[1].clone()])?;
+    let zeros = fold::values::<i8>(graph, zeros)?.filter(|_| graph[weights].is_constant);
+    let zeros = zeros.ok_or_else(|| node.depends_on_data(1))?.into_iter();
+    let channels = Some(zeros.map(|zero| Quantization { scale: 1.0, zero }).collect());
+    let (bias, gives) = (Some(zero), Gives::Accumulators);
+    let y =
+        graph.linear(form, Operands { x, weights, channels, bias, bounds: UNBOUNDED, gives })?;
+    one(channels_first(graph, node, y))
 }

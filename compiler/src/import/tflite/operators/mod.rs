@@ -4,10 +4,10 @@
 
 mod binary;
 mod blocks;
+mod gemm;
 mod layout;
 mod logic;
 mod pieces;
-mod product;
 mod recurrent;
 mod reduction;
 mod resize;
@@ -20,7 +20,7 @@ use super::schema;
 use crate::graph::Graph;
 use crate::import::operator::{self, Outputs, one};
 
-const NO_CODES: &str = "Not in int8";
+const NOT_IN_INT8: &str = "Not in int8";
 
 #[derive(Clone, Copy)]
 pub enum Import {
@@ -53,7 +53,7 @@ pub fn all() -> impl Iterator<Item = &'static Operator> {
         layout::OPERATORS,
         logic::OPERATORS,
         pieces::OPERATORS,
-        product::OPERATORS,
+        gemm::OPERATORS,
         recurrent::OPERATORS,
         reduction::OPERATORS,
         resize::OPERATORS,

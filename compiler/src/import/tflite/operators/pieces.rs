@@ -2,8 +2,8 @@
 
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure, error};
-use crate::graph::{Border, Dim, Graph, Id, axis};
-use crate::import::tflite::options::{UNBOUNDED, bounded};
+use crate::graph::quantized::Activation;
+use crate::graph::{Border, Dim, Graph, Id, Kind, UNBOUNDED, axis};
 
 pub const OPERATORS: &[Operator] = &[
     operator("CONCATENATION", concatenation),
@@ -57,18 +57,16 @@ fn concatenation(graph: &mut Graph, node: &Node) -> Outputs {
         let (from, to) = (node.tensor(at)?, node.result()?);
         let differs = from.scales != to.scales || from.zero_points != to.zero_points;
         if differs && from.is_quantized() && to.is_quantized() {
-            // LiteRT scales the unsigned code and its zero point apart, in `f32`.
-            let (x, output) = (node.coded(graph, at)?, node.wanted(UNBOUNDED)?);
-            let (scale, zero) = (x.scale * (1.0 / output.scale), i32::from(x.zero) + 128);
-            let rescaled = |steps: i32| (steps + zero) as f32 * scale - zero as f32 * scale;
-            let codes = graph.map_steps(x, output, |steps| rescaled(steps).round() as i32)?;
-            *input = node.give(graph, codes)?[0];
+            let (x, kind) =
+                (node.quantized(graph, at)?, Kind::Activation(Activation::RescaleInFloat));
+            let rescaled = graph.static_each(kind, [x], node.goal(UNBOUNDED)?)?;
+            *input = node.give(graph, rescaled)?[0];
         }
     }
     let axis = axis(options.get::<i32>(0)?.into(), graph.rank(inputs[0]))?;
     let (joined, bounds) = (graph.concat(&inputs, axis)?, options.activation(1)?);
     ensure!(bounds == UNBOUNDED || !node.is_quantized()?, "in int8 it has no fused activation");
-    bounded(graph, joined, bounds)
+    one(graph.bounded(joined, bounds))
 }
 
 fn split_unevenly(graph: &mut Graph, node: &Node) -> Outputs {

@@ -3,13 +3,11 @@
 
 use qmote_format::DType::{F32, I8, I32};
 
-use super::product::{factor, hybrid_product};
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure, error};
 use crate::fold;
-use crate::graph::quantized::{Layer, Lstm, Memory};
-use crate::graph::{Binary, Cell, Graph, Id, Matrix, Op, Recurrence, State, Weights};
-use crate::import::tflite::options::UNBOUNDED;
+use crate::graph::quantized::{Layer, Lstm, Memory, factor};
+use crate::graph::{Binary, Cell, Graph, Id, Matrix, Op, Recurrence, State, UNBOUNDED, Weights};
 
 pub const OPERATORS: &[Operator] = &[operator("UNIDIRECTIONAL_SEQUENCE_LSTM", lstm).limits(
     "Constant weights, a fixed batch and `TANH`; no peepholes, projection, layer normalization or coupled gates",
@@ -104,7 +102,7 @@ impl Fused<'_> {
 
     fn of_codes(&self, graph: &mut Graph, time_major: bool, cell_clip: f32) -> Outputs {
         let (node, cell) = (self.node, self.node.tensor(CELL)?);
-        let (x, hidden) = (node.coded(graph, 0)?, node.tensor(HIDDEN)?.quantization()?);
+        let (x, hidden) = (node.quantized(graph, 0)?, node.tensor(HIDDEN)?.quantization()?);
         let (&[cell_scale], true) = (&cell.scales[..], cell.is_int16()) else {
             return Err(error!("its cell must be int16, with one scale"));
         };
@@ -135,7 +133,7 @@ impl Fused<'_> {
         graph.expect(x, &[F32])?;
         let (products, matrix) = if node.tensor(WEIGHTS)?.is_quantized() {
             let (weights, scales) = self.weights(graph, WEIGHTS, order)?;
-            let products = hybrid_product(graph, x, weights, scales, None)?;
+            let products = graph.dynamic_gemm(x, weights, scales.into(), None)?;
             let (weights, scales) = self.weights(graph, RECURRENT, order)?;
             (products, Matrix::Int8(weights.into(), scales.into()))
         } else {

@@ -3,20 +3,19 @@
 use qmote_format::DType::{F32, I64};
 use qmote_kernels::functions::FunctionId;
 
-use super::{NO_CODES, Node, Operator, OptionsOf, Outputs, one, operator};
+use super::{NOT_IN_INT8, Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure};
-use crate::graph::quantized::{Activation, Merge, QTensor};
-use crate::graph::{Binary, Graph, Id, axes, axis};
-use crate::import::tflite::options::UNBOUNDED;
+use crate::graph::{Binary, Graph, Id, Kind, Reduction, UNBOUNDED, axes, axis};
 
-const FIXED_AXES: &str = "In int8, along axes of fixed size";
+const FIXED_AXES: &str = "In int8 along an axis that varies, it runs in float";
 
 pub const OPERATORS: &[Operator] = &[
     operator("MEAN", |graph, node| reduce(graph, node, None)).limits(FIXED_AXES),
     operator("SUM", |graph, node| reduce(graph, node, Some(Binary::Add))).limits(FIXED_AXES),
     operator("REDUCE_MAX", |graph, node| reduce(graph, node, Some(Binary::Max))).limits(FIXED_AXES),
     operator("REDUCE_MIN", |graph, node| reduce(graph, node, Some(Binary::Min))).limits(FIXED_AXES),
-    operator("REDUCE_PROD", |graph, node| reduce(graph, node, Some(Binary::Mul))).limits(NO_CODES),
+    operator("REDUCE_PROD", |graph, node| reduce(graph, node, Some(Binary::Mul)))
+        .limits(NOT_IN_INT8),
     operator("REDUCE_ANY", |graph, node| reduce(graph, node, Some(Binary::Max))),
     operator("REDUCE_ALL", |graph, node| reduce(graph, node, Some(Binary::Min))),
     operator("CUMSUM", |graph, node| {
@@ -24,19 +23,19 @@ pub const OPERATORS: &[Operator] = &[
         let axis = node.axis(graph, 1, graph.rank(x))?;
         one(graph.running_sum(x, axis, [options.get(0)?, options.get(1)?]))
     })
-    .limits(NO_CODES),
-    operator("ARG_MAX", |graph, node| locate(graph, node, true)),
-    operator("ARG_MIN", |graph, node| locate(graph, node, false)),
+    .limits(NOT_IN_INT8),
+    operator("ARG_MAX", |graph, node| arg_max(graph, node, true)),
+    operator("ARG_MIN", |graph, node| arg_max(graph, node, false)),
     operator("SOFTMAX", softmax),
     operator("LOG_SOFTMAX", |graph, node| {
-        along_rows(graph, node, Graph::log_softmax, Graph::qlog_softmax)
+        along_rows(graph, node, Graph::log_softmax, Kind::LogSoftmax)
     }),
     operator("L2_NORMALIZATION", |graph, node| {
         ensure!(
             node.options(OptionsOf::L2Norm)?.activation(0)? == UNBOUNDED,
             "it has no fused activation"
         );
-        along_rows(graph, node, to_unit_length, Graph::ql2_norm)
+        along_rows(graph, node, to_unit_length, Kind::L2Norm)
     }),
 ];
 
@@ -47,8 +46,16 @@ fn reduce(graph: &mut Graph, node: &Node, operation: Option<Binary>) -> Outputs 
     let mut axes = axes(&numbers, rank)?;
     axes.sort_unstable();
     axes.dedup();
+    let reduction = match operation {
+        None => Reduction::Mean,
+        Some(Binary::Max) => Reduction::Max,
+        Some(Binary::Min) => Reduction::Min,
+        Some(_) => Reduction::Sum,
+    };
     let merged = match operation {
-        _ if node.is_quantized()? => of_codes(graph, node, operation, &axes)?,
+        _ if node.is_quantized()? => {
+            node.static_along(graph, Kind::Reduce(reduction, axes.clone()), UNBOUNDED)?[0]
+        }
         Some(operation) => graph.reduce(operation, x, &axes)?,
         None => graph.mean(x, &axes)?,
     };
@@ -59,36 +66,14 @@ fn reduce(graph: &mut Graph, node: &Node, operation: Option<Binary>) -> Outputs 
     })
 }
 
-fn of_codes(
-    graph: &mut Graph,
-    node: &Node,
-    operation: Option<Binary>,
-    axes: &[usize],
-) -> Result<Id> {
-    let (x, output) = (node.coded(graph, 0)?, node.wanted(UNBOUNDED)?);
-    let codes = match operation {
-        Some(Binary::Max) => {
-            graph.qreduce(x.id, axes, |_| Ok(Merge::Maximum), output.output_stage)?
-        }
-        Some(Binary::Min) => {
-            let flipped = graph.look_up(x.id, |code| !code)?;
-            let largest =
-                graph.qreduce(flipped, axes, |_| Ok(Merge::Maximum), Graph::FULL_RANGE)?;
-            graph.look_up(largest, |code| !code)?
-        }
-        _ => graph.qsum(x, axes, operation.is_none(), output)?,
-    };
-    Ok(node.give(graph, codes)?[0])
-}
-
-fn locate(graph: &mut Graph, node: &Node, largest: bool) -> Outputs {
+fn arg_max(graph: &mut Graph, node: &Node, largest: bool) -> Outputs {
     let mut x = node.input(0)?;
     let axis = node.axis(graph, 1, graph.rank(x))?;
     if graph[x].element.bytes() == 1 {
         // Half the size of the `i64` that integers are otherwise compared in.
         x = graph.cast(x, F32)?;
     }
-    let index = graph.locate(x, axis, [largest, false])?;
+    let index = graph.arg_max(x, axis, [largest, false])?;
     let index = graph.squeeze(index, &[axis])?;
     one(graph.cast(index, node.result()?.element().unwrap_or(I64)))
 }
@@ -98,7 +83,7 @@ fn softmax(graph: &mut Graph, node: &Node) -> Outputs {
     ensure!(beta.is_finite(), "it needs a finite beta");
     let of_floats =
         |graph: &mut Graph, x, axis| graph.scaled(x, beta).and_then(|x| graph.softmax(x, axis));
-    along_rows(graph, node, of_floats, |graph, x| graph.qsoftmax(x, beta))
+    along_rows(graph, node, of_floats, Kind::Softmax(beta))
 }
 
 /// Builds along the last axis.
@@ -106,15 +91,13 @@ fn along_rows(
     graph: &mut Graph,
     node: &Node,
     of_floats: impl FnOnce(&mut Graph, Id, usize) -> Result<Id>,
-    of_codes: impl FnOnce(&mut Graph, QTensor) -> Result<QTensor>,
+    kind: Kind,
 ) -> Outputs {
     let last = axis(-1, graph.rank(node.input(0)?))?;
-    if !node.is_quantized()? {
-        return one(of_floats(graph, node.input(0)?, last));
+    match node.is_quantized()? {
+        true => node.static_along(graph, kind, UNBOUNDED),
+        false => one(of_floats(graph, node.input(0)?, last)),
     }
-    let y = node.coded(graph, 0).and_then(|x| of_codes(graph, x))?;
-    let codes = graph.qunary(Activation::Rescale, y, node.wanted(UNBOUNDED)?)?;
-    node.give(graph, codes)
 }
 
 fn to_unit_length(graph: &mut Graph, x: Id, axis: usize) -> Result<Id> {

@@ -2,7 +2,6 @@
 
 use qmote_format::DType::{F32, I8};
 
-use super::window::image;
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Binary, Graph, Id, Tensor, WindowAxis};
@@ -26,7 +25,7 @@ struct Sampling {
 impl Sampling {
     /// Down and across. The options are of this kind, and have their two flags from `first` on.
     fn both(graph: &mut Graph, node: &Node, kind: OptionsOf, first: usize) -> Result<[Self; 2]> {
-        let (options, [_, height, width, _]) = (node.options(kind)?, image(graph, node.input(0)?)?);
+        let (options, [_, height, width, _]) = (node.options(kind)?, graph.image(node.input(0)?)?);
         let (aligns_corners, centres_pixels) = (options.get(first)?, options.get(first + 1)?);
         let (Some(height), Some(width)) = (height.known(), width.known()) else {
             bail!("its images must have a fixed size, not {height} by {width}");
@@ -54,15 +53,7 @@ impl Sampling {
 
     fn pick(&self, graph: &mut Graph, x: Id, pixels: impl Iterator<Item = i64>) -> Result<Id> {
         let pixels = Vec::from_iter(pixels.map(|pixel| pixel.clamp(0, self.from - 1)));
-        let times = self.to / self.from;
-        if self.to % self.from != 0 || (0..).zip(&pixels).any(|(at, &pixel)| pixel != at / times) {
-            let pixels = graph.constant(Tensor::vector(&pixels))?;
-            return graph.gather(x, pixels, self.axis);
-        }
-        let mut shape = graph[x].shape.clone();
-        shape[self.axis] = self.to.into();
-        let repeated = graph.tile(x, self.axis + 1, &times.into())?;
-        graph.reshape(repeated, shape)
+        graph.resample(x, self.axis, &pixels)
     }
 
     /// Each sample is its pixel and the next, with these weights.

@@ -3,12 +3,10 @@
 use qmote_format::DType::{F16, F32};
 use qmote_kernels::functions::FunctionId::{self, *};
 
-use super::{NO_CODES, Node, Operator, OptionsOf, Outputs, one, operator};
+use super::{NOT_IN_INT8, Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, error};
-use crate::fold;
 use crate::graph::quantized::Activation;
-use crate::graph::{Binary, Function, Graph, Id, Tensor};
-use crate::import::tflite::options::{Bounds, UNBOUNDED, bounded};
+use crate::graph::{Binary, Bounds, Function, Graph, Id, Kind, UNBOUNDED};
 
 pub const OPERATORS: &[Operator] = &[
     operator("LOGISTIC", |graph, node| unary(graph, node, Sigmoid.into(), Activation::Sigmoid)),
@@ -48,7 +46,7 @@ pub const OPERATORS: &[Operator] = &[
     operator("SQUARE", |graph, node| {
         one(graph.binary(Binary::Mul, node.plain(0)?, node.input(0)?))
     })
-    .limits(NO_CODES),
+    .limits(NOT_IN_INT8),
     operator("QUANTIZE", quantize),
     operator("DEQUANTIZE", |graph, node| one(floats(graph, node, 0))),
     operator("CAST", |graph, node| {
@@ -60,47 +58,31 @@ pub const OPERATORS: &[Operator] = &[
 
 fn unary(graph: &mut Graph, node: &Node, function: Function, table: Activation) -> Outputs {
     match node.is_quantized()? {
-        true => of_codes(graph, node, table, UNBOUNDED),
+        true => node.static_each::<1>(graph, Kind::Activation(table), UNBOUNDED),
         false => one(graph.unary_of_numbers(function, node.input(0)?)),
     }
 }
 
-fn of_codes(graph: &mut Graph, node: &Node, table: Activation, bounds: Bounds) -> Outputs {
-    let x = node.coded(graph, 0)?;
-    let codes = graph.qunary(table, x, node.wanted(bounds)?)?;
-    node.give(graph, codes)
-}
-
-/// On codes, it is the float function of each one's value, rounded to the nearest code.
 fn plain(graph: &mut Graph, node: &Node, function: FunctionId) -> Outputs {
-    if !node.is_quantized()? {
-        return one(graph.unary_of_numbers(function, node.input(0)?));
+    match node.is_quantized()? {
+        true => node.static_each::<1>(graph, Kind::Function(function.into()), UNBOUNDED),
+        false => one(graph.unary_of_numbers(function, node.input(0)?)),
     }
-    let (x, output) = (node.coded(graph, 0)?, node.wanted(UNBOUNDED)?);
-    let values = Vec::from_iter((-255..=255_i16).map(|steps| f32::from(steps) * x.scale));
-    let values = graph.constant(Tensor::vector(&values))?;
-    let results = graph.unary(function, values)?;
-    let results = fold::values::<f32>(graph, results)?;
-    let results = results.ok_or_else(|| error!("its table cannot be computed"))?;
-    let inverse = 1.0 / output.scale;
-    let nearest = |steps: i32| (results[(steps + 255) as usize] * inverse).round() as i32;
-    let codes = graph.map_steps(x, output, nearest)?;
-    node.give(graph, codes)
 }
 
 fn rectify(graph: &mut Graph, node: &Node, bounds: Bounds) -> Outputs {
     match node.is_quantized()? {
-        true => of_codes(graph, node, Activation::Rescale, bounds),
-        false => bounded(graph, node.input(0)?, bounds),
+        true => node.static_each::<1>(graph, Kind::Activation(Activation::Rescale), bounds),
+        false => one(graph.bounded(node.input(0)?, bounds)),
     }
 }
 
 fn quantize(graph: &mut Graph, node: &Node) -> Outputs {
     if node.is_quantized()? {
-        return of_codes(graph, node, Activation::Rescale, UNBOUNDED);
+        return rectify(graph, node, UNBOUNDED);
     }
-    let codes = graph.encode(node.input(0)?, node.result()?.quantization()?)?;
-    node.give(graph, codes)
+    let y = graph.encode(node.input(0)?, node.result()?.quantization()?)?;
+    node.give(graph, y)
 }
 
 /// What an input of `f16` or of codes stands for.
@@ -109,7 +91,7 @@ pub fn floats(graph: &mut Graph, node: &Node, input: usize) -> Result<Id> {
     if graph[x].element == F16 {
         return graph.cast(x, F32);
     } else if tensor.scales.len() <= 1 {
-        let x = node.coded(graph, input)?;
+        let x = node.quantized(graph, input)?;
         return graph.decode(x);
     }
     let axis = crate::graph::axis(tensor.quantized_axis.into(), graph.rank(x))?;

@@ -44,14 +44,14 @@ impl Graph {
     }
 
     /// That of the product of `x`, or of its windows, with `weights`.
-    pub fn product_shape(
+    pub fn gemm_shape(
         &mut self,
         x: Id,
         weights: &Weights,
         window: Option<&Window>,
     ) -> Result<Vec<Dim>> {
         let shape = &self[x].shape;
-        let mut shape = window.map_or_else(|| shape.clone(), |window| window.unfolded(shape));
+        let mut shape = window.map_or_else(|| shape.clone(), |window| window.im2col(shape));
         let depth = shape.pop().unwrap_or_default();
         self.unify(&depth, &weights.depth.into())
             .within("the input's rows do not match the weights")?;
@@ -60,13 +60,13 @@ impl Graph {
     }
 
     /// The integer product of `codes`, or of their windows, with constant weights.
-    pub fn dense(
+    pub fn integer_gemm(
         &mut self,
         [codes, zeros]: [Id; 2],
         weights: Arc<Weights>,
         window: Option<Window>,
     ) -> Result<Id> {
-        let shape = self.product_shape(codes, &weights, window.as_ref())?;
+        let shape = self.gemm_shape(codes, &weights, window.as_ref())?;
         self.add(
             Op::DynamicGemm {
                 weights,
@@ -78,6 +78,23 @@ impl Graph {
             I32,
             shape,
         )
+    }
+
+    /// Floats, quantized row by row in each run, times int8 weights that have these scales.
+    ///
+    /// A file may ask for symmetric activations. They are asymmetric, which is more exact.
+    pub fn dynamic_gemm(
+        &mut self,
+        x: Id,
+        weights: Weights,
+        scales: Arc<[f32]>,
+        window: Option<Window>,
+    ) -> Result<Id> {
+        let shape = self.gemm_shape(x, &weights, window.as_ref())?;
+        let x = self.quantize_dynamically(x, self.row_axes(x, window.is_some()))?;
+        let (scales, epilogue, window) = (Some(scales), Epilogue::NONE, window.map(Into::into));
+        let op = Op::DynamicGemm { weights: weights.into(), scales, epilogue, window };
+        self.add(op, &[x.codes, x.zeros, x.scales], F32, shape)
     }
 
     /// The number of axes of a product's input that pick a row. A convolution's row is an image.

@@ -4,34 +4,31 @@ use std::collections::HashMap;
 
 use qmote_format::DType::F32;
 
-use super::operands::{coded, number, values};
-use super::{DEEPEST, Goal};
+use super::DEEPEST;
+use super::operands::{dequantized, number, values};
 use crate::error::{OrDecline, Result, decline_unless};
 use crate::graph::quantized::QTensor;
-use crate::graph::{Function, Graph, Id, Op, Tensor};
+use crate::graph::{Goal, Graph, Id, Kind, Op, Tensor};
 
 /// The codes of `value`, if it is a constant or an element-wise function of one tensor of codes.
-pub fn look_up(graph: &mut Graph, value: Id, goal: &Goal) -> Result<Id> {
+pub fn look_up(graph: &mut Graph, value: Id, goal: Goal) -> Result<Id> {
     if graph[value].is_constant {
-        return quantize(graph, value, goal);
+        let clamped = graph.bounded(value, goal.bounds)?;
+        let inputs = [clamped, graph.scalar(goal.by.scale)?, graph.scalar(goal.by.zero)?];
+        return graph.quantize(inputs, 0..0);
     }
     let mut trace = Trace { source: None, copies: HashMap::new() };
     let results = trace.copy(graph, value, DEEPEST)?;
     let source = trace.source.or_decline("it has no quantized input")?;
-    // Only a run that meets such a code may fail.
-    let has_nan = values::<f32>(graph, results)?.iter().any(|result| result.is_nan());
-    decline_unless!(!has_nan, "it gives NaN for some quantized values");
-    let codes = quantize(graph, results, goal)?;
-    let table = values::<i8>(graph, codes)?;
+    let results = values::<f32>(graph, results)?;
+    // Only a run that meets such a value may fail.
+    decline_unless!(
+        !results.iter().any(|it| it.is_nan()),
+        "it gives NaN for some quantized values"
+    );
     graph.label = graph[value].name.clone();
-    let codes = graph.look_up(source.id, |code| table[usize::from(code as u8)])?;
-    graph.reshape(codes, graph[value].shape.clone())
-}
-
-fn quantize(graph: &mut Graph, value: Id, goal: &Goal) -> Result<Id> {
-    let clamped = graph.unary(Function::clip(goal.bounds[0], goal.bounds[1]), value)?;
-    let inputs = [clamped, graph.scalar(goal.by.scale)?, graph.scalar(goal.by.zero)?];
-    graph.quantize(inputs, 0..0)
+    let found = graph.static_each(Kind::Values(results.into()), [source], goal)?;
+    graph.reshape(found, graph[value].shape.clone())
 }
 
 /// A copy of an expression that takes all 256 codes in place of a tensor.
@@ -57,7 +54,7 @@ impl Trace {
             }
             _ => {
                 decline_unless!(self.source.is_none(), "it is a function of several tensors");
-                let x = *self.source.insert(coded(graph, value)?);
+                let x = *self.source.insert(dequantized(graph, value)?);
                 let codes = Vec::from_iter((0..=u8::MAX).map(|byte| byte as i8));
                 let id = graph.constant(Tensor::vector(&codes))?;
                 graph.decode(QTensor { id, ..x })?

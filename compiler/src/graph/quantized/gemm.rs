@@ -16,8 +16,8 @@ pub struct Layer {
 }
 
 impl Layer {
-    /// Fails if, for some input, a sum leaves 32 bits.
-    pub(super) fn sums(self, zero: i8, output: OutputQuantization) -> Result<QLayer> {
+    /// Declines if, for some input, an accumulator leaves 32 bits.
+    pub(super) fn checked(self, zero: i8, output: OutputQuantization) -> Result<QLayer> {
         let Self { weights, bias, factors } = self;
         decline_unless!(weights.columns > 0 && weights.depth > 0, "it has no weights");
         ensure!(bias.len() == weights.columns, "it needs a bias for each of its channels");
@@ -31,8 +31,8 @@ impl Layer {
                 let shifted = i128::from(sum) << multipliers[column].left;
                 decline_unless!(
                     i32::try_from(shifted).is_ok(),
-                    "with its bias, the sum of channel {column} can reach {shifted}, which \
-                     overflows 32 bits; quantize the model again with a coarser scale there"
+                    "with its bias and its scales, the accumulator of channel {column} can reach \
+                     {shifted}, which overflows 32 bits"
                 );
             }
         }
@@ -51,15 +51,15 @@ impl Graph {
         window: Option<Window>,
         output: OutputQuantization,
     ) -> Result<Id> {
-        let sums = layer.sums(x.zero, output)?;
-        if sums.weights.zeros.is_some() {
+        let layer = layer.checked(x.zero, output)?;
+        if layer.weights.zeros.is_some() {
             // Only the dynamic product knows zero points of weights.
             let zero = self.scalar(x.zero)?;
-            let raw = self.dense([x.id, zero], sums.weights.into(), window)?;
-            return self.requantize(raw, sums.requantization);
+            let raw = self.integer_gemm([x.id, zero], layer.weights.into(), window)?;
+            return self.requantize(raw, layer.requantization);
         }
-        let shape = self.product_shape(x.id, &sums.weights, window.as_ref())?;
-        let op = QOp::Gemm { layer: sums.into(), window: window.map(Into::into) };
+        let shape = self.gemm_shape(x.id, &layer.weights, window.as_ref())?;
+        let op = QOp::Gemm { layer: layer.into(), window: window.map(Into::into) };
         self.add(Op::Quantized(op), &[x.id], I8, shape)
     }
 
@@ -83,7 +83,7 @@ impl Graph {
         let channels = self.unify(&self[images].shape[3].clone(), &columns.into())?;
         let shape = window.result(&self[images].shape, channels);
         let op =
-            QOp::Depthwise { layer: layer.sums(x.zero, output)?.into(), window: window.into() };
+            QOp::Depthwise { layer: layer.checked(x.zero, output)?.into(), window: window.into() };
         self.add(Op::Quantized(op), &[images], I8, shape)
     }
 

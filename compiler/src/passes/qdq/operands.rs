@@ -7,15 +7,12 @@ use crate::error::{OrDecline, Result, decline_unless};
 use crate::fold;
 use crate::graph::quantized::QTensor;
 use crate::graph::{Graph, Id, Node, Op, volume};
-use crate::passes::transposes;
+use crate::passes::transposes::laid_out;
 
 /// The elements of a constant.
 pub fn values<T: qmote::Element + bytemuck::Pod>(graph: &mut Graph, id: Id) -> Result<Vec<T>> {
     decline_unless!(graph[id].is_constant, "'{}' is not constant", graph[id].name);
-    // Folding replaces a node by its value, and other patterns may still want to see into this one.
-    let mut copy = graph.extract(id)?;
-    let result = copy.outputs[0].1;
-    fold::values(&mut copy, result)?.or_decline("a constant has another type")
+    fold::peek(graph, id)?.and_then(|it| it.values()).or_decline("a constant has another type")
 }
 
 /// The value of an `f32` constant with one element.
@@ -31,13 +28,6 @@ pub fn quantization(graph: &mut Graph, node: &Node) -> Result<Quantization> {
     decline_unless!(scale.is_normal() && scale > 0.0, "it has the scale {scale}");
     let zero = values(graph, node.inputs[2])?.pop().or_decline("it has no zero point")?;
     Ok(Quantization { scale, zero })
-}
-
-/// What the reshape or the view `node` makes of `x` in place of its own input.
-pub fn laid_out(graph: &mut Graph, node: &Node, x: Id) -> Result<Id> {
-    let Op::View(view) = &node.op else { return graph.reshape(x, node.shape.clone()) };
-    let merged = transposes::merge(graph, &Node { inputs: vec![x], ..node.clone() })?;
-    merged.map_or_else(|| graph.view(x, view.clone(), node.shape.clone()), Ok)
 }
 
 /// The dequantizer that `value` comes from, and the reshapes and views after it, in order.
@@ -59,7 +49,7 @@ pub fn through(graph: &mut Graph, x: Id, layouts: &[Node]) -> Result<Id> {
 }
 
 /// The codes of `value`, if it is dequantized with one scale.
-pub fn coded(graph: &mut Graph, value: Id) -> Result<QTensor> {
+pub fn dequantized(graph: &mut Graph, value: Id) -> Result<QTensor> {
     let (dequantizer, layouts) = source(graph, value)?;
     let by = quantization(graph, &dequantizer)?;
     Ok(QTensor::new(through(graph, dequantizer.inputs[0], &layouts)?, by))

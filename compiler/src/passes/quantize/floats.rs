@@ -1,0 +1,55 @@
+//! `Static` nodes that integers cannot do, in float between a dequantizer and a quantizer.
+
+use qmote_format::DType::F32;
+use qmote_format::instructions::QOperation;
+
+use super::Site;
+use crate::error::{Result, bail};
+use crate::graph::{Binary, Goal, Graph, Id, Kind, Reduction, Rounding, Static};
+
+pub fn build(graph: &mut Graph, site: &Site, op: &Static) -> Result<Id> {
+    let quantized = site.operands();
+    let inputs = quantized.iter().map(|&x| graph.decode(x)).collect::<Result<Vec<_>>>()?;
+    let x = inputs[0];
+    let real = match op.kind {
+        Kind::Add => graph.binary(Binary::Add, x, inputs[1])?,
+        Kind::Binary(QOperation::Sub) => graph.binary(Binary::Sub, x, inputs[1])?,
+        Kind::Pool(pooling, ref window) => graph.pool(x, pooling, window.clone())?,
+        Kind::Reduce(Reduction::Sum, ref axes) => graph.reduce(Binary::Add, x, axes)?,
+        Kind::Reduce(Reduction::Max, ref axes) => graph.reduce(Binary::Max, x, axes)?,
+        Kind::Reduce(Reduction::Min, ref axes) => graph.reduce(Binary::Min, x, axes)?,
+        Kind::Reduce(Reduction::Mean, ref axes) => graph.mean(x, axes)?,
+        Kind::Softmax(beta) => {
+            let last = graph.rank(x) - 1;
+            graph.scaled(x, beta).and_then(|x| graph.softmax(x, last))?
+        }
+        Kind::MatMul => {
+            let mut real = graph.matmul(x, inputs[1])?;
+            if let Some(bias) = site.bias() {
+                let bias = graph.cast(bias, F32)?;
+                let bias = graph.scaled(bias, quantized[0].scale * quantized[1].scale)?;
+                real = graph.binary(Binary::Add, real, bias)?;
+            }
+            real
+        }
+        Kind::Binary(_)
+        | Kind::Activation(_)
+        | Kind::Function(_)
+        | Kind::Values(_)
+        | Kind::LogSoftmax
+        | Kind::L2Norm => bail!("{}", graph.float_reasons[&site.node.name]),
+    };
+    let goal = Goal { by: site.node.per_tensor()?, bounds: op.bounds, rounding: op.rounding };
+    quantize(graph, real, goal)
+}
+
+pub fn quantize(graph: &mut Graph, real: Id, Goal { by, bounds, rounding }: Goal) -> Result<Id> {
+    let clamped = graph.bounded(real, bounds)?;
+    match rounding {
+        Rounding::Micro => graph.encode(clamped, by),
+        Rounding::Nearest => {
+            let inputs = [clamped, graph.scalar(by.scale)?, graph.scalar(by.zero)?];
+            graph.quantize(inputs, 0..0)
+        }
+    }
+}

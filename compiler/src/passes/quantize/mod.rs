@@ -1,0 +1,70 @@
+//! Turns nodes whose types hold their quantization into the arithmetic that the runtime has:
+//! multipliers, shifts and tables. After it, no type has a quantization, and no node is a `Linear`.
+//!
+//! ```text
+//! Linear   =>   MatMul, DynamicGemm or QGemm for each group of channels; or a depthwise node
+//! Static   =>   a node in integers
+//!          =>   Dequantize ── the operation in float ── Quantize, if integers cannot do it
+//! ```
+//!
+//! For each node that stays in float, the graph keeps the reason.
+
+mod floats;
+mod integers;
+mod linear;
+
+use qmote_kernels::Quantization;
+
+pub(super) use self::linear::DEPTHWISE;
+use super::transposes::laid_out;
+use crate::error::Result;
+use crate::graph::quantized::QTensor;
+use crate::graph::{Graph, Id, Node, Op};
+
+/// How far rounding an operand to an integer may move a result, in quantization steps of that.
+const TOLERANCE: f64 = 0.125;
+
+pub fn run(typed: Graph) -> Result<Graph> {
+    typed.rewrite_beside(|graph, node, original| {
+        let types = original.inputs.iter().map(|&input| typed[input].quantization.as_deref());
+        let site = Site { node, types: types.collect() };
+        let replacement = match &node.op {
+            Op::Annotate => node.inputs[0],
+            Op::Linear(linear) => linear::build(graph, &site, linear)?,
+            Op::Static(op) => {
+                let found = integers::build(graph, &site, op);
+                let found = graph.or_in_float([node.name.clone()], found)?;
+                found.map_or_else(|| floats::build(graph, &site, op), Ok)?
+            }
+            Op::SpaceToBatch(blocks) => blocks.to_batch(graph, [node.inputs[0], node.inputs[1]])?,
+            Op::BatchToSpace(blocks) => blocks.to_space(graph, node.inputs[0])?,
+            // What they were made from may have become a view or a reshape itself.
+            Op::Reshape | Op::View(_) => laid_out(graph, node, node.inputs[0])?,
+            _ => graph.insert(Node { quantization: None, ..node.clone() })?,
+        };
+        Ok(Some(replacement))
+    })
+}
+
+/// A node, and the quantization that each of its inputs had.
+struct Site<'a> {
+    node: &'a Node,
+    types: Vec<Option<&'a [Quantization]>>,
+}
+
+impl Site<'_> {
+    /// An input, if it has one quantization for all its elements.
+    fn quantized(&self, input: usize) -> Option<QTensor> {
+        let &[only] = self.types[input]? else { return None };
+        Some(QTensor::new(self.node.inputs[input], only))
+    }
+
+    /// The inputs of a `Static` node, which are all quantized but for a bias.
+    fn operands(&self) -> Vec<QTensor> {
+        (0..self.types.len()).map_while(|input| self.quantized(input)).collect()
+    }
+
+    fn bias(&self) -> Option<Id> {
+        self.node.inputs.get(2).copied()
+    }
+}

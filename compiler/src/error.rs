@@ -161,11 +161,12 @@ macro_rules! ensure {
 
 /// Returns the reason why a layer cannot run in integers, unless the condition holds.
 macro_rules! decline_unless {
-    ($condition:expr, $($reason:tt)*) => {
-        if !$condition {
+    ($condition:expr, $($reason:tt)*) => {{
+        let holds: bool = $condition;
+        if !holds {
             return Err($crate::Error::declined(format_args!($($reason)*)));
         }
-    };
+    }};
 }
 
 pub(crate) use {bail, decline_unless, ensure, error};

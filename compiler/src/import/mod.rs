@@ -32,7 +32,7 @@ pub struct InputInfo {
 
 /// A model in the terms of its own format.
 pub enum Parsed {
-    Onnx(onnx::Model),
+    Onnx(Box<onnx::Model>),
     TfLite(tflite::Model),
 }
 
@@ -45,7 +45,7 @@ impl Parsed {
         } else if path.and_then(Path::extension).is_some_and(|extension| extension == "tflite") {
             bail!("this is not a TFLite model; if it was cut short, download it again")
         } else {
-            onnx::Model::parse(bytes, path).map(Self::Onnx)
+            onnx::Model::parse(bytes, path).map(Box::new).map(Self::Onnx)
         }
     }
 

@@ -20,7 +20,6 @@ BLOCK = re.compile(r"^```(\w+)\n(.*?)^```\n", re.DOTALL | re.MULTILINE)
 # The starts of lines that are left out, and why.
 LEFT_OUT = {
     "cargo test --workspace": "the test step runs it",
-    "cargo xtask ci": "it runs this script",
     "cargo new classifier": "`cargo xtask board check` follows the firmware guide",
     "cargo install --git URL qmote-qemu": "the same",
     "cargo run --release   ": "the same",

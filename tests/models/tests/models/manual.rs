@@ -1,11 +1,11 @@
 //! The tables of the manual that come from the code. `UPDATE_DOCS=1 cargo test` rewrites them.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Asserts that the lines of `page` that start with `|`, under `heading`, are `table`.
 fn assert_table(page: &str, heading: &str, table: &str) {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs").join(page);
+    let path = root().join("docs").join(page);
     let text = fs::read_to_string(&path).unwrap().replace("\r\n", "\n");
     let section = text.find(heading).unwrap();
     let start = section + text[section..].find("\n|").unwrap() + 1;
@@ -37,14 +37,21 @@ fn the_table_of_error_bounds_is_current() {
     assert_table("arithmetic.md", "## Unary functions", &table);
 }
 
-/// The pages, and the README.
-fn pages() -> Vec<std::path::PathBuf> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    pages
-        .filter(|path| path.extension().is_some_and(|it| it == "md"))
-        .chain([root.join("README.md")])
-        .collect()
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// The Markdown files of `folder`, and of the folders in it.
+fn pages_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let files = paths.flat_map(|path| if path.is_dir() { pages_in(&path) } else { vec![path] });
+    files.filter(|path| path.extension().is_some_and(|it| it == "md")).collect()
+}
+
+/// The manual, the README and the changelog.
+fn pages() -> Vec<PathBuf> {
+    let top = ["README.md", "CHANGELOG.md"].map(|name| root().join(name));
+    [pages_in(&root().join("docs")), top.into()].concat()
 }
 
 #[test]
@@ -73,9 +80,14 @@ fn every_link_leads_to_a_file_and_a_heading() {
 }
 
 #[test]
-fn the_readme_shows_the_example_that_is_run() {
-    let readme = include_str!("../../../../README.md");
-    let example = include_str!("../../../../compiler/examples/digits.rs");
-    let shown = readme.split("```rust").nth(1).and_then(|rest| rest.split("```").next());
-    assert!(example.ends_with(shown.unwrap()));
+fn the_readme_and_the_rust_guide_show_the_examples_that_are_run() {
+    let read = |path: &str| fs::read_to_string(root().join(path)).unwrap();
+    for (page, example) in [("README.md", "session"), ("docs/rust.md", "digits")] {
+        let text = read(page);
+        let shown = text.split("```rust").nth(1).and_then(|rest| rest.split("```").next());
+        assert!(
+            read(&format!("compiler/examples/{example}.rs")).ends_with(shown.unwrap()),
+            "{page}"
+        );
+    }
 }

@@ -40,7 +40,8 @@ pub struct Args {
     execution: Execution,
     #[command(flatten)]
     model: ModelArgs,
-    /// .npy files in the model's order, or NAME=FILE; without any, seeded inputs of the largest size
+    /// .npy files in the model's order, or NAME=FILE; without any, seeded inputs of the largest
+    /// size
     #[arg(value_name = "INPUT", help_heading = None::<&str>)]
     inputs: Vec<OsString>,
 }
@@ -54,7 +55,7 @@ struct Report {
     threads: usize,
     /// See [`time_to_ready`].
     ready: Option<Duration>,
-    /// Each step with its median time.
+    /// Each instruction with its median time.
     profile: Option<Vec<(InstructionSummary, Duration)>>,
 }
 
@@ -104,8 +105,8 @@ impl Report {
             report["ready_ns"] = nanoseconds(ready).into();
         }
         if let Some(profile) = &self.profile {
-            let entry = |(step, time): &(InstructionSummary, Duration)| {
-                let InstructionSummary { operator, node, .. } = step;
+            let entry = |(instruction, time): &(InstructionSummary, Duration)| {
+                let InstructionSummary { operator, node, .. } = instruction;
                 json!({ "operator": operator, "node": node, "median_ns": nanoseconds(*time) })
             };
             report["profile"] = profile.iter().map(entry).collect();
@@ -129,9 +130,9 @@ impl Report {
 
 fn profile_table(profile: &[(InstructionSummary, Duration)]) -> String {
     let total = profile.iter().map(|(_, taken)| taken.as_secs_f64()).sum::<f64>().max(1e-9);
-    let rows = profile.iter().map(|(step, taken)| {
+    let rows = profile.iter().map(|(instruction, taken)| {
         let share = format!("{:.1}%", 100.0 * taken.as_secs_f64() / total);
-        [step.operator.clone(), time(*taken), share, step.node.clone()]
+        [instruction.operator.clone(), time(*taken), share, instruction.node.clone()]
     });
     terminal::table(["Operator", "Median", "Share", "Node"], &[1, 2], rows) + "\n"
 }
@@ -168,19 +169,20 @@ fn measure(
         None => (BUDGET.div_duration_f64(timed()?) as usize).clamp(FEWEST_RUNS, MOST_RUNS),
     };
 
-    // Off a terminal, a run does nothing that depends on the clock, so its instructions can be counted.
+    // Off a terminal, a run does nothing that depends on the clock, so its instructions can be
+    // counted.
     let bar = Some(terminal::bar("Timing", runs as u64)).filter(|bar| !bar.is_hidden());
     (0..runs).map(|_| timed().inspect(|_| bar.iter().for_each(|bar| bar.inc(1)))).collect()
 }
 
-/// Each step of the model, with its median time.
+/// Each instruction of the model, with its median time.
 fn profile(
     instance: &mut Instance,
     inputs: &[Input],
     runs: usize,
 ) -> Result<Vec<(InstructionSummary, Duration)>> {
-    let steps = Summary::new(&instance.model()).instructions;
-    let mut times = vec![Vec::new(); steps.len()];
+    let instructions = Summary::new(&instance.model()).instructions;
+    let mut times = vec![Vec::new(); instructions.len()];
     for _ in 0..runs {
         inputs::set_all(instance, inputs, None)?;
         for times in &mut times {
@@ -189,15 +191,15 @@ fn profile(
             times.push(start.elapsed());
         }
     }
-    Ok(steps.into_iter().zip(times.iter_mut().map(|times| median(times))).collect())
+    Ok(instructions.into_iter().zip(times.iter_mut().map(|times| median(times))).collect())
 }
 
 fn median(times: &mut [Duration]) -> Duration {
     *times.select_nth_unstable(times.len() / 2).1
 }
 
-/// An input of the largest size. Floats are standard normal and codes are uniform. Wider integers
-/// are 0 or 1, which is valid as an index and as a mask.
+/// An input of the largest size. Floats are standard normal and quantized values are uniform. Wider
+/// integers are 0 or 1, which is valid as an index and as a mask.
 fn seeded(input: TensorInfo) -> Result<Input> {
     let shape: Vec<usize> = input.dimensions().map(Dimension::bound).collect();
     let mut rng = fastrand::Rng::with_seed(0);

@@ -101,18 +101,22 @@ pub fn set_all(instance: &mut Instance, inputs: &[Input], step: Option<usize>) -
     Ok(())
 }
 
-/// How to mend an array of the wrong type. Where either side is codes, a cast would change what
+/// How to mend an array of the wrong type. Where either side is quantized, a cast would change what
 /// the values stand for.
 fn conversion(given: ElementType, wanted: TensorInfo) -> String {
     use ElementType::{F16, F32, I8, U8};
-    let Some(codes) = wanted.quantization() else {
+    let Some(quantization) = wanted.quantization() else {
         return match (given, wanted.element_type()) {
-            (I8 | U8, F32 | F16) => "dequantize codes, or scale pixels as the model expects",
+            (I8 | U8, F32 | F16) => "dequantize the values, or scale pixels as the model expects",
             (F32 | F16 | I8 | U8, I8 | U8) => "quantize the real values as the model expects",
             _ => "convert the array with astype",
         }
         .into();
     };
     let subject = if matches!(given, F32 | F16) { "the array" } else { "the real values" };
-    format!("quantize {subject} with scale {} and zero point {}", codes.scale(), codes.zero_point())
+    format!(
+        "quantize {subject} with scale {} and zero point {}",
+        quantization.scale(),
+        quantization.zero_point()
+    )
 }

@@ -29,7 +29,7 @@ pub fn inspect(args: &Args) -> Result<String> {
     let (model, size) = (packed.model(), packed.bytes().len());
     let summary = Summary::new(&model);
     Ok(if args.json {
-        format!("{:#}\n", json(&model, &summary, size))
+        format!("{:#}\n", json(&model, &summary, size, &packed.float_reasons))
     } else {
         text(&model, &summary, size) + &float_layer_notes(&summary, &packed.float_reasons)
     })
@@ -38,31 +38,38 @@ pub fn inspect(args: &Args) -> Result<String> {
 fn text(model: &Model, summary: &Summary, size: usize) -> String {
     let line = |tensor: TensorInfo| {
         let alias = tensor.alias().map(|alias| format!(", also called {}", printable(alias)));
-        let codes = tensor.quantization();
-        let codes =
-            codes.map(|it| format!(", scale {}, zero point {}", it.scale(), it.zero_point()));
+        let quantization = tensor.quantization();
+        let quantization = quantization
+            .map(|it| format!(", scale {}, zero point {}", it.scale(), it.zero_point()));
         format!(
             "  {}{}{}\n",
             printable(tensor),
-            codes.unwrap_or_default(),
+            quantization.unwrap_or_default(),
             alias.unwrap_or_default()
         )
     };
     let inputs: String = model.inputs().map(line).collect();
     let outputs: String = model.outputs().map(line).collect();
     let unless_zero = |number: u64| if number == 0 { String::new() } else { count(number) };
-    let rows = summary.instructions.iter().map(|step| {
-        let (macs, weights) = (unless_zero(step.macs), unless_zero(step.weight_bytes));
-        [step.operator.clone(), step.shape.clone(), macs, weights, step.node.clone()]
+    let rows = summary.instructions.iter().map(|instruction| {
+        let (macs, weights) =
+            (unless_zero(instruction.macs), unless_zero(instruction.weight_bytes));
+        [
+            instruction.operator.clone(),
+            instruction.shape.clone(),
+            macs,
+            weights,
+            instruction.node.clone(),
+        ]
     });
-    let steps =
+    let instructions =
         terminal::table(["Operator", "Shape", "MACs", "Weight bytes", "Node"], &[2, 3], rows);
     let state = match model.state_bytes() {
         0 => String::new(),
         state => format!(", of which {} are state", count(state as u64)),
     };
     format!(
-        "Inputs\n{inputs}Outputs\n{outputs}\n{steps}\n\
+        "Inputs\n{inputs}Outputs\n{outputs}\n{instructions}\n\
          MACs     {}, of which {} in float\n\
          Weights  {} bytes, in a file of {}\n\
          Arena    {}{state}\n",
@@ -74,54 +81,58 @@ fn text(model: &Model, summary: &Summary, size: usize) -> String {
     )
 }
 
-/// A line for each step that the owner of a quantized model would not expect to be in float.
+/// A line for each instruction that the owner of a quantized model would not expect to be in float.
 pub fn float_layer_notes(summary: &Summary, reasons: &FloatReasons) -> String {
-    let note = |step: &InstructionSummary| {
-        let share = 100.0 * step.macs as f64 / summary.macs() as f64;
+    let note = |instruction: &InstructionSummary| {
+        let share = 100.0 * instruction.macs as f64 / summary.macs() as f64;
         let share =
-            if step.macs > 0 { format!(", {share:.0}% of the MACs") } else { String::new() };
-        let reason = reasons.get(step.node.as_str()).map(|it| format!(": {}", printable(it)));
+            if instruction.macs > 0 { format!(", {share:.0}% of the MACs") } else { String::new() };
+        let reason =
+            reasons.get(instruction.node.as_str()).map(|it| format!(": {}", printable(it)));
         let reason = reason.unwrap_or_default();
         format!(
             "Left in float: '{}' ({}){share}{reason}\n",
-            printable(&step.node),
-            printable(&step.operator)
+            printable(&instruction.node),
+            printable(&instruction.operator)
         )
     };
     summary.left_in_float().map(note).collect()
 }
 
-fn json(model: &Model, summary: &Summary, size: usize) -> Value {
+fn json(model: &Model, summary: &Summary, size: usize, reasons: &FloatReasons) -> Value {
     let dimension = |dimension: Dimension| match dimension {
         Dimension::Variable { name, bound, .. } => json!({ "name": name, "max": bound }),
         fixed => json!(fixed.bound()),
     };
     let tensor = |tensor: TensorInfo| {
         let shape: Vec<_> = tensor.dimensions().map(dimension).collect();
-        let codes = tensor.quantization();
+        let quantization = tensor.quantization();
         json!({
             "name": tensor.name(),
             "alias": tensor.alias(),
             "type": tensor.element_type().to_string(),
             "shape": shape,
-            "scale": codes.map(Quantization::scale),
-            "zero_point": codes.map(Quantization::zero_point),
+            "scale": quantization.map(Quantization::scale),
+            "zero_point": quantization.map(Quantization::zero_point),
         })
     };
-    let operators = summary.instructions.iter().map(|step| {
+    let operators = summary.instructions.iter().map(|instruction| {
         json!({
-            "operator": step.operator,
-            "node": step.node,
-            "macs": step.macs,
-            "float_macs": step.float_macs,
-            "weight_bytes": step.weight_bytes,
+            "operator": instruction.operator,
+            "node": instruction.node,
+            "macs": instruction.macs,
+            "float_macs": instruction.float_macs,
+            "weight_bytes": instruction.weight_bytes,
         })
     });
+    let reason =
+        |it: &InstructionSummary| Some((it.node.clone(), json!(reasons.get(it.node.as_str())?)));
     json!({
         "inputs": model.inputs().map(tensor).collect::<Vec<_>>(),
         "outputs": model.outputs().map(tensor).collect::<Vec<_>>(),
         "operators": operators.collect::<Vec<_>>(),
-        "left_in_float": Vec::from_iter(summary.left_in_float().map(|step| &step.node)),
+        "left_in_float": Vec::from_iter(summary.left_in_float().map(|it| &it.node)),
+        "float_reasons": serde_json::Map::from_iter(summary.left_in_float().filter_map(reason)),
         "macs": summary.macs(),
         "float_macs": summary.float_macs(),
         "weight_bytes": summary.weight_bytes,

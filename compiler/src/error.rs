@@ -18,8 +18,8 @@ pub enum ErrorKind {
     Io(io::ErrorKind),
     /// The bytes are not an ONNX or TFLite model, or the model contradicts its own shapes.
     InvalidModel,
-    /// The model needs an operator or a tensor type that qmote lacks, or a value at pack time that
-    /// is known only in a run.
+    /// The model needs an operator, an attribute or a tensor type that qmote lacks, or a value at
+    /// pack time that is known only in a run.
     Unsupported,
     /// The options are malformed, do not fit the model, or leave one of its sizes open.
     InvalidOptions,
@@ -27,7 +27,7 @@ pub enum ErrorKind {
     TooLarge,
     /// The system refused memory.
     OutOfMemory,
-    /// The model cannot be packed for another reason, such as an attribute or a shape that one of
+    /// The model cannot be packed for another reason, such as a shape that one of
     /// its nodes cannot have. A later release may give some of these errors a more exact kind.
     Compile,
     /// [`embed`](crate::embed()) was called outside a build script, or with a name or a path that

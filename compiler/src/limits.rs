@@ -15,7 +15,8 @@ pub const MODEL_BYTES: u64 = 2 << 30;
 pub const DATA_BYTES: u64 = 8 << 30;
 /// The nodes of a graph. An operator of a source model takes one to a few.
 const NODES: usize = 200_000;
-/// The names of all nodes, counted for each of their inputs: each may become a step that bears it.
+/// The names of all nodes, counted for each of their inputs: each may become an instruction that
+/// bears it.
 pub const NAME_BYTES: usize = 64 << 20;
 /// How deep subgraphs may lie within each other.
 pub const NESTING: usize = 16;
@@ -58,11 +59,13 @@ pub fn no_memory(bytes: usize) -> Error {
     error!(OutOfMemory, "cannot allocate {bytes} bytes of memory")
 }
 
-/// An empty vector with room for `count` elements, or an error that gives their size.
+/// An empty vector with capacity for `count` elements, or an error that gives their size.
 pub fn reserved<T>(count: usize) -> Result<Vec<T>> {
-    let mut room = Vec::new();
-    room.try_reserve_exact(count).map_err(|_| no_memory(count.saturating_mul(size_of::<T>())))?;
-    Ok(room)
+    let mut capacity = Vec::new();
+    capacity
+        .try_reserve_exact(count)
+        .map_err(|_| no_memory(count.saturating_mul(size_of::<T>())))?;
+    Ok(capacity)
 }
 
 /// A copy of `values`, or an error that gives their size.

@@ -24,6 +24,7 @@ pub fn write(program: &Program, plan: Plan, target: TargetSpec) -> Result<Aligne
     let arena = state_bytes + plan.bytes;
     ensure!(
         arena <= i32::MAX as usize,
+        TooLarge,
         "the arena would take {arena} bytes, and 2 GiB is the limit; use smaller bounds"
     );
 
@@ -72,9 +73,14 @@ pub fn write(program: &Program, plan: Plan, target: TargetSpec) -> Result<Aligne
     let small_enough = |(_, block): &(usize, Bytes)| block.len() < Size::LIMIT as usize;
     ensure!(
         file.blocks.iter().all(small_enough),
+        TooLarge,
         "a layer's weights take 1 GiB or more, the limit"
     );
-    ensure!(file.end <= i32::MAX as usize, "the packed file would take 2 GiB or more, the limit");
+    ensure!(
+        file.end <= i32::MAX as usize,
+        TooLarge,
+        "the packed file would take 2 GiB or more, the limit"
+    );
 
     let mut bytes = AlignedBytes::try_zeroed(file.end)?;
     for (offset, block) in &file.blocks {

@@ -14,8 +14,9 @@ pub struct TargetSpec {
     /// Tensors and large weights start at multiples of this.
     pub alignment: usize,
     pub blocking: Blocking,
-    /// Whether a static GEMM's bias takes in the zero point of its input. That saves the column sums
-    /// in flash, and the time to apply them. The kernels of phones and hosts need those anyway.
+    /// Whether a static GEMM's bias takes in the zero point of its input. That saves the column
+    /// sums in flash, and the time to apply them. The kernels of phones and hosts need those
+    /// anyway.
     pub folds_zero_points: bool,
     /// The words of workspace that the kernel of a static GEMM wants for `[rows, depth, columns]`.
     pub kernel_words: fn([usize; 3]) -> usize,

@@ -222,8 +222,8 @@ impl Instruction {
     pub const MOST_OPERANDS: usize = 16;
 }
 
-/// Says which value of the source model an instruction computes, so that two forms of a model can be
-/// compared layer by layer.
+/// Says which value of the source model an instruction computes, so that two forms of a model can
+/// be compared layer by layer.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Probe {

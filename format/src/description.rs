@@ -1,4 +1,5 @@
-//! What the compiler, `qmote inspect` and the manual know of an instruction. A run needs none of it.
+//! What the compiler, `qmote inspect` and the manual know of an instruction. A run needs none of
+//! it.
 
 use crate::instructions::Activation;
 use crate::{Formula, Size, Slot, Term};

@@ -138,7 +138,8 @@ impl<'a> Model<'a> {
                 };
                 bytes = bytes.saturating_mul(usize::try_from(bound).map_err(|_| Damaged)?);
             }
-            // Callers size their own buffers by the bounds of an input. Those of an output are loose.
+            // Callers size their own buffers by the bounds of an input. Those of an output are
+            // loose.
             ensure(
                 shape.len() <= MAX_RANK && (bytes <= port.data.bytes() || index >= inputs.len()),
             )?;

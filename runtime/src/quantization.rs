@@ -1,17 +1,17 @@
-//! What the codes at the edges of a statically quantized model stand for.
+//! What the values at the edges of a statically quantized model stand for.
 
 use qmote_format::Port;
 
 use crate::ElementType;
 
-/// A code stands for `scale * (code - zero_point)`.
+/// A quantized value `q` stands for `scale * (q - zero_point)`.
 ///
 /// ```
 /// let packed = std::fs::read("models/digits_int8.qmote")?;
 /// let model = qmote::Model::new(&packed)?;
-/// let ink = model.input(0)?.quantization().expect("this model takes codes");
-/// let code = ink.quantize(0.5) as i8;
-/// assert!((ink.dequantize(code) - 0.5).abs() <= ink.scale());
+/// let ink = model.input(0)?.quantization().expect("this model is quantized");
+/// let q = ink.quantize(0.5) as i8;
+/// assert!((ink.dequantize(q) - 0.5).abs() <= ink.scale());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,7 +19,7 @@ use crate::ElementType;
 pub struct Quantization {
     scale: f32,
     zero_point: i32,
-    /// The lowest code of the tensor's type.
+    /// The lowest value of the tensor's type.
     lowest: i32,
 }
 
@@ -30,29 +30,29 @@ impl Quantization {
         (port.scale > 0.0).then_some(Self { scale: port.scale, zero_point, lowest })
     }
 
-    /// The value of one step, which is positive.
+    /// The value of one quantization step, which is positive.
     pub fn scale(self) -> f32 {
         self.scale
     }
 
-    /// The code of 0.
+    /// The quantized value of 0.
     pub fn zero_point(self) -> i32 {
         self.zero_point
     }
 
-    /// The nearest code that the tensor's type has, so `as i8` or `as u8` loses nothing. Halves
-    /// round away from 0, as in TFLite, and NaN gives the zero point.
+    /// The nearest quantized value that the tensor's type has, so `as i8` or `as u8` loses nothing.
+    /// Halves round away from 0, as in TFLite, and NaN gives the zero point.
     pub fn quantize(self, value: f32) -> i32 {
         (steps(value, self.scale) + self.zero_point).clamp(self.lowest, self.lowest + 255)
     }
 
-    /// What a code stands for.
+    /// What a quantized value stands for.
     pub fn dequantize(self, code: impl Into<i32>) -> f32 {
         code.into().wrapping_sub(self.zero_point) as f32 * self.scale
     }
 }
 
-/// `value / scale`, with halves rounded away from 0, as far as any code is from a zero point.
+/// `value / scale`, with halves rounded away from 0, as far as any value is from a zero point.
 #[inline(always)]
 pub(crate) fn steps(value: f32, scale: f32) -> i32 {
     // Adding a whole half would also carry the float just below it up to 1.

@@ -76,7 +76,7 @@ impl<'a> TensorInfo<'a> {
         Some(self.file.text(self.port.alias)).filter(|alias| !alias.is_empty())
     }
 
-    /// What its elements stand for, if they are the codes of a statically quantized model.
+    /// What its elements stand for, if they are the values of a statically quantized model.
     pub fn quantization(&self) -> Option<Quantization> {
         Quantization::of(self.port)
     }

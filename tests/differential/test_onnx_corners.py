@@ -272,3 +272,36 @@ def test_an_error_in_a_constant_is_not_taken_for_a_pattern_that_does_not_fit(one
     shape = one.node("Mul", sizes, one.node("Shape", one.input(["n", 3])))
     y = one.node("Reshape", one.input([6]), shape)
     assert "index 7" in refusal("inspect", one.save([y]), "--dim=n=..4")
+
+
+def test_a_window_that_only_shape_inference_counts_is_no_disagreement(one):
+    pool = {"kernel_shape": [2, 2], "strides": [2, 2], "pads": [1, 1, 1, 1], "ceil_mode": 1}
+    path = one.save([one.node("Relu", one.node("MaxPool", one.input([1, 2, 5, 5]), **pool))])
+    model = onnx.load(path)
+    four = helper.make_tensor_value_info("", onnx.TensorProto.FLOAT, [1, 2, 4, 4])
+    model.graph.output[0].type.CopyFrom(four.type)
+    model.graph.value_info.add(name=model.graph.node[0].output[0], type=four.type)
+    onnx.save(model, path)
+    assert "f32[1, 2, 3, 3]" in qmote("inspect", path)
+
+
+def test_a_very_deep_matmul_keeps_its_digits(one):
+    depth, x = 1_000_000, one.input([1, 1_000_000])
+    y = one.node("MatMul", x, one.constant(np.full([depth, 2], 0.1), np.float32))
+    total = result(one, y, **{x: np.ones([1, depth], np.float32)})
+    np.testing.assert_allclose(total, 100_000, rtol=1e-4)
+
+
+def test_the_mean_of_large_halves_is_finite(one):
+    x = one.input([2], np.float16)
+    feed = {x: np.float16([60_000, -60_000])}
+    assert result(one, one.node("Mean", x, x, x), **feed).tolist() == [60_000, -60_000]
+
+
+@pytest.mark.parametrize("groups", [1, 2, 4])
+@pytest.mark.parametrize("pads", [[0, 0, 2, 1, 0, 0, 0, 3], [0, 0, 4, 0, 0, 0]])
+def test_zeros_before_a_convolution_join_its_window(one, groups, pads):
+    spatial = len(pads) // 2 - 2
+    x, weights = one.input([1, 4, *[7] * spatial]), one.weights(4, 4 // groups, *[3] * spatial)
+    one.check(one.node("Conv", one.node("Pad", x, one.integers(pads)), weights, group=groups))
+    assert "== padding" in qmote("inspect", one.folder / "model.onnx", "--passes")

@@ -41,8 +41,19 @@ def test_all_that_is_unsupported_is_named_at_once(t):
     assert_refused(t, y, "WHILE", "unroll=True", "MyOwn", "INT16")
 
 
-def test_a_sum_that_its_bias_can_overflow_is_refused(t):
-    assert_refused(t, dense(t, t.input([1, 100], zero=-128), 100, 2**31 - 2_000_000), "overflows")
+@pytest.mark.parametrize(
+    ("bias", "weight_scale", "out_scale"), [(2**31 - 2_000_000, 1e-3, 1e4), (0, 1.0, 1e-3)]
+)
+def test_accumulators_that_can_overflow_do_not(t, bias, weight_scale, out_scale):
+    x = t.input([1, 1000], scale=0.5, zero=-128)
+    y = dense(t, x, 100, bias, scale=weight_scale)
+    t.tensors[y].quantization.scale, t.tensors[y].quantization.zeroPoint = [out_scale], [0]
+    model = t.save([y])
+    assert "overflows 32 bits" in qmote("inspect", model)
+    for value in (-128, -127, 127):
+        (result,) = t.run(model, {f"t{x}": np.full([1, 1000], value, np.int8)}, 1)
+        real = (bias + 1000 * 100 * (value + 128)) * 0.5 * weight_scale
+        assert result.tolist() == [[min(round(real / out_scale), 127)] * 2]
 
 
 @pytest.mark.parametrize(
@@ -157,7 +168,7 @@ def test_a_small_file_cannot_ask_for_millions_of_groups(t):
     groups = 100_000_000
     inputs = [t.input([1, 1, 1, groups]), t.input([groups, 1, 1, 1], zero=0), -1]
     y = t.operator("CONV_2D", inputs, t.tensor([1, 1, 1, groups]), "Conv2D", strideW=1, strideH=1)
-    assert_refused(t, y, "200000 nodes, the limit")
+    assert_refused(t, y, "the limit")
 
 
 def test_a_small_file_cannot_ask_for_millions_of_scales(t):

@@ -6,7 +6,7 @@ use xshell::cmd;
 use crate::workspace;
 
 const COMMAND: &str = "qmote-cli";
-const LIBRARIES: [&str; 6] = [
+const LIBRARIES: [&str; 7] = [
     "qmote-kernels",
     "qmote-kernels-x86",
     "qmote-kernels-neon",

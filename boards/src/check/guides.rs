@@ -126,17 +126,17 @@ fn follows_the_model(shell: &Shell, elf: &Path) -> Result<()> {
         let bytes = shell.read_binary_file(elf)?;
         // A mangled symbol has the length of each part of its path before that part.
         let links = |module: &str| {
-            String::from_utf8_lossy(&bytes).contains(&format!("operators{}{module}", module.len()))
+            String::from_utf8_lossy(&bytes).contains(&format!("3ops4gemm{}{module}", module.len()))
         };
         ensure!(links(present) && !links(absent), "{present} should be linked, and not {absent}");
         Ok(())
     };
     let build = cmd!(shell, "cargo build --quiet --release").quiet();
-    links_only("dense", "matmul")?;
+    links_only("dynamic", "float")?;
     let float = shell.read_binary_file(workspace::root().join("models/digits_float.onnx"))?;
     shell.write_file("digits.onnx", &float)?;
     build.run()?;
-    links_only("matmul", "dense")?;
+    links_only("float", "dynamic")?;
 
     shell.write_file("digits.onnx", &float[..float.len() / 2])?;
     let failed = build.ignore_status().output()?;

@@ -9,7 +9,7 @@ use qmote_compiler::reserved;
 
 use super::layers::Layer;
 
-/// What separates the names of attention's projections where they are one product.
+/// What separates the names of attention's projections where they are one GEMM.
 const AND: &str = " + ";
 
 /// The values of each result of a layer.
@@ -29,7 +29,7 @@ enum Source {
     Columns(Vec<Columns>),
 }
 
-/// Some of the `total` columns of a product of A.
+/// Some of the `total` columns of a GEMM of A.
 struct Columns {
     layer: usize,
     range: Range<usize>,
@@ -118,7 +118,7 @@ impl Reference {
 /// What layers that compute the same have in common, whether or not they are quantized.
 #[derive(PartialEq, Eq, Hash)]
 enum Key<'a> {
-    /// Attention holds its value in another order than the products that it stands for.
+    /// Attention holds its value in another order than the GEMMs that it stands for.
     Value { name: &'a str, is_attention: bool },
     /// The parts of a node come in the same order in both forms.
     Part { node: &'a str, fused: Option<&'a str> },
@@ -136,22 +136,22 @@ fn by_key<'a>(layers: &'a [Layer]) -> HashMap<Key<'a>, Vec<usize>> {
     groups
 }
 
-/// Each product of `layers` that is several of `others` side by side, with their indices and
+/// Each GEMM of `layers` that is several of `others` side by side, with their indices and
 /// numbers of columns.
 fn joined(layers: &[Layer], others: &[Layer]) -> Vec<(usize, Vec<(usize, usize)>)> {
     /// There are three parts at most, but their own names may hold the separator.
     const MOST_SEPARATORS: usize = 16;
-    let mut products = HashMap::new();
+    let mut gemms = HashMap::new();
     for (index, other) in others.iter().enumerate() {
-        let product = other.columns.filter(|&columns| columns > 0).map(|columns| (index, columns));
+        let gemm = other.columns.filter(|&columns| columns > 0).map(|columns| (index, columns));
         // A name that several layers bear tells nothing.
-        products.entry(other.node.as_str()).and_modify(|it| *it = None).or_insert(product);
+        gemms.entry(other.node.as_str()).and_modify(|it| *it = None).or_insert(gemm);
     }
     let split = |(index, Layer { node, columns, .. }): (usize, &Layer)| {
         let (mut parts, mut start) = (Vec::new(), 0);
         let ends = node.match_indices(AND).take(MOST_SEPARATORS).map(|(end, _)| end);
         for end in ends.chain([node.len()]) {
-            if let Some(&Some(part)) = products.get(&node[start..end]) {
+            if let Some(&Some(part)) = gemms.get(&node[start..end]) {
                 parts.push(part);
                 start = end + AND.len();
             }

@@ -82,7 +82,7 @@ impl Report<'_> {
         let header = ["Operator", "Own error", "Effect", "Distance", "Node"];
         let layers = match self.layers.is_empty() {
             true => "No layer has a float result of the same name in both. Statically quantized \
-                     layers give codes, and files for Cortex-M hold no names.\n"
+                     layers give quantization, and files for Cortex-M hold no names.\n"
                 .into(),
             false => terminal::table(header, &[1, 2, 3], rows),
         };

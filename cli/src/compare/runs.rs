@@ -158,9 +158,11 @@ pub fn output_gaps<'a>(runs: [(&Form<'a>, &[Array]); 2]) -> Vec<(&'a str, Gap)> 
     a.zip(b).map(|(a, b)| (a.0.name(), Gap::new(reals(a).zip(reals(b))))).collect()
 }
 
-/// What the elements of an output stand for. Two forms of a model may code them differently.
+/// What the elements of an output stand for. Two forms of a model may quantize them differently.
 fn reals<'a>((info, output): (TensorInfo, &'a Array)) -> impl Iterator<Item = f64> + use<'a> {
-    let codes = info.quantization();
-    let real = move |number| codes.map_or(number, |codes| codes.dequantize(number as i32).into());
+    let quantization = info.quantization();
+    let real = move |number| {
+        quantization.map_or(number, |quantization| quantization.dequantize(number as i32).into())
+    };
     output.values().map(real)
 }

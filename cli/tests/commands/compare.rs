@@ -56,8 +56,9 @@ fn assert_each_has_its_own_error(folder: &Folder, model: &Onnx, nodes: &[&str], 
         assert_eq!(report["worst"], *node);
         let distance = report["outputs"][0]["distance"].as_f64().unwrap();
         // A recurrent layer rounds otherwise when the product before it has an error too.
-        let is_recurrent =
-            alone.iter().any(|it| it["operator"] == "LstmInt8" || it["operator"] == "GruInt8");
+        let is_recurrent = alone
+            .iter()
+            .any(|it| it["operator"] == "DynamicLstm" || it["operator"] == "DynamicGru");
         let tolerance = if is_recurrent { 0.3 } else { 1e-3 };
         for layer in alone.iter().chain(&all).filter(|layer| layer["node"] == *node) {
             let effect = layer["effect"].as_f64().unwrap();

@@ -199,20 +199,20 @@ impl Graph {
         })
     }
 
-    /// Converts 8-bit codes between signed and unsigned, keeping their order.
-    pub fn with_sign(&mut self, codes: Id, element: DType) -> Result<Id> {
-        if self.expect(codes, &[I8, U8])? == element {
-            return Ok(codes);
+    /// Converts 8-bit values between signed and unsigned, keeping their order.
+    pub fn with_sign(&mut self, values: Id, element: DType) -> Result<Id> {
+        if self.expect(values, &[I8, U8])? == element {
+            return Ok(values);
         }
         // Two flips cancel, also with a change of layout between them.
-        let laid_out = self.unshaped(codes);
+        let laid_out = self.unshaped(values);
         let (source, view) = self.as_view(laid_out);
         if let flipped @ Node { op: Op::FlipSign, .. } = &self[self.unshaped(source)] {
             let original = self.view(flipped.inputs[0], view, self[laid_out].shape.clone())?;
-            return self.reshape(original, self[codes].shape.clone());
+            return self.reshape(original, self[values].shape.clone());
         }
-        self.each([codes], |graph, [codes], shape| {
-            graph.add(Op::FlipSign, &[codes], element, shape)
+        self.each([values], |graph, [values], shape| {
+            graph.add(Op::FlipSign, &[values], element, shape)
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Builders for matrix products and the quantizers around them.
+//! Builders for GEMMs and the quantizers around them.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,10 +8,10 @@ use qmote_format::DType::{self, *};
 use super::{Dim, Epilogue, Graph, Id, Op, Weights, Window, inverse, volume};
 use crate::error::{Result, Within, ensure};
 
-/// Codes with what they stand for.
+/// Quantized values with what they stand for.
 #[derive(Clone, Copy)]
 pub struct Quantized {
-    pub codes: Id,
+    pub values: Id,
     pub scales: Id,
     pub zeros: Id,
 }
@@ -43,7 +43,7 @@ impl Graph {
         self.reshape(product, batch.iter().chain(rows).chain(columns).cloned().collect())
     }
 
-    /// That of the product of `x`, or of its windows, with `weights`.
+    /// That of the GEMM of `x`, or of its windows, with `weights`.
     pub fn gemm_shape(
         &mut self,
         x: Id,
@@ -59,14 +59,14 @@ impl Graph {
         Ok(shape)
     }
 
-    /// The integer product of `codes`, or of their windows, with constant weights.
+    /// The integer GEMM of `values`, or of their windows, with constant weights.
     pub fn integer_gemm(
         &mut self,
-        [codes, zeros]: [Id; 2],
+        [values, zeros]: [Id; 2],
         weights: Arc<Weights>,
         window: Option<Window>,
     ) -> Result<Id> {
-        let shape = self.gemm_shape(codes, &weights, window.as_ref())?;
+        let shape = self.gemm_shape(values, &weights, window.as_ref())?;
         self.add(
             Op::DynamicGemm {
                 weights,
@@ -74,7 +74,7 @@ impl Graph {
                 epilogue: Epilogue::NONE,
                 window: window.map(Arc::new),
             },
-            &[codes, zeros],
+            &[values, zeros],
             I32,
             shape,
         )
@@ -94,10 +94,10 @@ impl Graph {
         let x = self.quantize_dynamically(x, self.row_axes(x, window.is_some()))?;
         let (scales, epilogue, window) = (Some(scales), Epilogue::NONE, window.map(Into::into));
         let op = Op::DynamicGemm { weights: weights.into(), scales, epilogue, window };
-        self.add(op, &[x.codes, x.zeros, x.scales], F32, shape)
+        self.add(op, &[x.values, x.zeros, x.scales], F32, shape)
     }
 
-    /// The number of axes of a product's input that pick a row. A convolution's row is an image.
+    /// The number of axes of a GEMM's input that pick a row. A convolution's row is an image.
     pub fn row_axes(&self, x: Id, is_convolution: bool) -> usize {
         if is_convolution { 1 } else { self.rank(x) - 1 }
     }
@@ -110,8 +110,8 @@ impl Graph {
         let x = self.transpose(x, &order)?;
         let scales = self.add(Op::ComputeQuantParams, &[x], F32, shape.clone())?;
         let zeros = self.add(Op::Second, &[scales], I8, shape)?;
-        let codes = self.quantize([x, scales, zeros], 0..axes)?;
-        Ok(Quantized { codes: self.transpose(codes, &inverse(&order))?, scales, zeros })
+        let values = self.quantize([x, scales, zeros], 0..axes)?;
+        Ok(Quantized { values: self.transpose(values, &inverse(&order))?, scales, zeros })
     }
 
     /// Of floats, scales and zero points.
@@ -120,7 +120,7 @@ impl Graph {
         self.by_channels(Op::Quantize { axes: axes.clone() }, inputs, axes, I8)
     }
 
-    /// Of codes, scales and zero points.
+    /// Of quantized values, scales and zero points.
     pub fn dequantize(&mut self, inputs: [Id; 3], axes: Range<usize>) -> Result<Id> {
         self.check_channels(inputs, axes.clone())?;
         self.by_channels(Op::Dequantize { axes: axes.clone() }, inputs, axes, F32)

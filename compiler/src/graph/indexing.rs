@@ -26,7 +26,8 @@ impl Graph {
         let (outer, entry) = whole.split_at(indices.len());
         let mut sum = None;
         for ((&indices, length), stride) in indices.iter().zip(outer).zip(dense_strides(outer)) {
-            // A lookup checks each index against its own axis, and counts a negative one from the end.
+            // A lookup checks each index against its own axis, and counts a negative one from the
+            // end.
             let starts = self.positions(std::slice::from_ref(length), 0)?;
             let stride = self.sizes(vec![stride], Vec::new())?;
             let starts = self.binary(Binary::Mul, starts, stride)?;

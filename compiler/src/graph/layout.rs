@@ -116,6 +116,7 @@ impl Graph {
     pub fn reshape_open(&mut self, x: Id, mut shape: Vec<Dim>) -> Result<Id> {
         ensure!(
             shape.len() <= MAX_RANK,
+            TooLarge,
             "its shape has more than {MAX_RANK} dimensions, the limit"
         );
         if let Some(open) = shape.iter().position(|dim| dim.is(-1)) {
@@ -223,7 +224,7 @@ impl Graph {
 
     /// The shape that tensors of these two shapes broadcast to.
     ///
-    /// Only a fixed 1 stretches; variable dimensions must match in each run.
+    /// Only a fixed 1 is broadcast; variable dimensions must match in each run.
     pub fn broadcast(&mut self, a: &[Dim], b: &[Dim]) -> Result<Vec<Dim>> {
         let rank = a.len().max(b.len());
         let at = |shape: &[Dim], axis: usize| {

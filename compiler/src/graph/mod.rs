@@ -116,7 +116,7 @@ pub struct State {
 #[derive(Clone, Debug, Default)]
 pub struct Annotation {
     pub alias: Arc<str>,
-    /// The scale and the zero point, if it holds codes.
+    /// The scale and the zero point, if it holds quantized values.
     pub quantization: Option<(f32, i32)>,
 }
 
@@ -182,21 +182,25 @@ impl Graph {
         self.name_bytes = self.name_bytes.saturating_add(name_bytes);
         ensure!(
             self.name_bytes <= limits::NAME_BYTES,
+            TooLarge,
             "the names of the model's nodes take more than {} MiB, the limit",
             limits::NAME_BYTES >> 20
         );
         ensure!(
             shape.len() <= MAX_RANK,
+            TooLarge,
             "{shape:?} has more than {MAX_RANK} dimensions, the limit"
         );
         ensure!(shape.iter().all(|dim| dim.bounds()[1] >= 0), "{shape:?} has a negative dimension");
         ensure!(
             shape.iter().all(|dim| dim.complexity() <= limits::ATOMS),
+            TooLarge,
             "a dimension is a formula of more than {} parts, the limit; fix the inputs' sizes",
             limits::ATOMS
         );
         ensure!(
             span_bytes(element, &shape) < Size::LIMIT as usize,
+            TooLarge,
             "a tensor of {element}{shape:?} can take 1 GiB or more, the limit; use smaller bounds"
         );
 

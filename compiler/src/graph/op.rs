@@ -12,7 +12,7 @@ use qmote_kernels::functions::{FunctionId, Parameters};
 use super::quantized::QOp;
 use super::{Blocks, Dim, Kind, Linear, Pooling, Recurrence, Static, Weights, Window};
 
-/// What a node computes from its inputs. Codes and zero points are `i8` throughout.
+/// What a node computes from its inputs. Quantized values and zero points are `i8` throughout.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
     /// An input of the model, or its streaming state.
@@ -47,7 +47,7 @@ pub enum Op {
         axis: usize,
     },
     Cast,
-    /// Turns `u8` codes into `i8` ones, 128 lower, or back.
+    /// Turns `u8` values into `i8` ones, 128 lower, or back.
     FlipSign,
 
     Unary(Function),
@@ -89,8 +89,8 @@ pub enum Op {
     Dequantize {
         axes: Range<usize>,
     },
-    /// The product of codes with constant weights. The other inputs are zero points and, unless
-    /// the result is `i32`, as many scales; each serves an equal run of rows.
+    /// The GEMM of quantized values with constant weights. The other inputs are zero points and,
+    /// unless the result is `i32`, as many scales; each serves an equal run of rows.
     ///
     /// With a window, this and `MatMul` are convolutions: the rows are the windows of the input.
     DynamicGemm {
@@ -171,7 +171,7 @@ impl Op {
         }
     }
 
-    /// What follows a product whose result is `f32`.
+    /// What follows a GEMM whose result is `f32`.
     pub fn epilogue(&mut self) -> Option<&mut Epilogue> {
         match self {
             Self::DynamicGemm { scales: Some(_), epilogue, .. }
@@ -245,7 +245,7 @@ pub fn is_comparison(operation: Binary) -> bool {
     matches!(operation, Binary::Equal | Binary::Less | Binary::LessOrEqual)
 }
 
-/// What a product does to each result before it is stored, in this order.
+/// What a GEMM does to each result before it is stored, in this order.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Epilogue {
     /// One for each column.

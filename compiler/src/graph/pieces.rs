@@ -56,7 +56,8 @@ impl Graph {
         step: i64,
     ) -> Result<Id> {
         let length = self[x].shape[axis].clone();
-        // The first or last token of a sequence should have a fixed shape, and not `min(1, length)`.
+        // The first or last token of a sequence should have a fixed shape, and not `min(1,
+        // length)`.
         if let Some(index) = start.known().filter(|_| step > 0 && length.known().is_none()) {
             let is_last = index == -1 && length.never_exceeds(end);
             let exists = index.unsigned_abs() < length.largest() as u64;
@@ -221,7 +222,8 @@ impl Graph {
     /// Replaces `axis` of `table` by the axes of `indices`.
     pub fn gather(&mut self, table: Id, indices: Id, axis: usize) -> Result<Id> {
         self.expect(indices, &[I32, I64])?;
-        // A quantized table stays so: look the codes up, with their scales if those vary by entry.
+        // A quantized table stays so: look the quantized values up, with their scales if those vary
+        // by entry.
         if let Op::Dequantize { axes } = self[table].op.clone()
             && axis == 0
             && (axes.start > 0 || axes.end <= 1)

@@ -9,11 +9,11 @@ use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell {
-    /// Its gates are input, output, forget and cell, from one product.
+    /// Its gates are input, output, forget and cell, from one GEMM.
     Lstm,
-    /// Its gates are update and reset, from one product, and the candidate, from another.
+    /// Its gates are update and reset, from one GEMM, and the candidate, from another.
     Gru {
-        /// Whether the reset gate applies after that second product, or before it.
+        /// Whether the reset gate applies after that second GEMM, or before it.
         reset_after: bool,
     },
 }
@@ -48,15 +48,16 @@ pub struct Recurrence {
     pub per_row: bool,
     /// The largest magnitude of an LSTM's cell; 0 for no limit.
     pub cell_clip: f32,
-    /// One for each product, all of one kind.
+    /// One for each GEMM, all of one kind.
     pub matrices: Vec<Matrix>,
-    /// That of the last product.
+    /// That of the last GEMM.
     pub bias: Option<Arc<[f32]>>,
 }
 
 impl Graph {
     /// `gates` is what the input adds to each gate, `[steps, batch, gates × hidden]`, and `state`
-    /// is `[states, batch, hidden]`. Returns the hidden state of each step, and the last state.
+    /// is `[states, batch, hidden]`. Returns the hidden state of each time step, and the last
+    /// state.
     pub fn recur(
         &mut self,
         recurrence: Recurrence,

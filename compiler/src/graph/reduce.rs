@@ -17,7 +17,7 @@ impl Graph {
         let (element, order) = (self[x].element, self.memory_order(x));
         let x = self.cast(x, self.reduced_in(x))?;
         let mut x = self.transpose(x, &order)?;
-        // Neighbouring axes go in one step, the innermost first.
+        // Neighbouring axes go in one node, the innermost first.
         let mut end = order.len();
         while end > 0 {
             let is_merged = |at: &usize| axes.contains(&order[*at]) || self[x].shape[*at].is(1);

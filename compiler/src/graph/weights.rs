@@ -1,8 +1,8 @@
-//! The int8 weights of a product.
+//! The int8 weights of a GEMM.
 
 use crate::error::{Result, decline_unless};
 
-/// A `depth × columns` matrix whose products with 8-bit codes stay within 32 bits.
+/// A `depth × columns` matrix whose products with 8-bit values stay within 32 bits.
 #[derive(Debug, PartialEq)]
 pub struct Weights {
     pub depth: usize,
@@ -26,14 +26,15 @@ impl Weights {
                 centred_fits &= value.checked_sub(zero).is_some();
             }
         }
-        // A code less its zero point lies in a window of 255 around 0.
+        // A value less its zero point lies in a window of 255 around 0.
         let worst = 255 * totals.as_flattened().iter().max().unwrap_or(&0);
         decline_unless!(
             worst <= i32::MAX as u64,
-            "a sum of {depth} products can reach {worst}, which overflows 32 bits; split the layer"
+            "a sum of {depth} products can reach {worst}, which overflows 32 bits; \
+             split the layer or keep it in float"
         );
 
-        // Without zero points, kernels need no sums of the codes.
+        // Without zero points, kernels need no sums of the quantized values.
         if centred_fits {
             for row in values.chunks_mut(columns.max(1)) {
                 row.iter_mut().zip(&zeros).for_each(|(value, zero)| *value -= zero);
@@ -86,8 +87,9 @@ impl Weights {
         for scale in &mut scales {
             *scale = Some(*scale / 127.0).filter(|scale| scale.is_normal()).unwrap_or(1.0);
         }
-        let code = |(&weight, &scale)| qmote_kernels::Quantization { scale, zero: 0 }.apply(weight);
-        let values = floats.iter().zip(scales.iter().cycle()).map(code).collect();
+        let value =
+            |(&weight, &scale)| qmote_kernels::Quantization { scale, zero: 0 }.apply(weight);
+        let values = floats.iter().zip(scales.iter().cycle()).map(value).collect();
         Ok(Some((Self::new(depth, values, vec![0; columns])?, scales)))
     }
 }

@@ -68,7 +68,7 @@ impl Window {
     }
 
     pub fn is_known(&self) -> bool {
-        self.0.iter().flat_map(|slide| &slide.padding).all(|dim| dim.known().is_some())
+        self.0.iter().flat_map(|along| &along.padding).all(|dim| dim.known().is_some())
     }
 }
 
@@ -117,7 +117,7 @@ impl Graph {
         Ok(WindowAxis { taps, stride, dilation, padding, output })
     }
 
-    /// The product of the windows of `x` with a matrix of `[taps × channels, columns]`.
+    /// The GEMM of the windows of `x` with a matrix of `[taps × channels, columns]`.
     pub fn convolve(&mut self, x: Id, weights: Id, window: Window) -> Result<Id> {
         let shape = window.result(&self[x].shape, self[weights].shape[1].clone());
         let op = Op::MatMul { epilogue: Epilogue::NONE, window: Some(window.into()) };
@@ -133,8 +133,8 @@ impl Graph {
 
     pub fn pool(&mut self, x: Id, pooling: Pooling, window: Window) -> Result<Id> {
         if let (element @ (I8 | U8), Pooling::Maximum) = (self[x].element, pooling) {
-            let codes = self.with_sign(x, I8)?;
-            let largest = self.qpool(codes, Merge::Maximum, window, Self::FULL_RANGE)?;
+            let values = self.with_sign(x, I8)?;
+            let largest = self.qpool(values, Merge::Maximum, window, Self::FULL_RANGE)?;
             return self.with_sign(largest, element);
         }
         let (element, shape) =

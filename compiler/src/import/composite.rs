@@ -10,7 +10,7 @@ use crate::graph::{Binary, Border, Dim, Function, Graph, Id, Op, volume};
 use crate::import::symbolic;
 
 impl Graph {
-    /// `x * factor`, with no step if that is `x`.
+    /// `x * factor`, with no node if that is `x`.
     pub fn scaled(&mut self, x: Id, factor: f32) -> Result<Id> {
         if factor == 1.0 { Ok(x) } else { self.with_float(Binary::Mul, x, factor) }
     }
@@ -162,8 +162,9 @@ impl Graph {
         [is_exclusive, is_reversed]: [bool; 2],
     ) -> Result<Id> {
         let element = self[x].element;
-        let mut sums = self.cast(x, if element == F16 { F32 } else { element })?;
-        let (length, zero) = (self[x].shape[axis].clone(), self.number(0, self[sums].element)?);
+        let mut accumulators = self.cast(x, if element == F16 { F32 } else { element })?;
+        let (length, zero) =
+            (self[x].shape[axis].clone(), self.number(0, self[accumulators].element)?);
         let moved = |graph: &mut Self, x: Id, distance: usize| {
             let mut amounts = [Dim::from(distance), 0.into()];
             amounts.rotate_left(is_reversed.into());
@@ -172,13 +173,13 @@ impl Graph {
             graph.slice(padded, axis, start, &length)
         };
         if is_exclusive {
-            sums = moved(self, sums, 1)?;
+            accumulators = moved(self, accumulators, 1)?;
         }
         for distance in (0..).map(|power| 1 << power).take_while(|&it| it < length.largest()) {
-            let earlier = moved(self, sums, distance)?;
-            sums = self.binary(Binary::Add, sums, earlier)?;
+            let earlier = moved(self, accumulators, distance)?;
+            accumulators = self.binary(Binary::Add, accumulators, earlier)?;
         }
-        self.cast(sums, element)
+        self.cast(accumulators, element)
     }
 
     pub fn log_softmax(&mut self, x: Id, axis: usize) -> Result<Id> {

@@ -1,7 +1,7 @@
 //! Computes at pack time what depends only on the sizes of the inputs.
 //!
 //! Exporters work out shapes with tensor operators. Here each element of such a tensor is a
-//! [`Dim`], so `Shape`, `Gather`, `Concat` and their kin leave no steps behind.
+//! [`Dim`], so `Shape`, `Gather`, `Concat` and their kin leave no instructions behind.
 
 use std::collections::BTreeSet;
 

@@ -22,7 +22,7 @@ impl Formulas {
 
     pub fn size(&mut self, dim: &Dim) -> Result<Size> {
         let fits = dim.bounds().iter().all(|bound| bound.unsigned_abs() < Size::LIMIT as u128);
-        ensure!(fits, "the size {dim} can reach 2^30, the limit; use smaller bounds");
+        ensure!(fits, TooLarge, "the size {dim} can reach 2^30, the limit; use smaller bounds");
         if let Some(value) = dim.known() {
             return Ok(Size::literal(value as i32));
         } else if let Some(&size) = self.known.get(dim) {

@@ -1,7 +1,7 @@
 //! Turns each node of a graph into instructions, or into none.
 //!
-//! A function here only fills in an instruction's definition. Its workspace, and whether it works in
-//! place, come from that definition.
+//! A function here only fills in an instruction's definition. Its workspace, and whether it works
+//! in place, come from that definition.
 
 mod attention;
 mod call;
@@ -175,6 +175,7 @@ impl Lowering<'_> {
         let second = second_bytes(bytemuck::cast_slice(&parameters), bounds, blocking);
         ensure!(
             second < Some(Size::LIMIT as usize),
+            TooLarge,
             "its workspace takes 1 GiB or more, the limit"
         );
         let second = second.map_or(Place::ABSENT, |bytes| self.buffer(bytes));

@@ -32,7 +32,11 @@ impl Lowering<'_> {
                 self.program.initial_state.extend(&state.initial);
             }
             offset = (offset + bytes).next_multiple_of(size_of::<i64>());
-            ensure!(offset < Size::LIMIT as usize, "the state takes 1 GiB or more, the limit");
+            ensure!(
+                offset < Size::LIMIT as usize,
+                TooLarge,
+                "the state takes 1 GiB or more, the limit"
+            );
             // The runtime keeps a byte of its own at the end.
             self.program.state_bytes = (offset + 1).next_multiple_of(ARENA_ALIGNMENT);
         }

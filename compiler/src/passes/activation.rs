@@ -1,7 +1,7 @@
-//! Moves a unary function into the epilogue of the product before it.
+//! Moves a unary function into the epilogue of the GEMM before it.
 //!
 //! ```text
-//! product ── Clip ── function   =>   product, clamped in registers, then mapped while in cache
+//! GEMM ── Clip ── function   =>   GEMM, clamped in registers, then mapped while in cache
 //! ```
 
 use qmote_kernels::Clamp;
@@ -13,9 +13,8 @@ use crate::graph::{Graph, Id, Node, Op};
 
 pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     let Op::Unary(function) = node.op else { return Ok(None) };
-    let Some(mut product) = producer(graph, node.inputs[0], node) else { return Ok(None) };
-    let Some(epilogue) = product.op.epilogue().filter(|epilogue| epilogue.function.is_none())
-    else {
+    let Some(mut gemm) = producer(graph, node.inputs[0], node) else { return Ok(None) };
+    let Some(epilogue) = gemm.op.epilogue().filter(|epilogue| epilogue.function.is_none()) else {
         return Ok(None);
     };
     if function.id == FunctionId::Clip && epilogue.clamp == Clamp::NONE && !epilogue.has_residual {
@@ -24,5 +23,5 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     } else {
         epilogue.function = Some(function);
     }
-    replace(graph, node, Some(product))
+    replace(graph, node, Some(gemm))
 }

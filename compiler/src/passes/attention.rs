@@ -41,7 +41,7 @@ struct Scores {
 }
 
 pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
-    let Some([weights, values]) = product(node).filter(|_| node.shape.len() <= 4) else {
+    let Some([weights, values]) = gemm(node).filter(|_| node.shape.len() <= 4) else {
         return Ok(None);
     };
     let guarded = unguarded(graph, weights);
@@ -68,7 +68,7 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
         operands.push(operand(graph, mask));
     }
     let (inputs, mut views): (Vec<Id>, Vec<View>) = operands.into_iter().unzip();
-    // The product kernel takes no rows that overlap, not even a single one.
+    // The GEMM kernel takes no rows that overlap, not even a single one.
     if views[0].strides[2].is(0) {
         if !node.shape[node.shape.len() - 2].is(1) {
             return Ok(None);
@@ -101,8 +101,8 @@ fn unguarded(graph: &Graph, id: Id) -> Option<&Node> {
     (is_nan && scalar(graph, zero)? == 0.0 && graph[x].shape == node.shape).then(|| &graph[x])
 }
 
-/// The two sides of a plain float product.
-fn product(node: &Node) -> Option<[Id; 2]> {
+/// The two sides of a plain float GEMM.
+fn gemm(node: &Node) -> Option<[Id; 2]> {
     let plain = Op::MatMul { epilogue: Epilogue::NONE, window: None };
     (node.op == plain && node.element == F32).then(|| [node.inputs[0], node.inputs[1]])
 }
@@ -119,7 +119,7 @@ fn scaled(graph: &Graph, id: Id) -> Option<(Id, f32)> {
 fn scores(graph: &Graph, id: Id, masks_left: usize) -> Option<Scores> {
     let node = graph.exclusive(id)?;
     let (unscaled, scale) = scaled(graph, id).unwrap_or((id, 1.0));
-    if let Some(sides) = product(graph.exclusive(unscaled)?) {
+    if let Some(sides) = gemm(graph.exclusive(unscaled)?) {
         return Some(Scores { sides, scale, masks: Vec::new() });
     }
     let masked = |inner: Id, mask: Mask| {

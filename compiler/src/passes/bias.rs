@@ -1,10 +1,10 @@
 //! Moves a constant that is added to each column into the layer before it.
 //!
 //! ```text
-//! product or LayerNorm ── Add(constant)   =>   the same + bias
+//! GEMM or LayerNorm ── Add(constant)   =>   the same + bias
 //! ```
 //!
-//! Two biases of a float product become one, as after a batch norm. A quantized product keeps the
+//! Two biases of a float GEMM become one, as after a batch norm. A quantized GEMM keeps the
 //! roundings that its model spells out.
 
 use std::sync::Arc;
@@ -32,10 +32,10 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
 
 /// The bias of a layer that can take one, or another.
 fn bias_of(op: &mut Op) -> Option<&mut Option<Arc<[f32]>>> {
-    let is_float_product = matches!(op, Op::MatMul { .. } | Op::Depthwise { .. });
+    let is_float_gemm = matches!(op, Op::MatMul { .. } | Op::Depthwise { .. });
     let bias = match op {
         Op::LayerNorm(normalize) => &mut normalize.bias,
         op => &mut op.epilogue().filter(|epilogue| epilogue.ends_with_bias())?.bias,
     };
-    (bias.is_none() || is_float_product).then_some(bias)
+    (bias.is_none() || is_float_gemm).then_some(bias)
 }

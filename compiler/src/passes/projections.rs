@@ -1,12 +1,12 @@
-//! Joins the products that make attention's queries, keys and values from one input.
+//! Joins the GEMMs that make attention's queries, keys and values from one input.
 //!
 //! ```text
-//!     ┌── product ──┐
-//! x ──┼── product ──┼── Attention   =>   x ── product of all their columns ── Attention
-//!     └── product ──┘
+//!     ┌── GEMM ─────┐
+//! x ──┼── GEMM ─────┼── Attention   =>   x ── GEMM of all their columns ── Attention
+//!     └── GEMM ─────┘
 //! ```
 //!
-//! Attention reads each part where it lies. Other operators would need a copy, so other products
+//! Attention reads each part where it lies. Other operators would need a copy, so other GEMMs
 //! that share an input share only its quantizer.
 
 use std::sync::Arc;
@@ -47,11 +47,11 @@ pub fn join(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     graph.insert(Node { op: Op::Attention(attention), inputs, ..node.clone() }).map(Some)
 }
 
-fn columns(product: &Node) -> usize {
-    product.shape.last().map_or(0, Dim::largest)
+fn columns(gemm: &Node) -> usize {
+    gemm.shape.last().map_or(0, Dim::largest)
 }
 
-/// Whether two products differ only in their constants.
+/// Whether two GEMMs differ only in their constants.
 fn are_alike(graph: &Graph, a: &Node, b: &Node) -> bool {
     let is_plain = |node: &Node| match &node.op {
         Op::DynamicGemm { scales: Some(_), epilogue, window: None, .. } => {
@@ -64,7 +64,7 @@ fn are_alike(graph: &Graph, a: &Node, b: &Node) -> bool {
         }
         _ => false,
     };
-    // Each quantized product has its own reshape of the scales.
+    // Each quantized GEMM has its own reshape of the scales.
     let inputs = |node: &Node| {
         let variable = if matches!(node.op, Op::DynamicGemm { .. }) { 3 } else { 1 };
         Vec::from_iter(node.inputs[..variable].iter().map(|&input| graph.unshaped(input)))

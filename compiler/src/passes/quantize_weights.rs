@@ -4,7 +4,7 @@
 //! ```text
 //! MatMul(x, constant)         =>   ComputeQuantParams(x) ── Quantize ── DynamicGemm
 //! Recurrent                   =>   the same, with int8 weights
-//! Gather(constant, indices)   =>   Gather(codes, indices) ── Dequantize
+//! Gather(constant, indices)   =>   Gather(int8, indices) ── Dequantize
 //! ```
 //!
 //! A depthwise convolution has few weights and gains no speed, so it stays in float.
@@ -25,6 +25,7 @@ pub fn run(graph: Graph, options: &Options) -> Result<Graph> {
     let Some(Quantize::Int8) = options.quantize else {
         ensure!(
             kept.is_empty(),
+            InvalidOptions,
             "--keep-float leaves a layer out of --quantize, which is not given"
         );
         return Ok(graph);
@@ -32,7 +33,7 @@ pub fn run(graph: Graph, options: &Options) -> Result<Graph> {
     let mut unmet = kept.clone();
     let graph = graph.rewrite(|graph, node| {
         let quantized = match &node.op {
-            Op::MatMul { .. } => product(graph, node),
+            Op::MatMul { .. } => gemm(graph, node),
             Op::Recurrent(recurrence) => recurrent(graph, node, recurrence),
             Op::Gather { axis: 0 } => table(graph, node),
             _ => Ok(None),
@@ -55,6 +56,7 @@ pub fn run(graph: Graph, options: &Options) -> Result<Graph> {
     })?;
     ensure!(
         unmet.is_empty(),
+        InvalidOptions,
         "--keep-float names no layer with float weights: {}; `qmote inspect` lists the nodes",
         list(unmet)
     );
@@ -81,7 +83,7 @@ fn matrix(node: &Node) -> Option<(Vec<f32>, usize, usize)> {
     Some((tensor.values()?, rows, columns))
 }
 
-fn product(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
+fn gemm(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     let (Op::MatMul { epilogue, window }, &[x, right]) = (node.op.clone(), &node.inputs[..]) else {
         return Ok(None);
     };
@@ -92,7 +94,7 @@ fn product(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     let input = graph.quantize_dynamically(x, graph.row_axes(x, window.is_some()))?;
     let op =
         Op::DynamicGemm { weights: weights.into(), scales: Some(scales.into()), epilogue, window };
-    let inputs = [input.codes, input.zeros, input.scales];
+    let inputs = [input.values, input.zeros, input.scales];
     graph.add(op, &inputs, node.element, node.shape.clone()).map(Some)
 }
 
@@ -113,17 +115,17 @@ fn recurrent(graph: &mut Graph, node: &Node, recurrence: &Recurrence) -> Result<
 fn table(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     let found = matrix(&graph[node.inputs[0]]).filter(|&(.., length)| length >= SHORTEST_ENTRY);
     let Some((floats, entries, length)) = found else { return Ok(None) };
-    let (mut codes, mut scales) = (Vec::new(), Vec::new());
+    let (mut quantized, mut scales) = (Vec::new(), Vec::new());
     for entry in floats.chunks(length) {
         let Some((column, scale)) = Weights::quantize(entry, length, 1)? else { return Ok(None) };
-        codes.extend(column.values);
+        quantized.extend(column.values);
         scales.extend(scale);
     }
-    let codes = graph.constant(Tensor::new([entries, length], &codes))?;
+    let quantized = graph.constant(Tensor::new([entries, length], &quantized))?;
     let (scales, indices) = (graph.constant(Tensor::vector(&scales))?, node.inputs[1]);
     let (zero, shape) = (graph.scalar(0_i8)?, graph[indices].shape.clone());
     let inputs = [
-        graph.gather(codes, indices, 0)?,
+        graph.gather(quantized, indices, 0)?,
         graph.gather(scales, indices, 0)?,
         graph.expand(zero, &shape)?,
     ];

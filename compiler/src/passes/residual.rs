@@ -1,7 +1,7 @@
-//! Moves the addition of a whole tensor into the epilogue of a product.
+//! Moves the addition of a whole tensor into the epilogue of a GEMM.
 //!
 //! ```text
-//! product ── Add(x)   =>   product + x, added while in cache
+//! GEMM ── Add(x)   =>   GEMM + x, added while in cache
 //! ```
 
 use qmote_format::DType::F32;
@@ -11,17 +11,17 @@ use crate::error::Result;
 use crate::graph::{Binary, Graph, Id, Node, Op};
 
 pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
-    let fused = either(node, Binary::Add, |product, residual| {
-        let mut product = producer(graph, product, node)?;
-        let takes_one = product.element == F32 && !matches!(product.op, Op::Depthwise { .. });
+    let fused = either(node, Binary::Add, |gemm, residual| {
+        let mut gemm = producer(graph, gemm, node)?;
+        let takes_one = gemm.element == F32 && !matches!(gemm.op, Op::Depthwise { .. });
         let epilogue =
-            product.op.epilogue().filter(|_| takes_one && graph.fills(residual, &node.shape))?;
+            gemm.op.epilogue().filter(|_| takes_one && graph.fills(residual, &node.shape))?;
         if epilogue.has_residual || epilogue.function.is_some() {
             return None;
         }
         epilogue.has_residual = true;
-        product.inputs.push(residual);
-        Some(product)
+        gemm.inputs.push(residual);
+        Some(gemm)
     });
     replace(graph, node, fused)
 }

@@ -2,7 +2,7 @@
 //! [`bias`](super::bias) folds a batch norm.
 //!
 //! ```text
-//! float product(weights) + bias ── Mul(constant)   =>   product(scaled weights) + scaled bias
+//! float GEMM(weights) + bias ── Mul(constant)   =>   GEMM(scaled weights) + scaled bias
 //! LayerNorm ── Mul(constant)                       =>   LayerNorm × scale
 //! ```
 

@@ -1,8 +1,8 @@
-//! Fuses the quantized product as ONNX files spell it out. Either `Mul` may be in either order.
+//! Fuses the quantized GEMM as ONNX files spell it out. Either `Mul` may be in either order.
 //!
 //! ```text
-//! DynamicGemm(codes, zero) ── Cast ──┐
-//! scale ──┐                    Mul   =>   DynamicGemm(codes, zero, scale)
+//! DynamicGemm(x, zero) ── Cast ──┐
+//! scale ──┐                    Mul   =>   DynamicGemm(x, zero, scale)
 //!         Mul ─────────────────┘
 //! constant┘
 //! ```
@@ -38,7 +38,7 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     replace(graph, node, Some(Node { element: F32, ..dense }))
 }
 
-/// What the sums of a product are multiplied by.
+/// What the accumulators of a GEMM are multiplied by.
 struct Factor {
     /// The scales of the rows, unless they are 1.
     rows: Option<Id>,

@@ -1,4 +1,5 @@
-//! A depthwise `ConvInteger` adds up its codes as floats, exactly. Models then want floats again.
+//! A depthwise `ConvInteger` adds up its quantized values as floats, exactly. Models then want
+//! floats again.
 //!
 //! ```text
 //! whole numbers in f32 ── Cast(integers) ── Cast(f32)   =>   those numbers

@@ -21,7 +21,8 @@ pub struct Plan {
     pub bytes: usize,
 }
 
-/// When a buffer is first and last in use. Time 0 is before the run; instruction `i` is time `i + 1`.
+/// When a buffer is first and last in use. Time 0 is before the run; instruction `i` is time `i +
+/// 1`.
 #[derive(Clone, Copy)]
 struct Lifetime {
     first: usize,

@@ -1,7 +1,7 @@
 //! Which bytes of the scratch are taken, and when.
 //!
-//! A binary tree over time keeps this in a few sets for any lifetime, so that planning takes time in
-//! proportion to the number of buffers even when thousands are alive together.
+//! A binary tree over time keeps this in a few sets for any lifetime, so that planning takes time
+//! in proportion to the number of buffers even when thousands are alive together.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -44,7 +44,8 @@ impl Occupancy {
         Self { throughout: nodes.clone(), sometime: nodes }
     }
 
-    /// Takes the lowest `bytes` from `start` on that are free at all `times`, and returns their offset.
+    /// Takes the lowest `bytes` from `start` on that are free at all `times`, and returns their
+    /// offset.
     pub fn take(
         &mut self,
         times: Range<usize>,

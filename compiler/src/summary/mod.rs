@@ -79,7 +79,8 @@ impl Summary {
     }
 }
 
-/// The instructions that compute with floats which come from a dequantizer and go to a static quantizer.
+/// The instructions that compute with floats which come from a dequantizer and go to a static
+/// quantizer.
 fn between_quantizers(file: File, instructions: &[Instruction]) -> impl Iterator<Item = usize> {
     // For each place in the scratch that holds such floats, the instruction that wrote them.
     let mut writers = HashMap::<u32, usize>::new();

@@ -56,7 +56,7 @@ impl Masking {
 }
 
 impl AttentionParams {
-    /// A workspace with room for more queries' scores than this is not used.
+    /// A workspace with capacity for more queries' scores than this is not used.
     pub const MOST_QUERIES: usize = 12;
 
     fn workspace_bytes(&self, bounds: Bounds, blocking: &Blocking) -> usize {

@@ -60,8 +60,8 @@ instructions! {
         epilogue: |op| Epilogue { activation: op.activation, residual: None },
     }
 
-    /// For each channel by itself, `requantize` of the total of `(x - zero) * w` over the taps on the
-    /// image.
+    /// For each channel by itself, `requantize` of the total of `(x - zero) * w` over the taps on
+    /// the image.
     QDepthwise = 98 => {
         parameters { window: Window, zero: i32, output_stage: OutputStage }
         inputs {

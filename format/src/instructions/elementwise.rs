@@ -1,7 +1,7 @@
 //! Instructions on each element, or on each pair of elements.
 //!
-//! Of a pair, `a = left[n]` and `b = right[at1]`, so only the right input is broadcast. The innermost
-//! `strides[1]` is 0 or 1, and `strides[0]` is not used.
+//! Of a pair, `a = left[n]` and `b = right[at1]`, so only the right input is broadcast. The
+//! innermost `strides[1]` is 0 or 1, and `strides[0]` is not used.
 
 use half::f16;
 use qmote_kernels::quantized::QPair;

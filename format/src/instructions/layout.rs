@@ -3,8 +3,8 @@
 use super::{Axis, AxisSplit};
 use crate::{Long, Size};
 
-/// An index that is not in its table. It travels in the second output of `Gather`, which keeps every
-/// instruction's result as small as a register.
+/// An index that is not in its table. It travels in the second output of `Gather`, which keeps
+/// every instruction's result as small as a register.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct IndexError {
@@ -34,8 +34,8 @@ instructions! {
         writes_state: true,
     }
 
-    /// `y[o, j, b] = table[o, indices[j], b]`. A negative index counts from the end, and one that is
-    /// out of range is a run error.
+    /// `y[o, j, b] = table[o, indices[j], b]`. A negative index counts from the end, and one that
+    /// is out of range is a run error.
     Gather = 16 => {
         parameters {
             /// Of the table. Its `inner` counts bytes.

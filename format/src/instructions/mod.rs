@@ -1,5 +1,5 @@
-//! The instruction set, by family. The runtime's `ops` and the compiler's `lower` have a file of the
-//! same name for each.
+//! The instruction set, by family. The runtime's `ops` and the compiler's `lower` have a file of
+//! the same name for each.
 //!
 //! Tensors are dense and row-major. `y` is the output. A flag is a `u32` of 0 or 1.
 
@@ -24,8 +24,8 @@ pub use {
 
 use crate::{Definition, Description, Record};
 
-/// Calls `$callback!` with the name of every instruction. The runtime makes its table of bodies from
-/// this, and the compiler its list of what it must be able to write.
+/// Calls `$callback!` with the name of every instruction. The runtime makes its table of bodies
+/// from this, and the compiler its list of what it must be able to write.
 #[macro_export]
 macro_rules! with_instructions {
     ($callback:ident) => {

@@ -1,4 +1,5 @@
-//! From floats to quantized values and back. Those are signed: ONNX's `u8` ones are stored less 128.
+//! From floats to quantized values and back. Those are signed: ONNX's `u8` ones are stored less
+//! 128.
 
 use qmote_kernels::quantized::OutputStage;
 
@@ -40,7 +41,8 @@ instructions! {
         output: i8,
     }
 
-    /// `x / scale`, rounded with halves away from zero, plus `zero`, saturated. A NaN is a run error.
+    /// `x / scale`, rounded with halves away from zero, plus `zero`, saturated. A NaN is a run
+    /// error.
     QuantizeTiesAway = 104 => {
         parameters { length: Size, scale: f32, zero: i32 }
         inputs { x: f32 }

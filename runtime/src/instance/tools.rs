@@ -6,8 +6,8 @@ use super::Instance;
 use crate::sizes::Sizes;
 
 impl Instance<'_> {
-    /// The `f32` tensor of this shape that the last step has written to `operand`. Later steps
-    /// read what is left in it.
+    /// The `f32` tensor of this shape that the last instruction has written to `operand`. Later
+    /// instructions read what is left in it.
     #[doc(hidden)]
     pub fn step_result(&mut self, operand: Operand, shape: &[Size]) -> Option<&mut [f32]> {
         let grow = |bytes: usize, &size| bytes.checked_mul(Sizes(self.sizes).get(size).ok()?);

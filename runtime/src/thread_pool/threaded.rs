@@ -27,7 +27,8 @@ use crate::{Error, Model};
 
 /// An idle worker stays awake for one to two times this.
 const LINGER: Duration = Duration::from_millis(1);
-/// The least time for which the caller polls for a part, before it takes its worker for descheduled.
+/// The least time for which the caller polls for a part, before it takes its worker for
+/// descheduled.
 const PATIENCE: Duration = Duration::from_micros(200);
 /// How long the caller sleeps at a time after that.
 const NAP: Duration = Duration::from_micros(50);
@@ -145,7 +146,8 @@ fn serve(mailbox: &Mailbox, closing: &AtomicBool) {
         let start = Instant::now();
         while start.elapsed() < LINGER && !closing.load(Relaxed) {
             mailbox.serve();
-            // Whoever else wants this core, be it the caller, gets it now that no part is under way.
+            // Whoever else wants this core, be it the caller, gets it now that no part is under
+            // way.
             thread::yield_now();
         }
     }

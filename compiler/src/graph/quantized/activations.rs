@@ -1,4 +1,4 @@
-//! Functions of one code. Each becomes a table when the model is packed.
+//! Functions of one quantized value. Each becomes a table when the model is packed.
 
 use qmote_kernels::quantized::rounding_shift;
 
@@ -25,7 +25,7 @@ pub enum Activation {
     HardSwish,
     /// With the subtraction in `f32`, which loses bits near 0.
     Elu,
-    /// The result for a value that is not positive is the highest code.
+    /// The result for a value that is not positive is the highest value.
     Rsqrt,
 }
 
@@ -99,14 +99,15 @@ impl Graph {
         }
     }
 
-    /// Replaces each code by the steps of `output` that `function` makes of its own steps from 0.
+    /// Replaces each quantized value by the steps of `output` that `function` makes of its own
+    /// steps from 0.
     pub fn map_steps(
         &mut self,
         x: QTensor,
         output: OutputQuantization,
         function: impl Fn(i32) -> i32,
     ) -> Result<Id> {
-        let steps = |code: i8| i32::from(code) - i32::from(x.zero);
-        self.look_up(x.id, |code| output.output_stage.apply(function(steps(code))))
+        let steps = |value: i8| i32::from(value) - i32::from(x.zero);
+        self.look_up(x.id, |value| output.output_stage.apply(function(steps(value))))
     }
 }

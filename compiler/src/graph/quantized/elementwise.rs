@@ -1,4 +1,4 @@
-//! Operations on each code or pair of codes.
+//! Operations on each quantized value or pair of them.
 
 use qmote_format::DType::{F32, I8, I64};
 use qmote_format::instructions::QOperation;
@@ -25,31 +25,31 @@ impl Graph {
         self.each([x], |graph, [x], shape| graph.add(op, &[x], I8, shape))
     }
 
-    /// The floats that codes stand for.
+    /// The floats that quantized values stand for.
     pub fn decode(&mut self, x: QTensor) -> Result<Id> {
         let (scale, zero) = (self.scalar(x.scale)?, self.scalar(x.zero)?);
         self.dequantize([x.id, scale, zero], 0..0)
     }
 
-    /// The floats that signed or unsigned codes stand for, with a quantization for each index of
+    /// The floats that signed or unsigned values stand for, with a quantization for each index of
     /// `axis`.
     pub fn decode_channels(
         &mut self,
-        codes: Id,
+        values: Id,
         channels: &[Quantization],
         axis: usize,
     ) -> Result<Id> {
         let (scales, zeros): (Vec<_>, Vec<_>) =
             channels.iter().map(|it| (it.scale, it.zero)).unzip();
         let inputs = [
-            self.with_sign(codes, I8)?,
+            self.with_sign(values, I8)?,
             self.constant(Tensor::vector(&scales))?,
             self.constant(Tensor::vector(&zeros))?,
         ];
         self.dequantize(inputs, axis..axis + 1)
     }
 
-    /// Replaces each code by `function` of it.
+    /// Replaces each quantized value by `function` of it.
     pub fn look_up(&mut self, x: Id, function: impl Fn(i8) -> i8) -> Result<Id> {
         let table: [u8; 256] = std::array::from_fn(|byte| function(byte as i8) as u8);
         if table.iter().copied().eq(0..=u8::MAX) {
@@ -67,14 +67,14 @@ impl Graph {
         })
     }
 
-    /// Floats that compare as TFLite Micro compares these codes: to the nearest 1/256.
+    /// Floats that compare as TFLite Micro compares these quantized values: to the nearest 1/256.
     pub fn comparable(&mut self, x: QTensor) -> Result<Id> {
         let by = (x.scale < 1.0).then(|| multiplier(x.scale.into())).transpose()?;
         let value = |byte: u8| {
             let fine = (i32::from(byte as i8) - i32::from(x.zero)) << 8;
             by.map_or(fine as f32 * x.scale, |by| by.apply(fine) as f32)
         };
-        // A negative index counts from the end, so a code finds the value of its byte.
+        // A negative index counts from the end, so a value finds the value of its byte.
         let table = self.constant(Tensor::vector(&Vec::from_iter((0..=u8::MAX).map(value))))?;
         let indices = self.cast(x.id, I64)?;
         self.gather(table, indices, 0)

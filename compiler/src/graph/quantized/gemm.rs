@@ -22,7 +22,7 @@ impl Layer {
         decline_unless!(weights.columns > 0 && weights.depth > 0, "it has no weights");
         ensure!(bias.len() == weights.columns, "it needs a bias for each of its channels");
         let multipliers = factors.into_iter().map(gain).collect::<Result<Vec<_>>>()?;
-        let ends = [i8::MIN, i8::MAX].map(|code| i64::from(code) - i64::from(zero));
+        let ends = [i8::MIN, i8::MAX].map(|value| i64::from(value) - i64::from(zero));
         for (column, &bias) in bias.iter().enumerate() {
             for pick in [i64::min, i64::max] {
                 let term =
@@ -43,7 +43,7 @@ impl Layer {
 }
 
 impl Graph {
-    /// The product of the rows of `x`, or of its windows, with constant weights.
+    /// The GEMM of the rows of `x`, or of its windows, with constant weights.
     pub fn qgemm(
         &mut self,
         x: QTensor,
@@ -53,7 +53,7 @@ impl Graph {
     ) -> Result<Id> {
         let layer = layer.checked(x.zero, output)?;
         if layer.weights.zeros.is_some() {
-            // Only the dynamic product knows zero points of weights.
+            // Only the dynamic GEMM knows zero points of weights.
             let zero = self.scalar(x.zero)?;
             let raw = self.integer_gemm([x.id, zero], layer.weights.into(), window)?;
             return self.requantize(raw, layer.requantization);
@@ -129,40 +129,53 @@ impl Graph {
     ) -> Result<Id> {
         let depth = self[inputs[0].id].shape.last().map_or(0, |depth| depth.largest());
         let largest = bias.iter().map(|bias| bias.unsigned_abs()).max().unwrap_or(0);
-        let room = (i32::MAX as usize).saturating_sub(largest as usize);
-        decline_unless!(depth <= room / (255 * 255), "a sum of {depth} products can overflow");
+        let capacity = (i32::MAX as usize).saturating_sub(largest as usize);
+        decline_unless!(depth <= capacity / (255 * 255), "a sum of {depth} products can overflow");
         let [a, b] = inputs.map(|QTensor { id, zero, .. }| {
             let wide = self.cast(id, I32)?;
             self.with_number(Binary::Sub, wide, zero.into())
         });
-        let mut sums = self.matmul(a?, b?)?;
+        let mut accumulators = self.matmul(a?, b?)?;
         if largest > 0 {
             let bias = self.constant(Tensor::vector(bias))?;
-            sums = self.binary(Binary::Add, sums, bias)?;
+            accumulators = self.binary(Binary::Add, accumulators, bias)?;
         }
-        self.rescale_sums(sums, factor, output.output_stage)
+        self.rescale_accumulators(accumulators, factor, output.output_stage)
     }
 
-    /// The codes of `i32` sums times `factor`.
-    pub fn rescale_sums(&mut self, sums: Id, factor: f64, output_stage: OutputStage) -> Result<Id> {
-        let (mut sums, by) = (sums, gain(factor)?);
+    /// The quantized values of `i32` accumulators times `factor`.
+    pub fn rescale_accumulators(
+        &mut self,
+        accumulators: Id,
+        factor: f64,
+        output_stage: OutputStage,
+    ) -> Result<Id> {
+        let (mut accumulators, by) = (accumulators, gain(factor)?);
         if by.left > 0 {
-            // A sum that the shift would wrap lies past every code.
+            // A sum that the shift would wrap lies past every int8 value.
             let limit = i64::from(i32::MAX >> by.left);
-            sums = self.with_number(Binary::Min, sums, limit)?;
-            sums = self.with_number(Binary::Max, sums, -limit)?;
+            accumulators = self.with_number(Binary::Min, accumulators, limit)?;
+            accumulators = self.with_number(Binary::Max, accumulators, -limit)?;
         }
         // One column for all serves also where their number varies.
-        let (shape, column) = (self[sums].shape.clone(), self.unsqueeze(sums, self.rank(sums))?);
+        let (shape, column) = (
+            self[accumulators].shape.clone(),
+            self.unsqueeze(accumulators, self.rank(accumulators))?,
+        );
         let columns = shape.last().and_then(|columns| columns.fixed());
         let bias = self.allowance.repeat(&[0], columns.unwrap_or(1))?;
         let multipliers = self.allowance.repeat(&[by], bias.len())?;
         let by = Requantization { bias, multipliers, output_stage };
-        let codes = self.requantize(if columns.is_some() { sums } else { column }, by)?;
-        self.reshape(codes, shape)
+        let values = self.requantize(if columns.is_some() { accumulators } else { column }, by)?;
+        self.reshape(values, shape)
     }
 
-    fn requantize(&mut self, sums: Id, by: Requantization) -> Result<Id> {
-        self.add(Op::Quantized(QOp::Requantize(by.into())), &[sums], I8, self[sums].shape.clone())
+    fn requantize(&mut self, accumulators: Id, by: Requantization) -> Result<Id> {
+        self.add(
+            Op::Quantized(QOp::Requantize(by.into())),
+            &[accumulators],
+            I8,
+            self[accumulators].shape.clone(),
+        )
     }
 }

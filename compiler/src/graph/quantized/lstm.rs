@@ -1,4 +1,4 @@
-//! LSTM on 8-bit codes, with 16-bit gates and cells.
+//! LSTM on 8-bit values, with 16-bit gates and cells.
 
 use qmote_format::DType::I8;
 use qmote_kernels::quantized::{Multiplier, OutputStage};
@@ -48,7 +48,7 @@ impl Lstm {
 }
 
 impl Graph {
-    /// The hidden state of each step. The state carries over from run to run.
+    /// The hidden state of each time step. The state carries over from run to run.
     ///
     /// `layers` are those of the input and of the hidden state, with the gates of each unit side by
     /// side, and one factor for each gate.
@@ -66,7 +66,8 @@ impl Graph {
             fresh.weights.zeros.is_none() && recalled.weights.zeros.is_none(),
             "its weights must be symmetric"
         );
-        let sides = [&fresh, &recalled].map(|sums| &sums.requantization.multipliers);
+        let sides =
+            [&fresh, &recalled].map(|accumulators| &accumulators.requantization.multipliers);
         let gates = [0, 1, 2, 3].map(|gate| sides.map(|multipliers| multipliers[gate]));
 
         let (scale, unit) = (f64::from(memory.cell_scale), 0.5_f64.powi(15));

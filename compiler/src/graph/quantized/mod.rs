@@ -1,4 +1,4 @@
-//! Statically quantized operations, which go from `i8` codes to `i8` codes in integers.
+//! Statically quantized operations, which go from `i8` values to `i8` values in integers.
 //!
 //! Their builders turn scales into the integer multipliers and tables that the runtime uses, with
 //! the roundings of TensorFlow Lite Micro's reference kernels.
@@ -36,7 +36,7 @@ pub enum QOp {
         layer: Arc<QLayer>,
         window: Arc<Window>,
     },
-    /// Of `i32` sums.
+    /// Of `i32` accumulators.
     Requantize(Arc<Requantization>),
     Pool {
         merge: Merge,
@@ -50,13 +50,13 @@ pub enum QOp {
     Softmax(Arc<[i32]>),
     /// Along the last axis, with these exponentials and what takes a step to their exponents.
     LogSoftmax(Arc<[i32]>, Multiplier),
-    /// Along the last axis, of codes with this zero point.
+    /// Along the last axis, of quantized values with this zero point.
     L2Norm(i8),
     /// What each byte becomes.
     Table(Arc<[u8; 256]>),
     /// Of floats, with halves rounded away from 0.
     QuantizeTiesAway(Quantization),
-    /// Of codes and a state. The second result is the last state.
+    /// Of quantized values and a state. The second result is the last state.
     Lstm(Arc<Lstm>),
 }
 
@@ -70,7 +70,7 @@ impl QOp {
     }
 }
 
-/// The constants of a product.
+/// The constants of a GEMM.
 #[derive(Debug, PartialEq)]
 pub struct QLayer {
     /// The zero point of the input.
@@ -80,7 +80,7 @@ pub struct QLayer {
     pub requantization: Requantization,
 }
 
-/// How each column's sum becomes a code.
+/// How each column's accumulator becomes a quantized value.
 #[derive(Debug, PartialEq)]
 pub struct Requantization {
     pub bias: Vec<i32>,
@@ -99,7 +99,7 @@ pub enum Merge {
     ScaledMean(i32, Multiplier),
 }
 
-/// A tensor of `i8` codes, and what they stand for.
+/// A tensor of `i8` values, and what they stand for.
 #[derive(Clone, Copy)]
 pub struct QTensor {
     pub id: Id,
@@ -116,13 +116,13 @@ impl QTensor {
         Quantization { scale: self.scale, zero: self.zero }
     }
 
-    /// What takes the zero points out of a sum of `count` codes.
+    /// What takes the zero points out of a sum of `count` values.
     pub fn centring_bias(self, count: usize) -> i32 {
         (count as i32).wrapping_mul(-i32::from(self.zero))
     }
 }
 
-/// The codes that an operation must give.
+/// The quantized values that an operation must give.
 #[derive(Clone, Copy)]
 pub struct OutputQuantization {
     pub scale: f32,
@@ -132,10 +132,10 @@ pub struct OutputQuantization {
 impl OutputQuantization {
     /// Those that stand for values from `low` to `high`.
     pub fn new(Quantization { scale, zero }: Quantization, [low, high]: [f32; 2]) -> Self {
-        let code = |value: f32| (f32::from(zero) + (value / scale).round()) as i8;
+        let value = |value: f32| (f32::from(zero) + (value / scale).round()) as i8;
         Self {
             scale,
-            output_stage: OutputStage { zero: zero.into(), low: code(low), high: code(high) },
+            output_stage: OutputStage { zero: zero.into(), low: value(low), high: value(high) },
         }
     }
 }
@@ -145,8 +145,9 @@ pub fn factor([input, weights, output]: [f32; 3]) -> f64 {
     f64::from(input) * f64::from(weights) / f64::from(output)
 }
 
-/// The multiplier of whole numbers whose results become codes. Any factor above 256 takes all but 0
-/// past every code, so one that large is lowered, which keeps its shift from wrapping.
+/// The multiplier of whole numbers whose results become quantized values. Any factor above 256
+/// takes all but 0 past every int8 value, so one that large is lowered, which keeps its shift from
+/// wrapping.
 pub fn gain(real: f64) -> Result<Multiplier> {
     multiplier(if real > 256.0 { 256.0 } else { real })
 }

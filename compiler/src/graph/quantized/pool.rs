@@ -7,14 +7,15 @@ use super::{Merge, OutputQuantization, QOp, QTensor, multiplier};
 use crate::error::{Error, Result, decline_unless};
 use crate::graph::{Dim, Graph, Id, Op, Window, WindowAxis, inverse, permuted, volume};
 
-/// The sum of more codes than this can leave 32 bits.
+/// The sum of more values than this can leave 32 bits.
 const MOST_TAPS: usize = i32::MAX as usize / 255;
 
 impl Graph {
-    /// It changes no code.
+    /// It changes no value.
     pub const FULL_RANGE: OutputStage = OutputStage { zero: 0, low: i8::MIN, high: i8::MAX };
 
-    /// A maximum or a mean takes the codes as they are, and only clamps by `output_stage`.
+    /// A maximum or a mean takes the quantized values as they are, and only clamps by
+    /// `output_stage`.
     pub fn qpool(
         &mut self,
         x: Id,
@@ -24,7 +25,7 @@ impl Graph {
     ) -> Result<Id> {
         let taps = window.taps();
         let most = if let Merge::ScaledMean(..) = merge { MOST_TAPS >> 8 } else { MOST_TAPS };
-        decline_unless!(taps <= most, "a sum of {taps} codes can overflow");
+        decline_unless!(taps <= most, "a sum of {taps} values can overflow");
         let is_raw = matches!(merge, Merge::Maximum | Merge::Mean);
         let output_stage =
             if is_raw { OutputStage { zero: 0, ..output_stage } } else { output_stage };
@@ -37,7 +38,8 @@ impl Graph {
         )
     }
 
-    /// Merges the codes along `axes`, which keep a length of 1. `merge` is given their number.
+    /// Merges the quantized values along `axes`, which keep a length of 1. `merge` is given their
+    /// number.
     pub fn qreduce(
         &mut self,
         x: Id,
@@ -80,11 +82,11 @@ impl Graph {
         output: OutputQuantization,
     ) -> Result<Id> {
         let merge = |count: usize| {
-            // With a larger ratio too, any sum but 0 lies past every code.
+            // With a larger ratio too, any sum but 0 lies past every int8 value.
             let most = 256.0 * if mean { count as f64 } else { 1.0 };
             let ratio = multiplier((f64::from(x.scale) / f64::from(output.scale)).min(most))?;
             let bias = x.centring_bias(count);
-            // The division by the count goes into the fraction, as far as the shift has room.
+            // The division by the count goes into the fraction, as far as the shift allows.
             let shift = i32::from(ratio.left) - i32::from(ratio.right);
             let moved = (count.ilog2() as i32).min(31 + shift);
             let fraction = (i64::from(ratio.fraction) << moved) / count as i64;

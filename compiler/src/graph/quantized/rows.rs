@@ -1,4 +1,4 @@
-//! Operations along the last axis. Each gives codes of a quantization of its own.
+//! Operations along the last axis. Each gives values of a quantization of its own.
 
 use std::sync::Arc;
 
@@ -11,11 +11,11 @@ use super::{QOp, QTensor, multiplier};
 use crate::error::{Result, ensure};
 use crate::graph::{Graph, Op};
 
-/// For each number of steps below a row's largest code, its exponential; and what takes a step to
+/// For each number of steps below a row's largest value, its exponential; and what takes a step to
 /// an exponent with 26 bits after the point.
 fn exponentials(step: f64) -> Result<(Arc<[i32]>, Multiplier)> {
     const INTEGER_BITS: u32 = 5;
-    // With a larger factor too, only the largest codes count.
+    // With a larger factor too, only the largest values count.
     let factor = (step * f64::from(1 << (31 - INTEGER_BITS))).min(f64::from((1 << 30) - 1));
     let to_fixed = multiplier(factor)?;
     let differences = 0..=radius(INTEGER_BITS, to_fixed).min(255);
@@ -24,7 +24,7 @@ fn exponentials(step: f64) -> Result<(Arc<[i32]>, Multiplier)> {
 }
 
 impl Graph {
-    /// What the codes of a softmax stand for.
+    /// What the quantized values of a softmax stand for.
     pub const SOFTMAX: Quantization = Quantization { scale: 1.0 / 256.0, zero: i8::MIN };
 
     /// Softmax of `beta * x`.

@@ -243,6 +243,7 @@ impl<'a> Importer<'a> {
         refuse_unsupported(&needed.nodes)?;
         ensure!(
             self.outer.len() < limits::NESTING,
+            TooLarge,
             "subgraphs lie more than {} deep, the limit",
             limits::NESTING
         );

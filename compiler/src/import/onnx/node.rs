@@ -38,7 +38,8 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Calls `import` with a node that has these inputs. The attributes that it reads count as read.
+    /// Calls `import` with a node that has these inputs. The attributes that it reads count as
+    /// read.
     pub fn with_inputs<T>(&self, inputs: &[Id], import: impl FnOnce(&Self) -> T) -> T {
         let node = Self::new(self.model, self.proto, inputs.iter().copied().map(Some).collect());
         let result = import(&node);
@@ -50,11 +51,16 @@ impl<'a> Node<'a> {
         let read = self.read_attributes.borrow();
         let names = self.proto.attributes.iter().map(|attribute| attribute.name.as_str());
         let unread: Vec<&str> = names.filter(|name| !read.contains(name)).collect();
-        ensure!(unread.is_empty(), "these attributes are not supported: {}", list(unread));
+        ensure!(
+            unread.is_empty(),
+            Unsupported,
+            "these attributes are not supported: {}",
+            list(unread)
+        );
         let extra =
             (self.read_inputs.get()..self.inputs.len()).find(|&index| self.inputs[index].is_some());
         extra.map_or(Ok(()), |index| {
-            Err(error!("its input '{}' is not supported", self.proto.inputs[index]))
+            Err(error!(Unsupported, "its input '{}' is not supported", self.proto.inputs[index]))
         })
     }
 
@@ -180,7 +186,7 @@ impl<'a> Node<'a> {
         let Some(given) = self.text(name)? else { return Ok(choices[0].1) };
         match choices.iter().find(|(text, _)| given == *text) {
             Some(&(_, value)) => Ok(value),
-            None => bail!("{name}={given} is not supported"),
+            None => bail!(Unsupported, "{name}={given} is not supported"),
         }
     }
 
@@ -211,7 +217,11 @@ impl<'a> Node<'a> {
     /// Refuses any value of an integer attribute but `supported`.
     pub fn only(&self, name: &str, supported: i64) -> Result<()> {
         let value = self.int(name)?.unwrap_or(supported);
-        ensure!(value == supported, "{name}={value} is not supported, only {name}={supported}");
+        ensure!(
+            value == supported,
+            Unsupported,
+            "{name}={value} is not supported, only {name}={supported}"
+        );
         Ok(())
     }
 

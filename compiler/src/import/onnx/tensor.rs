@@ -28,7 +28,7 @@ pub fn element_type(data_type: i64) -> Result<DType> {
         25 | 26 => "2-bit integers",
         _ => &format!("elements of type {data_type}"),
     };
-    bail!("{name} are not supported; export with f32, f16, 8-bit codes, i32, i64 or bool")
+    bail!("{name} are not supported; export with f32, f16, 8-bit values, i32, i64 or bool")
 }
 
 pub fn read(tensor: &proto::Tensor, files: &DataFiles) -> Result<Tensor> {

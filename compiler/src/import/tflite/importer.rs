@@ -62,7 +62,7 @@ impl Needed {
 
 #[derive(Default)]
 struct Variable {
-    /// What the subgraph of `CALL_ONCE` leaves in it, or else the code of 0.
+    /// What the subgraph of `CALL_ONCE` leaves in it, or else the quantized 0.
     initial: Option<Id>,
     /// Its value at the start of a run, if that is read.
     current: Option<Id>,

@@ -42,8 +42,14 @@ impl Model {
         Ok(Self(bytes))
     }
 
+    /// The file, with the signature that `options` choose as its model.
+    fn file(&self, options: &Options) -> Result<File<'_>> {
+        let chosen = File::read(&self.0)?.with_signature(options.signature.as_deref());
+        chosen.map_err(|error| error.or_kind(crate::ErrorKind::InvalidOptions))
+    }
+
     pub fn input_infos(&self, options: &Options) -> Result<Vec<InputInfo>> {
-        let file = File::read(&self.0)?.with_signature(options.signature.as_deref())?;
+        let file = self.file(options)?;
         let main = &file.subgraphs[file.main];
         let (options, _, inputs) = main.choose(options)?;
         let kept = inputs.into_iter().filter(|&at| options.keeps_input(&main.tensors[at].name));
@@ -56,7 +62,7 @@ impl Model {
     }
 
     pub fn import(&self, options: &Options) -> Result<Imported> {
-        let file = File::read(&self.0)?.with_signature(options.signature.as_deref())?;
+        let file = self.file(options)?;
         let main = &file.subgraphs[file.main];
         let (options, needed, inputs) = main.choose(options)?;
         needed.refuse_unsupported(main)?;
@@ -78,7 +84,7 @@ impl Model {
         for (at, (output, input)) in (first..).zip(&options.states) {
             let ends = [output, input].map(|name| main.tensors.iter().find(|it| it.name == **name));
             if let [Some(output), Some(input)] = ends {
-                state::carry_codes(&mut graph, at, output, input)?;
+                state::carry_quantized(&mut graph, at, output, input)?;
             }
         }
 
@@ -127,7 +133,7 @@ impl Subgraph<'_> {
                 continue;
             };
             let checked = tensor.is_quantized().then(|| tensor.quantization()).transpose()?;
-            // Callers see the codes of the file, which may be unsigned.
+            // Callers see the quantized values of the file, which may be unsigned.
             let zero_point = tensor.zero_points.first().map_or(0, |&zero| zero as i32);
             let annotation = Annotation {
                 alias: self.alias(side, at).unwrap_or_default().into(),

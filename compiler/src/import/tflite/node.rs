@@ -96,7 +96,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// An input of an operator that cannot work on codes.
+    /// An input of an operator that cannot work on quantized values.
     pub fn plain(&self, input: usize) -> Result<Id> {
         ensure!(!self.tensor(input)?.is_quantized(), "it is not supported in int8");
         self.input(input)
@@ -117,7 +117,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Whether the operator works on codes.
+    /// Whether the operator works on quantized values.
     pub fn is_quantized(&self) -> Result<bool> {
         Ok(self.tensor(0)?.is_quantized())
     }

@@ -197,7 +197,11 @@ fn tensor(reader: &Reader, table: Table, buffers: &[Bytes]) -> Result<Tensor> {
     let name = String::from_utf8_lossy(table.get(3)?).into_owned();
     reader.count(name.len())?;
     let sizes = reader.numbers::<i32>(table, 0)?;
-    ensure!(sizes.len() <= MAX_RANK, "'{name}' has more than {MAX_RANK} dimensions, the limit");
+    ensure!(
+        sizes.len() <= MAX_RANK,
+        TooLarge,
+        "'{name}' has more than {MAX_RANK} dimensions, the limit"
+    );
     let shape = sizes.iter().map(|&size| usize::try_from(size)).collect::<Result<_, _>>();
     let data = match table.get::<u32>(2)? {
         0 => Some(Bytes::new()),

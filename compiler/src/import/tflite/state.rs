@@ -1,4 +1,4 @@
-//! `--state` between an output and an input that hold codes.
+//! `--state` between an output and an input that hold quantized values.
 
 use qmote_format::DType::{I8, U8};
 
@@ -7,18 +7,23 @@ use crate::error::Result;
 use crate::graph::quantized::{Activation, QTensor};
 use crate::graph::{Goal, Graph, Kind, Rounding, UNBOUNDED};
 
-/// Makes state `at` start at the code of 0, and take the output to the scale of the input.
-pub fn carry_codes(graph: &mut Graph, at: usize, output: &Tensor, input: &Tensor) -> Result<()> {
+/// Makes state `at` start at the quantized 0, and take the output to the scale of the input.
+pub fn carry_quantized(
+    graph: &mut Graph,
+    at: usize,
+    output: &Tensor,
+    input: &Tensor,
+) -> Result<()> {
     if !output.is_quantized() || !input.is_quantized() {
         return Ok(());
     }
     let (from, to, next) = (output.quantization()?, input.quantization()?, graph.states[at].next);
     let (element, bytes) = (graph[next].element, graph[next].bytes());
-    let codes = QTensor::new(graph.with_sign(next, I8)?, from);
+    let values = QTensor::new(graph.with_sign(next, I8)?, from);
     let goal = Goal { by: to, bounds: UNBOUNDED, rounding: Rounding::Micro };
-    let codes = graph.static_each(Kind::Activation(Activation::Rescale), [codes], goal)?;
+    let values = graph.static_each(Kind::Activation(Activation::Rescale), [values], goal)?;
     let zero = to.zero as u8 ^ if element == U8 { 0x80 } else { 0 };
-    graph.states[at].next = graph.with_sign(codes, element)?;
+    graph.states[at].next = graph.with_sign(values, element)?;
     graph.states[at].initial = graph.allowance.repeat(&[zero], bytes)?.into();
     Ok(())
 }

@@ -26,15 +26,15 @@ impl Tensor {
             .then(|| self.shape.iter().enumerate().map(size).collect())
     }
 
-    /// Whether it holds 8-bit codes.
+    /// Whether it holds 8-bit values.
     pub fn is_quantized(&self) -> bool {
         matches!(self.element(), Some(I8 | U8)) && !self.scales.is_empty()
     }
 
-    /// Each scale, with its zero point as a signed code.
+    /// Each scale, with its zero point as a signed value.
     fn quantizations(&self) -> Result<Vec<Quantization>> {
         let name = &self.name;
-        ensure!(self.is_quantized(), "'{name}' must hold 8-bit codes with a scale");
+        ensure!(self.is_quantized(), "'{name}' must hold 8-bit values with a scale");
         let (count, lift) = (self.scales.len(), if self.element() == Some(U8) { 128 } else { 0 });
         ensure!(
             [0, 1, count].contains(&self.zero_points.len()),
@@ -65,7 +65,7 @@ impl Tensor {
     }
 
     /// The zero point that all its channels share.
-    fn zero_code(&self) -> Result<i8> {
+    fn zero_point(&self) -> Result<i8> {
         let all = self.quantizations()?;
         ensure!(
             all.iter().all(|it| it.zero == all[0].zero),
@@ -75,13 +75,13 @@ impl Tensor {
         Ok(all[0].zero)
     }
 
-    /// The code of 0 in its type, or else its number 0.
+    /// The quantized value of 0 in its type, or else its number 0.
     pub fn zero(&self, graph: &mut Graph) -> Result<Id> {
         let element = self.element().unwrap_or(F32);
         if !self.is_quantized() {
             return graph.number(0, element);
         }
-        let code = graph.scalar(self.zero_code()?)?;
+        let code = graph.scalar(self.zero_point()?)?;
         graph.with_sign(code, element)
     }
 

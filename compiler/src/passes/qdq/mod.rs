@@ -7,9 +7,9 @@
 //! ```
 //!
 //! It works back from each `Quantize`, through clamps and layouts, to an operation whose inputs are
-//! all dequantized. What it cannot follow stays in float, which is as right and only slower, and the
-//! graph keeps the reason. Any other error reaches the user.
-//! It comes before constants are folded, which would turn the weights into floats.
+//! all dequantized. What it cannot follow stays in float, which is as right and only slower, and
+//! the graph keeps the reason. Any other error reaches the user. It comes before constants are
+//! folded, which would turn the weights into floats.
 
 mod linear;
 mod operands;

@@ -1,4 +1,4 @@
-//! Finds the codes behind a float value.
+//! Finds the quantized values behind a float value.
 
 use qmote_format::DType::F32;
 use qmote_kernels::Quantization;
@@ -48,7 +48,7 @@ pub fn through(graph: &mut Graph, x: Id, layouts: &[Node]) -> Result<Id> {
     layouts.iter().try_fold(x, |x, layout| laid_out(graph, layout, x))
 }
 
-/// The codes of `value`, if it is dequantized with one scale.
+/// The quantized values of `value`, if it is dequantized with one scale.
 pub fn dequantized(graph: &mut Graph, value: Id) -> Result<QTensor> {
     let (dequantizer, layouts) = source(graph, value)?;
     let by = quantization(graph, &dequantizer)?;

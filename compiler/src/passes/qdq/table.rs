@@ -1,4 +1,4 @@
-//! Turns any function of one dequantized tensor into a table, by running it on every code.
+//! Turns any function of one dequantized tensor into a table, by running it on every int8 value.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,7 @@ use crate::error::{OrDecline, Result, decline_unless};
 use crate::graph::quantized::QTensor;
 use crate::graph::{Goal, Graph, Id, Kind, Op, Tensor};
 
-/// The codes of `value`, if it is a constant or an element-wise function of one tensor of codes.
+/// `value`, quantized, if it is a constant or an element-wise function of one quantized tensor.
 pub fn look_up(graph: &mut Graph, value: Id, goal: Goal) -> Result<Id> {
     if graph[value].is_constant {
         let clamped = graph.bounded(value, goal.bounds)?;
@@ -31,7 +31,7 @@ pub fn look_up(graph: &mut Graph, value: Id, goal: Goal) -> Result<Id> {
     graph.reshape(found, graph[value].shape.clone())
 }
 
-/// A copy of an expression that takes all 256 codes in place of a tensor.
+/// A copy of an expression that takes all 256 values in place of a tensor.
 struct Trace {
     source: Option<QTensor>,
     copies: HashMap<Id, Id>,
@@ -55,8 +55,8 @@ impl Trace {
             _ => {
                 decline_unless!(self.source.is_none(), "it is a function of several tensors");
                 let x = *self.source.insert(dequantized(graph, value)?);
-                let codes = Vec::from_iter((0..=u8::MAX).map(|byte| byte as i8));
-                let id = graph.constant(Tensor::vector(&codes))?;
+                let quantized = Vec::from_iter((0..=u8::MAX).map(|byte| byte as i8));
+                let id = graph.constant(Tensor::vector(&quantized))?;
                 graph.decode(QTensor { id, ..x })?
             }
         };

@@ -202,7 +202,9 @@ impl Stated<'_> {
                 let zeros = Vec::from_iter(self.channels.iter().map(|it| it.zero));
                 let zeros = graph.constant(Tensor::vector(&zeros))?;
                 let inputs = [graph.centred(x, zero, F32)?, graph.centred(matrix, zeros, F32)?];
-                return self.in_floats(graph, inputs).and_then(|sums| graph.cast(sums, I32));
+                return self
+                    .in_floats(graph, inputs)
+                    .and_then(|accumulators| graph.cast(accumulators, I32));
             }
             Form::Depthwise(_) => graph[x].shape[3].largest().max(1),
             Form::Rows | Form::Windows(..) => self.groups(),
@@ -214,8 +216,8 @@ impl Stated<'_> {
     }
 }
 
-/// A column's bias as an accumulator, and the factor of its accumulators. `factor` is what its scales
-/// give, and `bias` counts quantization steps of the output.
+/// A column's bias as an accumulator, and the factor of its accumulators. `factor` is what its
+/// scales give, and `bias` counts quantization steps of the output.
 fn quantized_bias(weights: &Weights, index: usize, factor: f64, bias: f64) -> Result<(i32, f64)> {
     // A channel whose weights are all 0 has an arbitrary scale, so one that suits its bias will do.
     let (factor, bias) = match weights.column(index).all(|weight| weight == 0) {

@@ -27,7 +27,8 @@ fn apply(operation: QOperation, pair: &QPair, left: i8, right: i8) -> i8 {
     }
 }
 
-/// `dividend / divisor` times the output's multiplier; for a divisor of 0, far to the side of `sign`.
+/// `dividend / divisor` times the output's multiplier; for a divisor of 0, far to the side of
+/// `sign`.
 fn quotient(pair: &QPair, dividend: i32, divisor: u32, sign: i32) -> i32 {
     if divisor == 0 {
         return sign.signum() * 256;

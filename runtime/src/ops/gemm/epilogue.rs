@@ -1,4 +1,5 @@
-//! What the GEMMs with float results share: splitting the work, and finishing results while they are in cache.
+//! What the GEMMs with float results share: splitting the work, and finishing results while they
+//! are in cache.
 
 use core::ops::Range;
 

@@ -1,8 +1,8 @@
 //! Statically quantized rows times int8 weights.
 //!
-//! On x86-64 a layer of one row takes so little time that calls, and the copies of what they return,
-//! would be a good part of it. So its set-up is inlined there, down to the operands; elsewhere
-//! size counts for more.
+//! On x86-64 a layer of one row takes so little time that calls, and the copies of what they
+//! return, would be a good part of it. So its set-up is inlined there, down to the operands;
+//! elsewhere size counts for more.
 
 use qmote_format::Slot;
 use qmote_format::instructions::{self, QGemm, QGemmParams, QRhs};
@@ -27,7 +27,8 @@ pub fn requantization<'a>(
 pub struct Layer<'a> {
     context: &'a Context<'a>,
     depth: usize,
-    /// Borrowed, since a kernel's operands point to it: a copy would keep the whole layer in memory.
+    /// Borrowed, since a kernel's operands point to it: a copy would keep the whole layer in
+    /// memory.
     zero: &'a i8,
     weights: Weights<'a>,
     requantization: Requantization<'a>,

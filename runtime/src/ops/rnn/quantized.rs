@@ -97,10 +97,10 @@ impl Run for QLstm {
         slices::copy(context.input(op.state(), &[3, units])?, state);
         let (cells, hidden) = state.split_at_mut_checked(2 * units).ok_or(Damaged)?;
         let cells: &mut [i16] = bytemuck::try_cast_slice_mut(cells).map_err(|_| Damaged)?;
-        // What the input adds to the gates in one step, and what the hidden state does.
+        // What the input adds to the gates in one time step, and what the hidden state does.
         let (fresh, recalled) = (workspace.take(&[4, units])?, workspace.take(&[4, units])?);
 
-        // In rows, from one step to the next and from one sequence to the next.
+        // In rows, from one time step to the next and from one sequence to the next.
         let [time, item] = if lstm.time_major != 0 { [batch, 1] } else { [1, steps] };
         for step in 0..output.len() / units.max(1) {
             let values = input.get(step * time * depth..).ok_or(Damaged)?;

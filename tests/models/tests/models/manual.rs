@@ -3,6 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use qmote::format::instructions::{groups, records};
+use qmote::format::{Description, Field, Opcode, Record};
+
 /// Asserts that the lines of `page` that start with `|`, under `heading`, are `table`.
 fn assert_table(page: &str, heading: &str, table: &str) {
     let path = root().join("docs").join(page);
@@ -35,6 +38,48 @@ fn the_table_of_error_bounds_is_current() {
     let rows: String = rows.map(|it| format!("| `{it:?}` | {} |\n", it.ulp_bound())).collect();
     let table = format!("| Function | Largest error |\n|---|--:|\n{rows}");
     assert_table("arithmetic.md", "## Unary functions", &table);
+}
+
+/// Each as `name: type`, with its comment.
+fn fields<'a>(all: impl IntoIterator<Item = &'a Field>) -> String {
+    let shown = all.into_iter().filter(|field| field.kind != "()").map(|field| {
+        let comment = if field.doc.is_empty() { "" } else { " —" };
+        format!("`{}: {}`{comment}{}", field.name, field.kind, field.doc)
+    });
+    Vec::from_iter(shown).join("<br>")
+}
+
+#[test]
+fn the_tables_of_instructions_are_current() {
+    const PAGE: &str = "internals/instructions.md";
+    let mut table =
+        "| Code | Instruction | Parameters | Inputs | Output |\n|--:|---|---|---|---|\n".to_owned();
+    for &opcode in Opcode::ALL {
+        let Description { record, list, inputs, output, in_place, second, .. } =
+            opcode.description();
+        let list = list.map(|list| format!("A list {}", fields([&list])));
+        let parameters =
+            [fields(record.fields)].into_iter().chain(list).filter(|it| !it.is_empty());
+        let in_place = if *in_place { ", in place" } else { "" };
+        let second = if second.is_empty() { String::new() } else { format!("<br>Second:{second}") };
+        table += &format!(
+            "| {} | **`{}`**<br>{} | {} | {} | `{output}`{in_place}{second} |\n",
+            opcode as u16,
+            record.name,
+            record.doc.trim(),
+            Vec::from_iter(parameters).join("<br>"),
+            fields(*inputs),
+        );
+    }
+    assert_table(PAGE, "## Opcodes", &table);
+
+    let row = |it: &Record| {
+        format!("| **`{}`**<br>{} | {} |\n", it.name, it.doc.trim(), fields(it.fields))
+    };
+    let (records, groups): (String, String) =
+        (records().map(row).collect(), groups().map(row).collect());
+    assert_table(PAGE, "## Records", &format!("| Record | Fields |\n|---|---|\n{records}"));
+    assert_table(PAGE, "## Groups", &format!("| Group | Inputs |\n|---|---|\n{groups}"));
 }
 
 fn root() -> PathBuf {

@@ -1,4 +1,5 @@
-//! The operators of transformers. They are imported spelled out, so that one pass serves both forms.
+//! The operators of transformers. They are imported spelled out, so that one pass serves both
+//! forms.
 
 use qmote_format::DType::{Bool, F16, F32};
 
@@ -12,8 +13,8 @@ pub const OPERATORS: &[Operator] = &[
     operator("RotaryEmbedding", rotary),
 ];
 
-/// Input `index` as `f32[batch, heads, tokens, depth]`. With three axes, `count` names the attribute
-/// that says how many heads its rows hold.
+/// Input `index` as `f32[batch, heads, tokens, depth]`. With three axes, `count` names the
+/// attribute that says how many heads its rows hold.
 fn heads(graph: &mut Graph, node: &Node, index: usize, count: &str) -> Result<Id> {
     let (x, heads) = (node.input(index)?, node.int(count)?);
     graph.expect(x, &[F32, F16])?;

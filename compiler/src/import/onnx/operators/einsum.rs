@@ -1,4 +1,4 @@
-//! `Einsum`, as transposes, sums and batched matrix products.
+//! `Einsum`, as transposes, sums and batched GEMMs.
 
 use super::{Node, Operator, Outputs, one, operator, required};
 use crate::error::{Result, ensure, error};
@@ -23,7 +23,7 @@ fn einsum(graph: &mut Graph, node: &Node) -> Outputs {
     let (left, right) = equation.split_once("->").unzip();
     let (texts, inputs) = (Vec::from_iter(left.unwrap_or(&equation).split(',')), node.inputs()?);
     ensure!(texts.len() == inputs.len(), "'{equation}' does not have {} terms", inputs.len());
-    ensure!(inputs.len() <= MOST_TERMS, "it has more than {MOST_TERMS} terms, the limit");
+    ensure!(inputs.len() <= MOST_TERMS, TooLarge, "it has more than {MOST_TERMS} terms, the limit");
     let mut terms = Vec::new();
     for (text, id) in texts.into_iter().zip(inputs) {
         let letters = text.chars().filter(|&letter| letter != '.').count();
@@ -68,8 +68,8 @@ impl Term {
         let others = Vec::from_iter(axes.filter(|&axis| !labels.contains(&self.labels[axis])));
         let axis = |label: &Label| self.labels.iter().position(|own| own == label);
         let order = Vec::from_iter(labels.iter().filter_map(axis).chain(others.iter().copied()));
-        let sums = graph.reduce(Binary::Add, self.id, &others)?;
-        let ordered = graph.transpose(sums, &order)?;
+        let accumulators = graph.reduce(Binary::Add, self.id, &others)?;
+        let ordered = graph.transpose(accumulators, &order)?;
         graph.reshape(ordered, graph[ordered].shape[..labels.len()].into())
     }
 

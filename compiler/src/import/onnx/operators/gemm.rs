@@ -1,4 +1,4 @@
-//! Float matrix products.
+//! Float GEMMs.
 
 use super::{Node, Operator, Outputs, one, operator};
 use crate::error::ensure;

@@ -13,7 +13,7 @@ pub const OPERATORS: &[Operator] = &[
         .limits("Without `axes`, a run in which a dimension that varies is 1 is an error"),
     operator("Unsqueeze", unsqueeze),
     operator("Transpose", transpose),
-    operator("Expand", expand).limits("Only a fixed 1 stretches"),
+    operator("Expand", expand).limits("A dimension that varies is not broadcast"),
 ];
 
 fn dropout(graph: &mut Graph, node: &Node) -> Outputs {

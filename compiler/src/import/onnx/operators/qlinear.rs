@@ -13,7 +13,7 @@ pub const OPERATORS: &[Operator] = &[
     operator("QLinearMatMul", |graph, node| {
         let inputs = [values(graph, node, 0, Axis::None)?, values(graph, node, 3, Axis::Last)?];
         let y = spelled_out(graph, node, "MatMul", &inputs)?;
-        codes(graph, node, y, 6)
+        quantized_output(graph, node, y, 6)
     }),
     operator("com.microsoft.QGemm", gemm),
     operator("com.microsoft.QLinearAdd", |graph, node| binary(graph, node, Binary::Add)),
@@ -28,7 +28,7 @@ pub const OPERATORS: &[Operator] = &[
     operator("com.microsoft.QLinearSoftmax", |graph, node| {
         let (x, opset) = (values(graph, node, 0, Axis::None)?, node.int("opset")?);
         let y = normalization::along_rows(graph, node, x, opset.unwrap_or(13), Graph::softmax)?;
-        codes(graph, node, y[0], 3)
+        quantized_output(graph, node, y[0], 3)
     }),
 ];
 
@@ -42,70 +42,72 @@ enum Axis {
 
 /// The floats that input `first` stands for. Its scales and zero points follow it.
 fn values(graph: &mut Graph, node: &Node, first: usize, axis: Axis) -> Result<Id> {
-    let (codes, scales) = (node.input(first)?, node.input(first + 1)?);
-    let zeros = signed_zeros(graph, node.optional(first + 2), graph.expect(codes, &[I8, U8])?)?;
-    let (count, rank) = (volume(&graph[scales].shape), graph.rank(codes));
+    let (quantized, scales) = (node.input(first)?, node.input(first + 1)?);
+    let zeros = signed_zeros(graph, node.optional(first + 2), graph.expect(quantized, &[I8, U8])?)?;
+    let (count, rank) = (volume(&graph[scales].shape), graph.rank(quantized));
     let axes = match axis {
         Axis::First if rank > 0 && !count.is(1) => 0..1,
         Axis::Last if rank > 0 && !count.is(1) => rank - 1..rank,
         _ => 0..0,
     };
     let (zeros, scales) = (graph.flatten(zeros, 0)?, graph.cast(scales, F32)?);
-    let inputs = [graph.with_sign(codes, I8)?, scales, graph.expand(zeros, &[count])?];
+    let inputs = [graph.with_sign(quantized, I8)?, scales, graph.expand(zeros, &[count])?];
     graph.dequantize(inputs, axes)
 }
 
 /// `y` with the scale at input `first` and the zero point after it, as the one output.
-fn codes(graph: &mut Graph, node: &Node, y: Id, first: usize) -> Outputs {
+fn quantized_output(graph: &mut Graph, node: &Node, y: Id, first: usize) -> Outputs {
     let typed = node.optional(first + 1).or(node.optional(if first == 0 { 2 } else { 0 }));
     let element = typed.map_or(Ok(U8), |typed| graph.expect(typed, &[I8, U8]))?;
     let zero = signed_zeros(graph, node.optional(first + 1), element)?;
     let scale = graph.cast(node.input(first)?, F32)?;
-    let codes = graph.quantize([y, scale, zero], 0..0)?;
-    one(graph.with_sign(codes, element))
+    let quantized = graph.quantize([y, scale, zero], 0..0)?;
+    one(graph.with_sign(quantized, element))
 }
 
 /// The floats that a bias of `i32` stands for, at the product of the scales of two inputs.
-fn bias(graph: &mut Graph, node: &Node, sums: Id) -> Result<Id> {
-    graph.expect(sums, &[I32])?;
+fn bias(graph: &mut Graph, node: &Node, accumulators: Id) -> Result<Id> {
+    graph.expect(accumulators, &[I32])?;
     let [a, b] = [1, 4].map(|input| {
         let scales = graph.cast(node.input(input)?, F32)?;
         graph.reshape(scales, vec![volume(&graph[scales].shape)])
     });
-    let (sums, scales) = (graph.cast(sums, F32)?, graph.binary(Binary::Mul, a?, b?)?);
-    graph.binary(Binary::Mul, sums, scales)
+    let (accumulators, scales) =
+        (graph.cast(accumulators, F32)?, graph.binary(Binary::Mul, a?, b?)?);
+    graph.binary(Binary::Mul, accumulators, scales)
 }
 
 fn conv(graph: &mut Graph, node: &Node) -> Outputs {
     let mut inputs =
         vec![values(graph, node, 0, Axis::None)?, values(graph, node, 3, Axis::First)?];
-    inputs.extend(node.optional(8).map(|sums| bias(graph, node, sums)).transpose()?);
+    inputs
+        .extend(node.optional(8).map(|accumulators| bias(graph, node, accumulators)).transpose()?);
     let y = spelled_out(graph, node, "Conv", &inputs)?;
-    codes(graph, node, y, 6)
+    quantized_output(graph, node, y, 6)
 }
 
 fn gemm(graph: &mut Graph, node: &Node) -> Outputs {
     let columns = if node.flag("transB", false)? { Axis::First } else { Axis::Last };
     let mut inputs = vec![values(graph, node, 0, Axis::None)?, values(graph, node, 3, columns)?];
-    if let Some(sums) = node.optional(6) {
+    if let Some(accumulators) = node.optional(6) {
         // Unlike that of `Gemm`, this addend is within what `alpha` scales.
-        let addend = bias(graph, node, sums)?;
+        let addend = bias(graph, node, accumulators)?;
         inputs.push(graph.with_float(Binary::Mul, addend, node.float("alpha")?.unwrap_or(1.0))?);
     }
     let y = spelled_out(graph, node, "Gemm", &inputs)?;
-    if node.optional(7).is_some() { codes(graph, node, y, 7) } else { Ok(vec![y]) }
+    if node.optional(7).is_some() { quantized_output(graph, node, y, 7) } else { Ok(vec![y]) }
 }
 
 fn binary(graph: &mut Graph, node: &Node, operation: Binary) -> Outputs {
     let (a, b) = (values(graph, node, 0, Axis::None)?, values(graph, node, 3, Axis::None)?);
     let y = graph.binary(operation, a, b)?;
-    codes(graph, node, y, 6)
+    quantized_output(graph, node, y, 6)
 }
 
 fn unary(graph: &mut Graph, node: &Node, name: &str) -> Outputs {
     let x = values(graph, node, 0, Axis::None)?;
     let y = spelled_out(graph, node, name, &[x])?;
-    codes(graph, node, y, 3)
+    quantized_output(graph, node, y, 3)
 }
 
 fn pool(graph: &mut Graph, node: &Node, name: &str) -> Outputs {
@@ -116,7 +118,7 @@ fn pool(graph: &mut Graph, node: &Node, name: &str) -> Outputs {
     let x = graph.transpose(x, &order)?;
     let y = spelled_out(graph, node, name, &[x])?;
     let y = graph.transpose(y, &inverse(&order))?;
-    codes(graph, node, y, 3)
+    quantized_output(graph, node, y, 3)
 }
 
 fn concat(graph: &mut Graph, node: &Node) -> Outputs {
@@ -124,5 +126,5 @@ fn concat(graph: &mut Graph, node: &Node) -> Outputs {
     let inputs = firsts.map(|first| values(graph, node, first, Axis::None));
     let inputs = inputs.collect::<Result<Vec<_>>>()?;
     let y = spelled_out(graph, node, "Concat", &inputs)?;
-    codes(graph, node, y, 0)
+    quantized_output(graph, node, y, 0)
 }

@@ -1,4 +1,4 @@
-//! Quantizers and integer products.
+//! Quantizers and integer GEMMs.
 //!
 //! The fused forms are imported spelled out, so that one pass serves both.
 
@@ -11,25 +11,26 @@ use crate::error::{Result, bail, ensure};
 use crate::fold;
 use crate::graph::{Binary, Graph, Id, Weights, volume};
 
-const CODES: &str = "8-bit codes, per tensor or per axis";
+const EIGHT_BITS: &str = "8-bit values, per tensor or per axis";
 
 pub const OPERATORS: &[Operator] = &[
-    operator("QuantizeLinear", quantize_linear).limits(CODES),
+    operator("QuantizeLinear", quantize_linear).limits(EIGHT_BITS),
     operator("DequantizeLinear", dequantize_linear)
-        .limits("8- and 32-bit codes, per tensor or per axis"),
-    operator("com.microsoft.QuantizeLinear", quantize_linear).limits(CODES),
+        .limits("8- and 32-bit values, per tensor or per axis"),
+    operator("com.microsoft.QuantizeLinear", quantize_linear).limits(EIGHT_BITS),
     operator("com.microsoft.DequantizeLinear", dequantize_linear).limits("As `DequantizeLinear`"),
     operator("DynamicQuantizeLinear", dynamic_quantize_linear),
     operator("MatMulInteger", |graph, node| {
         let (a, b) = (node.input(0)?, node.input(1)?);
-        one(integer_product(graph, [a, b], [node.optional(2), node.optional(3)]))
+        one(integer_matmul(graph, [a, b], [node.optional(2), node.optional(3)]))
     })
     .limits("Fast where the right side is one constant matrix"),
     operator("com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float),
     operator("com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul),
 ];
 
-/// The signed zero points that go with codes of type `element`: those given, or else its 0.
+/// The signed zero points that go with quantized values of type `element`: those given, or else its
+/// 0.
 pub fn signed_zeros(graph: &mut Graph, zeros: Option<Id>, element: DType) -> Result<Id> {
     let Some(zeros) = zeros else { return graph.scalar(if element == U8 { i8::MIN } else { 0 }) };
     graph.expect(zeros, &[element])?;
@@ -62,29 +63,29 @@ fn quantize_linear(graph: &mut Graph, node: &Node) -> Outputs {
     ensure!(matches!(element, I8 | U8), "it can make i8 or u8, not {element}");
     let ([scales, zeros], axes) = channels(graph, node, element)?;
     let x = graph.cast(node.input(0)?, F32)?;
-    let codes = graph.quantize([x, scales, zeros], axes)?;
-    one(graph.with_sign(codes, element))
+    let quantized = graph.quantize([x, scales, zeros], axes)?;
+    one(graph.with_sign(quantized, element))
 }
 
 fn dequantize_linear(graph: &mut Graph, node: &Node) -> Outputs {
-    let codes = node.input(0)?;
-    let element = graph.expect(codes, &[I8, U8, I32])?;
+    let quantized = node.input(0)?;
+    let element = graph.expect(quantized, &[I8, U8, I32])?;
     let ([scales, zeros], axes) = channels(graph, node, element)?;
     let values = if element == I32 {
-        let mut shape = vec![1.into(); graph.rank(codes)];
-        shape[axes.clone()].clone_from_slice(&graph[codes].shape[axes]);
+        let mut shape = vec![1.into(); graph.rank(quantized)];
+        shape[axes.clone()].clone_from_slice(&graph[quantized].shape[axes]);
         let centred = match node.optional(2) {
             Some(zeros) => {
                 let zeros = graph.reshape(zeros, shape.clone())?;
-                graph.binary(Binary::Sub, codes, zeros)?
+                graph.binary(Binary::Sub, quantized, zeros)?
             }
-            None => codes,
+            None => quantized,
         };
         let (centred, scales) = (graph.cast(centred, F32)?, graph.reshape(scales, shape)?);
         graph.binary(Binary::Mul, centred, scales)?
     } else {
-        let codes = graph.with_sign(codes, I8)?;
-        graph.dequantize([codes, scales, zeros], axes)?
+        let quantized = graph.with_sign(quantized, I8)?;
+        graph.dequantize([quantized, scales, zeros], axes)?
     };
     let scale_type = graph[node.input(1)?].element;
     one(graph.cast(values, node.element("output_dtype")?.unwrap_or(scale_type)))
@@ -92,11 +93,11 @@ fn dequantize_linear(graph: &mut Graph, node: &Node) -> Outputs {
 
 fn dynamic_quantize_linear(graph: &mut Graph, node: &Node) -> Outputs {
     let x = graph.quantize_dynamically(node.input(0)?, 0)?;
-    Ok(vec![graph.with_sign(x.codes, U8)?, x.scales, graph.with_sign(x.zeros, U8)?])
+    Ok(vec![graph.with_sign(x.values, U8)?, x.scales, graph.with_sign(x.zeros, U8)?])
 }
 
 /// `(a - a_zero) · (b - b_zero)`, as `i32`.
-pub fn integer_product(
+pub fn integer_matmul(
     graph: &mut Graph,
     [a, b]: [Id; 2],
     [a_zeros, b_zeros]: [Option<Id>; 2],
@@ -137,13 +138,14 @@ pub fn integer_product(
 }
 
 /// The weights, if they are one constant matrix with a zero point for all or for each column.
-pub fn constant_weights(graph: &mut Graph, codes: Id, zeros: Id) -> Result<Option<Weights>> {
-    let (Some(codes), Some(zeros)) = (fold::value(graph, codes)?, fold::value(graph, zeros)?)
+pub fn constant_weights(graph: &mut Graph, quantized: Id, zeros: Id) -> Result<Option<Weights>> {
+    let (Some(quantized), Some(zeros)) =
+        (fold::value(graph, quantized)?, fold::value(graph, zeros)?)
     else {
         return Ok(None);
     };
     let (&[depth, columns], Some(values), Some(zeros)) =
-        (&codes.shape[..], codes.values(), zeros.values())
+        (&quantized.shape[..], quantized.values(), zeros.values())
     else {
         return Ok(None);
     };
@@ -156,13 +158,14 @@ pub fn constant_weights(graph: &mut Graph, codes: Id, zeros: Id) -> Result<Optio
 }
 
 /// `f32(sums) * (a_scales * b_scales) + bias`.
-pub fn scale(graph: &mut Graph, sums: Id, scales: [Id; 2], bias: Option<Id>) -> Result<Id> {
-    let shape = graph[sums].shape.clone();
+pub fn scale(graph: &mut Graph, accumulators: Id, scales: [Id; 2], bias: Option<Id>) -> Result<Id> {
+    let shape = graph[accumulators].shape.clone();
     let result = graph.in_f32(
         [scales[0], scales[1], bias.unwrap_or(scales[0])],
         |graph, [a, b, addend]| {
-            let (sums, factors) = (graph.cast(sums, F32)?, graph.binary(Binary::Mul, a, b)?);
-            let scaled = graph.binary(Binary::Mul, sums, factors)?;
+            let (accumulators, factors) =
+                (graph.cast(accumulators, F32)?, graph.binary(Binary::Mul, a, b)?);
+            let scaled = graph.binary(Binary::Mul, accumulators, factors)?;
             if bias.is_some() { graph.binary(Binary::Add, scaled, addend) } else { Ok(scaled) }
         },
     )?;
@@ -171,13 +174,13 @@ pub fn scale(graph: &mut Graph, sums: Id, scales: [Id; 2], bias: Option<Id>) -> 
 
 fn matmul_integer_to_float(graph: &mut Graph, node: &Node) -> Outputs {
     let (a, b) = (node.input(0)?, node.input(1)?);
-    let sums = integer_product(graph, [a, b], [node.optional(4), node.optional(5)])?;
-    one(scale(graph, sums, [node.input(2)?, node.input(3)?], node.optional(6)))
+    let accumulators = integer_matmul(graph, [a, b], [node.optional(4), node.optional(5)])?;
+    one(scale(graph, accumulators, [node.input(2)?, node.input(3)?], node.optional(6)))
 }
 
 fn dynamic_quantize_matmul(graph: &mut Graph, node: &Node) -> Outputs {
     let a = graph.quantize_dynamically(node.input(0)?, 0)?;
-    let sums =
-        integer_product(graph, [a.codes, node.input(1)?], [Some(a.zeros), node.optional(3)])?;
-    one(scale(graph, sums, [a.scales, node.input(2)?], node.optional(4)))
+    let accumulators =
+        integer_matmul(graph, [a.values, node.input(1)?], [Some(a.zeros), node.optional(3)])?;
+    one(scale(graph, accumulators, [a.scales, node.input(2)?], node.optional(4)))
 }

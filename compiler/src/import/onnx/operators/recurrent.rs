@@ -1,10 +1,10 @@
-//! Recurrent layers. Each direction is one product for all its inputs, and then a recurrence.
+//! Recurrent layers. Each direction is one GEMM for all its inputs, and then a recurrence.
 
 use std::ops::Range;
 
 use qmote_format::DType::*;
 
-use super::quantized::{constant_weights, integer_product, scale, signed_zeros};
+use super::quantized::{constant_weights, integer_matmul, scale, signed_zeros};
 use super::{Node, Operator, Outputs, operator};
 use crate::error::{Result, Within, ensure, error};
 use crate::fold;
@@ -173,8 +173,9 @@ impl Direction<'_, '_> {
         let mut gates = if self.is_int8 {
             let (x, [scales, zeros]) =
                 (graph.quantize_dynamically(x, 0)?, self.quantization(graph, WEIGHTS)?);
-            let sums = integer_product(graph, [x.codes, weights], [Some(x.zeros), Some(zeros)])?;
-            scale(graph, sums, [x.scales, scales], None)?
+            let accumulators =
+                integer_matmul(graph, [x.values, weights], [Some(x.zeros), Some(zeros)])?;
+            scale(graph, accumulators, [x.scales, scales], None)?
         } else {
             graph.matmul(x, weights)?
         };

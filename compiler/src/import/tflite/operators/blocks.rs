@@ -1,4 +1,5 @@
-//! Operators that trade blocks of pixels for channels or for a batch. Codes keep their values.
+//! Operators that trade blocks of pixels for channels or for a batch. Quantized values stay as they
+//! are.
 
 use super::pieces::amounts;
 use super::{Node, Operator, OptionsOf, one, operator};

@@ -1,4 +1,4 @@
-//! Operators that rearrange elements, or make them from sizes. Codes keep their values.
+//! Operators that rearrange elements, or make them from sizes. Quantized values stay as they are.
 
 use qmote_format::DType::{I32, I64};
 

@@ -35,7 +35,7 @@ pub const OPERATORS: &[Operator] = &[
 
 fn compare(graph: &mut Graph, node: &Node, operation: Binary, inputs: [usize; 2]) -> Result<Id> {
     let [a, b] = inputs.map(|input| match node.is_quantized()? {
-        true => node.quantized(graph, input).and_then(|codes| graph.comparable(codes)),
+        true => node.quantized(graph, input).and_then(|quantized| graph.comparable(quantized)),
         false => node.input(input),
     });
     graph.binary(operation, a?, b?)

@@ -1,4 +1,4 @@
-//! Operators that take tensors apart and put them together. Codes keep their values.
+//! Operators that take tensors apart and put them together. Quantized values stay as they are.
 
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure, error};

@@ -45,7 +45,7 @@ fn lstm(graph: &mut Graph, node: &Node) -> Outputs {
     let hidden = node.tensor(RECURRENT)?.shape.first().copied().filter(|&hidden| hidden > 0);
     let layer = Fused { node, hidden: hidden.ok_or_else(|| error!("it has no units"))? };
     match node.is_quantized()? {
-        true => layer.of_codes(graph, options.get(3)?, cell_clip),
+        true => layer.in_int8(graph, options.get(3)?, cell_clip),
         false => one(layer.of_floats(graph, options.get(3)?, cell_clip)),
     }
 }
@@ -100,7 +100,7 @@ impl Fused<'_> {
         Ok((Weights::new(tensor.shape[0], tensor.values().unwrap_or_default(), zeros)?, scales))
     }
 
-    fn of_codes(&self, graph: &mut Graph, time_major: bool, cell_clip: f32) -> Outputs {
+    fn in_int8(&self, graph: &mut Graph, time_major: bool, cell_clip: f32) -> Outputs {
         let (node, cell) = (self.node, self.node.tensor(CELL)?);
         let (x, hidden) = (node.quantized(graph, 0)?, node.tensor(HIDDEN)?.quantization()?);
         let (&[cell_scale], true) = (&cell.scales[..], cell.is_int16()) else {
@@ -121,8 +121,9 @@ impl Fused<'_> {
             layer(RECURRENT, hidden.scale, vec![0; 4 * self.hidden])?,
         ];
         let hidden = crate::graph::quantized::OutputQuantization::new(hidden, UNBOUNDED);
-        let codes = graph.qlstm(x, time_major, layers, Memory { hidden, cell_scale, cell_clip })?;
-        node.give(graph, codes)
+        let values =
+            graph.qlstm(x, time_major, layers, Memory { hidden, cell_scale, cell_clip })?;
+        node.give(graph, values)
     }
 
     fn of_floats(&self, graph: &mut Graph, time_major: bool, cell_clip: f32) -> Result<Id> {

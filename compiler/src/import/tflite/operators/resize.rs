@@ -1,4 +1,4 @@
-//! Operators that change the height and the width of images. Codes keep their scale.
+//! Operators that change the height and the width of images. Quantized values keep their scale.
 
 use qmote_format::DType::{F32, I8};
 
@@ -88,8 +88,8 @@ fn nearest(graph: &mut Graph, node: &Node) -> Outputs {
 fn bilinear(graph: &mut Graph, node: &Node) -> Outputs {
     let (both, x) = (Sampling::both(graph, node, OptionsOf::ResizeBilinear, 2)?, node.input(0)?);
     if node.is_quantized()? {
-        let codes = graph.with_sign(x, I8).and_then(|x| bilinear_codes(graph, x, &both))?;
-        return node.give(graph, codes);
+        let values = graph.with_sign(x, I8).and_then(|x| bilinear_int8(graph, x, &both))?;
+        return node.give(graph, values);
     }
     graph.expect(x, &[F32])?;
     one(both.iter().try_fold(x, |x, by| {
@@ -101,10 +101,10 @@ fn bilinear(graph: &mut Graph, node: &Node) -> Outputs {
 }
 
 /// As in TFLite Micro, places have 10 bits after the point, and the result is rounded once.
-fn bilinear_codes(graph: &mut Graph, x: Id, both: &[Sampling; 2]) -> Result<Id> {
+fn bilinear_int8(graph: &mut Graph, x: Id, both: &[Sampling; 2]) -> Result<Id> {
     const ONE: i64 = 1 << 10;
     // Weights are doubled, so that the first rounding of the multiplier has nothing to round.
-    let sums = both.iter().try_fold(x, |x, by| {
+    let accumulators = both.iter().try_fold(x, |x, by| {
         let step = (ONE * by.step()[0] + by.step()[1] / 2) / by.step()[1];
         let start = if by.centres_pixels { step / 2 - ONE / 2 } else { 0 };
         let places = (0..by.to).map(|at| (start + at * step).max(0));
@@ -112,5 +112,5 @@ fn bilinear_codes(graph: &mut Graph, x: Id, both: &[Sampling; 2]) -> Result<Id> 
             places.map(|at| (at / ONE, [ONE - at % ONE, at % ONE].map(|it| 2 * it as i32)));
         by.blend(graph, x, &Vec::from_iter(samples))
     })?;
-    graph.rescale_sums(sums, 1.0 / (4 * ONE * ONE) as f64, Graph::FULL_RANGE)
+    graph.rescale_accumulators(accumulators, 1.0 / (4 * ONE * ONE) as f64, Graph::FULL_RANGE)
 }

@@ -16,7 +16,7 @@ pub const OPERATORS: &[Operator] = &[
     }),
     operator("ABS", |graph, node| unary(graph, node, Abs.into(), Activation::Abs)),
     operator("RSQRT", |graph, node| unary(graph, node, Rsqrt.into(), Activation::Rsqrt))
-        .limits("In int8, a negative value gives the highest code"),
+        .limits("In int8, a negative value gives the highest value"),
     operator("RELU", |graph, node| rectify(graph, node, [0.0, f32::INFINITY])),
     operator("RELU6", |graph, node| rectify(graph, node, [0.0, 6.0])),
     operator("RELU_N1_TO_1", |graph, node| rectify(graph, node, [-1.0, 1.0])),
@@ -85,7 +85,7 @@ fn quantize(graph: &mut Graph, node: &Node) -> Outputs {
     node.give(graph, y)
 }
 
-/// What an input of `f16` or of codes stands for.
+/// What an input of `f16` or of quantized values stands for.
 pub fn floats(graph: &mut Graph, node: &Node, input: usize) -> Result<Id> {
     let (x, tensor) = (node.input(input)?, node.tensor(input)?);
     if graph[x].element == F16 {

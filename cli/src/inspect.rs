@@ -1,5 +1,7 @@
 //! `qmote inspect`.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use qmote::{Dimension, Model, Quantization, TensorInfo};
 use qmote_compiler::summary::{FloatReasons, InstructionSummary, Summary};
@@ -96,7 +98,8 @@ pub fn float_layer_notes(summary: &Summary, reasons: &FloatReasons) -> String {
             printable(&instruction.operator)
         )
     };
-    summary.left_in_float().map(note).collect()
+    let mut seen = HashSet::new();
+    summary.left_in_float(reasons).map(note).filter(|line| seen.insert(line.clone())).collect()
 }
 
 fn json(model: &Model, summary: &Summary, size: usize, reasons: &FloatReasons) -> Value {
@@ -131,8 +134,8 @@ fn json(model: &Model, summary: &Summary, size: usize, reasons: &FloatReasons) -
         "inputs": model.inputs().map(tensor).collect::<Vec<_>>(),
         "outputs": model.outputs().map(tensor).collect::<Vec<_>>(),
         "operators": operators.collect::<Vec<_>>(),
-        "left_in_float": Vec::from_iter(summary.left_in_float().map(|it| &it.node)),
-        "float_reasons": serde_json::Map::from_iter(summary.left_in_float().filter_map(reason)),
+        "left_in_float": Vec::from_iter(summary.left_in_float(reasons).map(|it| &it.node)),
+        "float_reasons": serde_json::Map::from_iter(summary.left_in_float(reasons).filter_map(reason)),
         "macs": summary.macs(),
         "float_macs": summary.float_macs(),
         "weight_bytes": summary.weight_bytes,

@@ -23,7 +23,7 @@ pub fn value(graph: &mut Graph, id: Id) -> Result<Option<Tensor>> {
     graph.allowance.spend(span_bytes(node.element, &node.shape) as u64)?;
     let bytes = match &node.op {
         Op::Constant(bytes) => bytes.clone(),
-        _ => run(graph.extract(id)?)?,
+        _ => part_of_constant(graph, node).map_or_else(|| run(graph.extract(id)?), Ok)?,
     };
     if !node.op.has_second_result() {
         graph.settle(id, Op::Constant(bytes.clone()));
@@ -44,6 +44,16 @@ pub fn peek(graph: &Graph, id: Id) -> Result<Option<Tensor>> {
 /// The elements of a node, or `None` if it depends on the inputs or has another type.
 pub fn values<T: Element + Pod>(graph: &mut Graph, id: Id) -> Result<Option<Vec<T>>> {
     Ok(value(graph, id)?.and_then(|tensor| tensor.values()))
+}
+
+/// The bytes of `node`, if they lie one after the other in a constant.
+fn part_of_constant(graph: &Graph, node: &Node) -> Option<Bytes> {
+    let Op::View(view) = &node.op else { return None };
+    let Op::Constant(whole) = &graph[node.inputs[0]].op else { return None };
+    let start = view.offset.fixed().filter(|_| view.is_contiguous(&node.shape))?;
+    let start = start.checked_mul(node.element.bytes())?;
+    let part = start..start.checked_add(node.bytes())?;
+    (part.end <= whole.len()).then(|| whole.slice(part))
 }
 
 /// The only output of a graph without inputs.

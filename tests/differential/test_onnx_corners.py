@@ -305,3 +305,14 @@ def test_zeros_before_a_convolution_join_its_window(one, groups, pads):
     x, weights = one.input([1, 4, *[7] * spatial]), one.weights(4, 4 // groups, *[3] * spatial)
     one.check(one.node("Conv", one.node("Pad", x, one.integers(pads)), weights, group=groups))
     assert "== padding" in qmote("inspect", one.folder / "model.onnx", "--passes")
+
+
+@pytest.mark.parametrize(("taps", "stride", "pad"), [(3, 1, 1), (2, 2, 0), (3, 2, 1), (4, 2, 1)])
+def test_a_transposed_convolution_takes_in_its_batch_norm(one, taps, stride, pad):
+    x, weights = one.input([2, 3, 5, 4]), one.weights(3, 6, taps, taps)
+    y = one.node("ConvTranspose", x, weights, one.weights(6), strides=[stride] * 2, pads=[pad] * 4)
+    variance = one.constant(np.linspace(0.5, 2, 6), np.float32)
+    y = one.node("BatchNormalization", y, *[one.weights(6) for _ in range(3)], variance)
+    one.check(one.node("Relu", y))
+    listed = operators(one)
+    assert len([name for name in listed if name != "Copy"]) == 1, listed

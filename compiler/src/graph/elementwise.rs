@@ -182,14 +182,6 @@ impl Graph {
         self.with_number(Binary::Equal, is_number, 0)
     }
 
-    /// `x` where it is positive, and else its product with `slope`.
-    pub fn prelu(&mut self, x: Id, slope: Id) -> Result<Id> {
-        let below = self.unary(Function::clip(f32::NEG_INFINITY, 0.0), x)?;
-        let below = self.binary(Binary::Mul, below, slope)?;
-        let above = self.unary(Function::clip(0.0, f32::INFINITY), x)?;
-        self.binary(Binary::Add, above, below)
-    }
-
     /// `yes` where `condition` holds, and `no` elsewhere.
     pub fn select(&mut self, condition: Id, yes: Id, no: Id) -> Result<Id> {
         self.expect(condition, &[Bool])?;

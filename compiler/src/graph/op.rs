@@ -140,6 +140,7 @@ impl Op {
         match self {
             Self::Input | Self::Sizes(_) | Self::Attention(_) => false,
             Self::View(view) => view.is_known(),
+            Self::Linear(linear) if linear.form.varies() => false,
             Self::SpaceToBatch(blocks) | Self::BatchToSpace(blocks) => blocks.is_known(),
             Self::Concat { parts, .. } => parts.iter().all(|part| part.view.is_known()),
             _ => self.window().is_none_or(Window::is_known),

@@ -49,7 +49,9 @@ impl Graph {
         let mut shape = self[x].shape.clone();
         ensure!(!shape[axis].is(0), "its axis is empty");
         shape[axis] = 1.into();
-        let x = self.cast(x, self.reduced_in(x))?;
+        // A float holds any byte, in half the size of an `i64`.
+        let x =
+            self.cast(x, if self[x].element.bytes() == 1 { F32 } else { self.reduced_in(x) })?;
         self.add(Op::ArgMax { axis, largest, last }, &[x], I64, shape)
     }
 

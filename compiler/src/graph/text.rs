@@ -111,6 +111,10 @@ fn describe(node: &Node) -> (String, Details) {
                 Form::Rows | Form::Windows(_, 1) => None,
                 Form::Windows(_, groups) => Some(format!("groups={groups}")),
                 Form::Depthwise(_) => flag(true, "depthwise"),
+                Form::Transposed(ref axes) => Some(format!(
+                    "transposed stride={:?}",
+                    axes.each_ref().map(|it| it.kernel.stride)
+                )),
             };
             ("Linear".into(), vec![window, form, bounds(it.bounds)])
         }

@@ -7,7 +7,7 @@ use super::{Dim, Epilogue, Graph, Id, Op};
 use crate::error::Result;
 
 /// The size and the pace of a window along one axis, apart from any image.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct KernelAxis {
     pub taps: usize,
     pub stride: usize,

@@ -68,6 +68,17 @@ impl Graph {
         }
     }
 
+    /// `x` where it is positive, and else its product with `slope`.
+    pub fn prelu(&mut self, x: Id, slope: Id) -> Result<Id> {
+        if let Some(alpha) = self.as_number(slope, x)? {
+            return self.unary(Function { id: FunctionId::LeakyRelu, parameters: [alpha, 0.0] }, x);
+        }
+        let below = self.unary(Function::clip(f32::NEG_INFINITY, 0.0), x)?;
+        let below = self.binary(Binary::Mul, below, slope)?;
+        let above = self.unary(Function::clip(0.0, f32::INFINITY), x)?;
+        self.binary(Binary::Add, above, below)
+    }
+
     /// The result has the type of `base`.
     pub fn pow(&mut self, base: Id, exponent: Id) -> Result<Id> {
         let element = self[base].element;

@@ -24,6 +24,10 @@ pub fn split(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     let Some(depth) = depth.filter(|_| node.element == F32 && epilogue.ends_with_bias()) else {
         return Ok(None);
     };
+    // Each block of such a constant would take a pass over all of it to compute.
+    if graph[left].is_constant || graph[right].is_constant && graph.rank(right) > 2 {
+        return Ok(None);
+    }
     let (block, mut sum) = (BLOCK.max(depth.div_ceil(MOST_BLOCKS)), None);
     for start in (0..depth).step_by(block) {
         let length = block.min(depth - start);

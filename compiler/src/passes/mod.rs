@@ -12,6 +12,7 @@ mod deep_gemm;
 mod dilation;
 mod gelu;
 mod hard_swish;
+mod hoist;
 mod layer_norm;
 mod matching;
 mod padding;
@@ -95,6 +96,7 @@ pub fn optimize(graph: Graph, options: &Options, observer: Observer) -> Result<G
             ("layer_norm", layer_norm::fuse),
         ])?
         .rules(&[("attention", attention::fuse), ("transposes", transposes::merge)])?
+        .rules(&[("hoist", hoist::before_copies)])?
         .rules(&[("bias", bias::fuse), ("scale", scale::fuse)])?
         // It comes this late so that it quantizes weights that have taken in their batch norm.
         .pass("quantize_weights", |graph| quantize_weights::run(graph, options))?

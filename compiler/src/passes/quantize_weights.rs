@@ -49,6 +49,10 @@ pub fn run(graph: Graph, options: &Options) -> Result<Graph> {
             (Op::MatMul { .. } | Op::Recurrent(_), Ok(None)) => {
                 "its weights are not one constant matrix of finite floats"
             }
+            (_, Ok(Some(_))) => {
+                graph.float_reasons.remove(&node.name);
+                return quantized;
+            }
             _ => return quantized,
         };
         graph.float_reasons.insert(node.name.clone(), reason.into());

@@ -69,12 +69,18 @@ impl Summary {
     }
 
     /// In a model that is quantized at all, the float layers with weights that do at least a
-    /// hundredth of its work, and whatever stands in float between static quantizers.
-    pub fn left_in_float(&self) -> impl Iterator<Item = &InstructionSummary> {
+    /// hundredth of its work, and whatever stands in float between static quantizers. With
+    /// `reasons`, also the static layers that are requantized in float.
+    pub fn left_in_float(
+        &self,
+        reasons: &FloatReasons,
+    ) -> impl Iterator<Item = &InstructionSummary> {
         let (macs, is_quantized) = (self.macs(), self.float_macs() < self.macs());
         self.instructions.iter().filter(move |instruction| {
             let is_heavy = instruction.float_macs > macs / 100 && instruction.weight_bytes > 0;
-            is_quantized && is_heavy || instruction.is_between_quantizers
+            let falls_back = instruction.macs > instruction.float_macs
+                && reasons.contains_key(instruction.node.as_str());
+            is_quantized && is_heavy || falls_back || instruction.is_between_quantizers
         })
     }
 }

@@ -27,6 +27,9 @@ pub fn is_bias(graph: &Graph, addend: Id, sum: &Node) -> bool {
 
 /// The layer `node` on quantized tensors. Without a search, its result is floats.
 pub fn typed(graph: &mut Graph, node: &Node, form: Form, search: Option<Search>) -> Result<Id> {
+    let has_float_weights =
+        graph[node.inputs[1]].is_constant && source(graph, node.inputs[1]).is_err();
+    decline_unless!(!has_float_weights, "the model gives '{}' float weights", node.name);
     let (x, constant) = (dequantized(graph, node.inputs[0])?, weights(graph, node.inputs[1]));
     if let (Some(Search { goal, bias: None, .. }), Op::MatMul { .. }) = (search, &node.op)
         && unless_declined(constant.clone())?.is_none()

@@ -29,7 +29,9 @@ const DEEPEST: usize = 12;
 
 pub fn run(graph: Graph) -> Result<Graph> {
     let graph = graph.rewrite(|graph, node| match node.op {
-        Op::Quantize { .. } if !graph[node.inputs[0]].is_constant => {
+        Op::Quantize { .. }
+            if !graph[node.inputs[0]].is_constant && graph[node.inputs[1]].is_constant =>
+        {
             let found = quantized(graph, node);
             graph.or_in_float(names_before(graph, node.inputs[0]), found)
         }
@@ -37,6 +39,8 @@ pub fn run(graph: Graph) -> Result<Graph> {
     })?;
     graph.rewrite(|graph, node| match linear::in_float(graph, node) {
         Some(form) if !node.is_constant => {
+            // What it can say of itself is more exact than the reason of a later quantizer.
+            graph.float_reasons.remove(&node.name);
             let found = linear::typed(graph, node, form, None);
             graph.or_in_float([node.name.clone()], found)
         }
@@ -87,7 +91,11 @@ impl Search {
         if node.op == Op::Reshape && (self.bias.is_none() || keeps_columns) {
             return next.reach(graph, first).and_then(|x| laid_out(graph, &node, x));
         }
-        decline_unless!(self.bias.is_none(), "it adds a constant that is not quantized");
+        decline_unless!(
+            self.bias.is_none(),
+            "a constant is added to '{}' before it is quantized",
+            node.name
+        );
         if let Op::Concat { axis, parts } = &node.op {
             return next.concat(graph, &node, *axis, parts);
         } else if let Some(found) = unless_declined(table::look_up(graph, value, goal))? {
@@ -145,7 +153,7 @@ impl Search {
             graph.label = node.name.clone();
             return graph.static_each(kind, inputs, goal);
         }
-        let unquantized = format!("an input of '{}' is not quantized", node.name);
+        let unquantized = format!("'{}' has no integer form for such inputs", node.name);
         match operation {
             Binary::Add => {
                 let (layer, bias) = if graph[a].is_constant { (b, a) } else { (a, b) };

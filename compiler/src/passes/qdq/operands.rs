@@ -39,7 +39,13 @@ pub fn source(graph: &Graph, mut value: Id) -> Result<(Node, Vec<Node>)> {
     }
     layouts.reverse();
     let node = &graph[value];
-    decline_unless!(matches!(node.op, Op::Dequantize { .. }), "'{}' is not quantized", node.name);
+    let is_dequantizer = matches!(node.op, Op::Dequantize { .. });
+    decline_unless!(
+        is_dequantizer || !node.is_constant,
+        "the constant '{}' is not quantized",
+        node.name
+    );
+    decline_unless!(is_dequantizer, "no static quantizer follows '{}'", node.name);
     Ok((node.clone(), layouts))
 }
 

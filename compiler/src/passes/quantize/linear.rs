@@ -5,7 +5,7 @@ use std::ops::Range;
 use qmote_format::DType::{F32, I32};
 use qmote_kernels::Quantization;
 
-use super::{Site, TOLERANCE, floats};
+use super::{Site, TOLERANCE, floats, transposed};
 use crate::error::{Result, decline_unless, error};
 use crate::graph::quantized::{Layer, OutputQuantization, QTensor, factor};
 use crate::graph::{
@@ -19,6 +19,9 @@ const EXACT_TAPS: usize = (1 << 24) / (255 * 255);
 pub const DEPTHWISE: &str = "a depthwise convolution has few weights, and gains no speed from int8";
 
 pub fn build(graph: &mut Graph, site: &Site, linear: &Linear) -> Result<Id> {
+    if let Form::Transposed(axes) = &linear.form {
+        return transposed::build(graph, site, axes, linear.bounds);
+    }
     let (node, channels) = (site.node, site.types[1].unwrap_or_default());
     let layer = Stated { site, form: &linear.form, channels };
     if node.element == I32 {
@@ -72,6 +75,7 @@ impl Stated<'_> {
 
     /// Joins what `build` makes of each group.
     fn by_groups(
+        &self,
         graph: &mut Graph,
         [x, matrix]: [Id; 2],
         groups: usize,
@@ -82,11 +86,16 @@ impl Stated<'_> {
             return build(graph, Group { x, matrix, columns: 0..width });
         }
         limits::check_nodes(groups)?;
-        let mut split = |x: Id, axis: usize| {
-            graph.split(x, axis, &vec![graph[x].shape[axis].quotient(&groups.into()); groups])
-        };
-        let pairs = split(x, 3)?.into_iter().zip(split(matrix, 1)?).enumerate();
-        let parts = pairs.map(|(at, (x, matrix))| {
+        let reads = graph[x].shape[3].quotient(&groups.into());
+        let slice = |graph: &mut Graph, at: usize| graph.slice(x, 3, &reads * at, &reads);
+        // Slices that are made just before they are read share their place, but keep the input alive
+        // beside the results. That takes more memory unless the results are the smaller.
+        if self.site.node.bytes() >= graph[x].bytes() {
+            (0..groups).try_for_each(|at| slice(graph, at).map(drop))?;
+        }
+        let parts = (0..groups).map(|at| {
+            let x = slice(graph, at)?;
+            let matrix = graph.slice(matrix, 1, at * width, width)?;
             build(graph, Group { x, matrix, columns: at * width..(at + 1) * width })
         });
         let parts = parts.collect::<Result<Vec<_>>>()?;
@@ -104,7 +113,7 @@ impl Stated<'_> {
     fn in_floats(&self, graph: &mut Graph, [x, matrix]: [Id; 2]) -> Result<Id> {
         graph.expect(x, &[F32])?;
         match self.form {
-            Form::Rows => graph.matmul(x, matrix),
+            Form::Rows | Form::Transposed(_) => graph.matmul(x, matrix),
             Form::Depthwise(window) if !graph[x].shape[3].is(1) => {
                 let columns = graph[matrix].shape[1].clone();
                 let times = columns.largest() / graph[x].shape[3].largest().max(1);
@@ -113,7 +122,7 @@ impl Stated<'_> {
                 graph.depthwise(copies, matrix, window.clone())
             }
             Form::Windows(window, _) | Form::Depthwise(window) => {
-                Self::by_groups(graph, [x, matrix], self.groups(), |graph, group| {
+                self.by_groups(graph, [x, matrix], self.groups(), |graph, group| {
                     graph.convolve(group.x, group.matrix, window.clone())
                 })
             }
@@ -123,7 +132,7 @@ impl Stated<'_> {
     /// Of int8 weights, to floats without the bias. An input of floats is quantized in each run.
     fn scaled(&self, graph: &mut Graph) -> Result<Id> {
         decline_unless!(!matches!(self.form, Form::Depthwise(_)), "{DEPTHWISE}");
-        Self::by_groups(graph, self.inputs(), self.groups(), |graph, group| {
+        self.by_groups(graph, self.inputs(), self.groups(), |graph, group| {
             let weights = self.weights(graph, &group)?;
             let scales = self.channels[group.columns].iter().map(|it| it.scale).collect();
             let Some(x) = self.site.quantized(0) else {
@@ -171,7 +180,7 @@ impl Stated<'_> {
             Some(bias) => (bias.values::<i32>(), bias.values::<f32>()),
             None => (None, None),
         };
-        Self::by_groups(graph, self.inputs(), self.groups(), |graph, group| {
+        self.by_groups(graph, self.inputs(), self.groups(), |graph, group| {
             let weights = self.weights(graph, &group)?;
             let columns = group.columns.clone().enumerate().map(|(index, at)| {
                 let factor = factor([x.scale, self.channels[at].scale, output.scale]);
@@ -189,7 +198,7 @@ impl Stated<'_> {
             let (x, layer) = (QTensor { id: group.x, ..x }, Layer { weights, bias, factors });
             match self.form {
                 Form::Depthwise(window) => graph.qdepthwise(x, layer, window.clone(), output),
-                Form::Rows | Form::Windows(..) => graph.qgemm(x, layer, self.window(), output),
+                _ => graph.qgemm(x, layer, self.window(), output),
             }
         })
     }
@@ -199,6 +208,8 @@ impl Stated<'_> {
         let ([x, matrix], zero) = (self.inputs(), self.site.node.inputs[2]);
         let groups = match self.form {
             Form::Depthwise(window) if window.taps() <= EXACT_TAPS => {
+                let reason = "a depthwise ConvInteger adds its 8-bit values as floats, exactly";
+                graph.float_reasons.insert(self.site.node.name.clone(), reason.into());
                 let zeros = Vec::from_iter(self.channels.iter().map(|it| it.zero));
                 let zeros = graph.constant(Tensor::vector(&zeros))?;
                 let inputs = [graph.centred(x, zero, F32)?, graph.centred(matrix, zeros, F32)?];
@@ -207,9 +218,9 @@ impl Stated<'_> {
                     .and_then(|accumulators| graph.cast(accumulators, I32));
             }
             Form::Depthwise(_) => graph[x].shape[3].largest().max(1),
-            Form::Rows | Form::Windows(..) => self.groups(),
+            _ => self.groups(),
         };
-        Self::by_groups(graph, [x, matrix], groups, |graph, group| {
+        self.by_groups(graph, [x, matrix], groups, |graph, group| {
             let weights = self.weights(graph, &group)?;
             graph.integer_gemm([group.x, zero], weights.into(), self.window())
         })

@@ -12,6 +12,7 @@
 mod floats;
 mod integers;
 mod linear;
+mod transposed;
 
 use qmote_kernels::Quantization;
 

@@ -122,13 +122,13 @@ fn what_cannot_be_followed_stays_in_float_with_its_reason() {
     };
     assert_eq!(
         reason(between_quantizers(|graph, x| graph.layer(x, 2))),
-        "'layer' is not quantized"
+        "the model gives 'layer' float weights"
     );
     let with_floats = between_quantizers(|graph, x| {
         let other = graph.floats(&[1, 4])?;
         graph.binary(Binary::Sub, x, other)
     });
-    assert_eq!(reason(with_floats), "an input of 'layer' is not quantized");
+    assert_eq!(reason(with_floats), "'layer' has no integer form for such inputs");
     let product = between_quantizers(|graph, x| graph.reduce(Binary::Mul, x, &[1]));
     assert_eq!(reason(product), "'layer' has no integer form");
 }

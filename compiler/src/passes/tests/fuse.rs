@@ -213,3 +213,19 @@ fn a_very_deep_gemm_adds_up_blocks() {
     assert_eq!([" = MatMul(", " residual"].map(|it| text.matches(it).count()), [10, 9]);
     misses(deep(32_768), deep_gemm::split);
 }
+
+#[test]
+fn what_serves_channels_moves_before_the_copies_of_a_convolution() {
+    let spread = |shape: &[usize], first_channel: usize| {
+        folded(|graph| {
+            let (x, weights) = (graph.floats(&[1, 4, 4, 1])?, graph.filled(&[9, 12], 1_f32)?);
+            let y = graph.windows(x, 1).and_then(|window| graph.convolve(x, weights, window))?;
+            let y = graph.depth_to_space(y, [2, 2])?;
+            let y = graph.slice(y, 3, first_channel, 3 - first_channel)?;
+            graph.filled(shape, 2_f32).and_then(|factors| graph.binary(Mul, y, factors))
+        })
+    };
+    assert_snapshot!(fits(spread(&[3], 0), hoist::before_copies));
+    misses(spread(&[4, 1], 0), hoist::before_copies);
+    misses(spread(&[2], 1), hoist::before_copies);
+}

@@ -146,7 +146,7 @@ fn the_cost_of_a_chain_between_quantizers_follows_its_length() {
         let mut in_float = 0;
         let cost = allocation_counter::measure(|| {
             let packed = pack(&model, &Options::default());
-            in_float = Summary::new(&packed.model()).left_in_float().count();
+            in_float = Summary::new(&packed.model()).left_in_float(&Default::default()).count();
         });
         assert_eq!(in_float, length);
         cost.count_total

@@ -1,11 +1,10 @@
 //! Operators on several tensors that broadcast.
 
 use qmote_format::DType::{self, F16, F32};
-use qmote_kernels::functions::FunctionId;
 
 use super::{Node, Operator, Outputs, one, operator, required};
 use crate::error::Result;
-use crate::graph::{Binary, Function, Graph, Id};
+use crate::graph::{Binary, Graph, Id};
 
 pub const OPERATORS: &[Operator] = &[
     operator("Add", |graph, node| binary(graph, node, Binary::Add)),
@@ -88,11 +87,5 @@ fn cast(graph: &mut Graph, node: &Node, to: DType) -> Outputs {
 }
 
 fn prelu(graph: &mut Graph, node: &Node) -> Outputs {
-    one(graph.in_f32([node.input(0)?, node.input(1)?], |graph, [x, slope]| {
-        if let Some(alpha) = graph.as_number(slope, x)? {
-            return graph
-                .unary(Function { id: FunctionId::LeakyRelu, parameters: [alpha, 0.0] }, x);
-        }
-        graph.prelu(x, slope)
-    }))
+    one(graph.in_f32([node.input(0)?, node.input(1)?], |graph, [x, slope]| graph.prelu(x, slope)))
 }

@@ -18,7 +18,7 @@ const DIMENSIONS: &str = "One or two spatial dimensions";
 pub const OPERATORS: &[Operator] = &[
     operator("Conv", conv).limits(DIMENSIONS),
     operator("ConvInteger", conv_integer).limits(
-        "One or two spatial dimensions; constant weights. A depthwise one adds in `f32`, exactly",
+        "One or two spatial dimensions; constant weights and zero points for them. A depthwise one adds in `f32`, exactly",
     ),
     operator("ConvTranspose", conv_transpose)
         .limits("One or two spatial dimensions and one group; no `auto_pad` or `output_shape`"),
@@ -199,8 +199,8 @@ fn conv_transpose(graph: &mut Graph, node: &Node) -> Outputs {
         *axis = TransposedAxis { kernel, start: pads[at].into(), length };
     }
     let filters = graph.swap_axes(node.input(1)?, 0, 1)?;
-    let weights = channels_last(graph, filters)?;
-    in_floats(graph, node, [x, weights], |graph, operands| graph.conv_transpose(axes, operands))
+    let (weights, form) = (matrix(graph, filters)?, Form::Transposed(axes));
+    in_floats(graph, node, [x, weights], |graph, operands| graph.linear(form, operands))
 }
 
 fn conv_integer(graph: &mut Graph, node: &Node) -> Outputs {
@@ -213,7 +213,9 @@ fn conv_integer(graph: &mut Graph, node: &Node) -> Outputs {
     let zeros = graph.reshape(zeros, vec![volume(&graph[zeros].shape)])?;
     let zeros = graph.expand(zeros, &[graph[weights].shape[1].clone()])?;
     let zeros = fold::values::<i8>(graph, zeros)?.filter(|_| graph[weights].is_constant);
-    let zeros = zeros.ok_or_else(|| node.depends_on_data(1))?.into_iter();
+    let zeros = zeros
+        .ok_or_else(|| node.depends_on_data(if graph[weights].is_constant { 3 } else { 1 }))?
+        .into_iter();
     let channels = Some(zeros.map(|zero| Quantization { scale: 1.0, zero }).collect());
     let (bias, gives) = (Some(zero), Gives::Accumulators);
     let y =

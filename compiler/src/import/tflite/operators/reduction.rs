@@ -1,6 +1,6 @@
 //! Operators that work along whole axes.
 
-use qmote_format::DType::{F32, I64};
+use qmote_format::DType::I64;
 use qmote_kernels::functions::FunctionId;
 
 use super::{NOT_IN_INT8, Node, Operator, OptionsOf, Outputs, one, operator};
@@ -67,12 +67,8 @@ fn reduce(graph: &mut Graph, node: &Node, operation: Option<Binary>) -> Outputs 
 }
 
 fn arg_max(graph: &mut Graph, node: &Node, largest: bool) -> Outputs {
-    let mut x = node.input(0)?;
+    let x = node.input(0)?;
     let axis = node.axis(graph, 1, graph.rank(x))?;
-    if graph[x].element.bytes() == 1 {
-        // Half the size of the `i64` that integers are otherwise compared in.
-        x = graph.cast(x, F32)?;
-    }
     let index = graph.arg_max(x, axis, [largest, false])?;
     let index = graph.squeeze(index, &[axis])?;
     one(graph.cast(index, node.result()?.element().unwrap_or(I64)))

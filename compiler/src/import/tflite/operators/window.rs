@@ -116,8 +116,9 @@ fn transposed(graph: &mut Graph, node: &Node) -> Outputs {
         TransposedAxis { kernel, start, length }
     });
     let positions = Positions { input: 2, bias: 3, channel_axis: 0 };
-    let operands = positions.operands(graph, node, [x, weights], options.activation(3)?)?;
-    graph.conv_transpose(axes, operands).and_then(|y| node.give(graph, y))
+    let matrix = graph.flatten(weights, 1).and_then(|filters| graph.swap_axes(filters, 0, 1))?;
+    let operands = positions.operands(graph, node, [x, matrix], options.activation(3)?)?;
+    graph.linear(Form::Transposed(axes), operands).and_then(|y| node.give(graph, y))
 }
 
 fn pool(graph: &mut Graph, node: &Node, pooling: Pooling) -> Outputs {

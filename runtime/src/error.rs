@@ -135,6 +135,7 @@ impl fmt::Display for Available {
     }
 }
 
+#[doc(hidden)]
 impl From<Damaged> for Error {
     fn from(_: Damaged) -> Self {
         Self::Damaged

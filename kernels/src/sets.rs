@@ -15,6 +15,56 @@ impl Detect for Portable {
     }
 }
 
+/// Declares the trait [`Kernels`], and from the same text the macro with which
+/// [`kernel_sets!`](crate::kernel_sets) forwards its methods. Most have a default, so a second
+/// list could miss one and still compile.
+macro_rules! contract {
+    (
+        $(#[$attribute:meta])*
+        pub trait Kernels: Copy {
+            $(#[$name_attribute:meta])*
+            fn name(self) -> &'static str;
+            $(
+                $(#[$method_attribute:meta])*
+                fn $method:ident $(<$generic:ident: $bound:ident>)?
+                    ($self:ident $(, $argument:ident: $type:ty)* $(,)?) $(-> $result:ty)?
+                    $default:block
+            )*
+        }
+    ) => {
+        $(#[$attribute])*
+        pub trait Kernels: Copy {
+            $(#[$name_attribute])*
+            fn name(self) -> &'static str;
+            $(
+                $(#[$method_attribute])*
+                fn $method $(<$generic: $bound>)? ($self $(, $argument: $type)*) $(-> $result)?
+                    $default
+            )*
+        }
+
+        #[doc(hidden)]
+        #[macro_export]
+        macro_rules! forward_kernels {
+            ($variants:tt) => {
+                #[inline]
+                fn name(self) -> &'static str {
+                    $crate::kernel_sets!(@match self $variants set (set.name()))
+                }
+                $(
+                    #[inline]
+                    fn $method $(<$generic: $bound>)? (self $(, $argument: $type)*) $(-> $result)? {
+                        $crate::kernel_sets!(
+                            @match self $variants set (set.$method $(::<$generic>)? ($($argument),*))
+                        )
+                    }
+                )*
+            };
+        }
+    };
+}
+pub(crate) use contract;
+
 /// Declares an enum of kernel sets, best first, that is itself [`Kernels`] and [`Detect`].
 ///
 /// A variant may have a `#[cfg]`. With no variant left, the enum compiles to nothing. After
@@ -61,38 +111,10 @@ macro_rules! kernel_sets {
             use $crate::*;
 
             impl Kernels for $name {
-                $crate::kernel_sets!(@forward [$($(#[cfg($cfg)])? $variant)*]
-                    name() -> &'static str;
-                    range(values: &[f32]) -> Range;
-                    quantize(values: &[f32], quantization: Quantization, codes: &mut [i8]) -> ();
-                    gemm(product: &Int8Gemm, output: MatrixMut<u32>) -> ();
-                    float_gemm(product: &FloatGemm, output: MatrixMut<f32>) -> ();
-                    depthwise(convolution: &Depthwise, output: MatrixMut<f32>) -> ();
-                    requantize(sums: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) -> ();
-                    qgemm(product: &QGemm, workspace: &mut [u32], output: MatrixMut<i8>) -> ();
-                    qconv(convolution: &QConv, workspace: &mut [u32], output: &mut [i8]) -> bool;
-                    qdepthwise(convolution: &QDepthwise, output: &mut [i8]) -> ();
-                    qadd(pair: &QPair, left: &mut [i8], right: &[i8]) -> ();
-                    accumulate_i8(sums: &mut [i32], codes: &[i8]) -> ();
-                    max_i8(largest: &mut [i8], codes: &[i8]) -> ();
-                    map<F: Function>(parameters: Parameters, values: &mut [f32]) -> ();
-                    combine<P: Pairwise>(left: &mut [f32], right: Operand) -> ();
-                    sum(values: &[f32]) -> f32;
-                    sum_of_squares(values: &[f32]) -> f32;
-                    widen(halves: &[f16], floats: &mut [f32]) -> ();
-                    narrow(floats: &[f32], halves: &mut [f16]) -> ();
-                );
+                $crate::forward_kernels!([$($(#[cfg($cfg)])? $variant)*]);
             }
         };
     };
-    (@forward $variants:tt $(
-        $method:ident $(<$generic:ident: $bound:ident>)? ($($argument:ident: $type:ty),*) -> $result:ty;
-    )*) => {$(
-        #[inline]
-        fn $method $(<$generic: $bound>)? (self, $($argument: $type),*) -> $result {
-            $crate::kernel_sets!(@match self $variants set (set.$method $(::<$generic>)? ($($argument),*)))
-        }
-    )*};
     (@match $self:ident [$($(#[cfg($cfg:meta)])? $variant:ident)*] $set:ident $call:tt) => {
         match $self {
             $($(#[cfg($cfg)])? Self::$variant($set) => $call,)*

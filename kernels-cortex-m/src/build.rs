@@ -1,6 +1,5 @@
 //! Tells the crate which instructions it may use, which stable Rust's `cfg` does not on 32-bit Arm.
 
-#[path = "src/profile.rs"]
 mod profile;
 
 use std::env;

@@ -1,6 +1,6 @@
 //! armv7 and aarch64 NEON kernels for qmote. On any other architecture this crate is empty.
 //!
-//! Both architectures share the blocking of the int8 product and the padding of short slices.
+//! Both architectures share the packing and the epilogues of the int8 GEMM, and the padding of short slices.
 //! Their inner loops and their detection are in a folder each.
 //!
 //! Stable Rust does not say whether a 32-bit Arm build may use NEON. Where there is no Linux to

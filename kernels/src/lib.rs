@@ -14,6 +14,8 @@ compile_error!("qmote uses little-endian model files in place, so it needs a lit
 mod contract;
 mod crc32;
 mod depthwise;
+#[expect(unsafe_code, reason = "microkernels index operands that were checked once")]
+pub mod driver;
 pub mod functions;
 mod gemm;
 pub mod lanes;

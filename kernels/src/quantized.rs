@@ -187,26 +187,26 @@ impl<'a> Requantization<'a> {
 /// An integer [`Int8Gemm`] whose sums become codes.
 #[derive(Clone, Copy, Debug)]
 pub struct QGemm<'a> {
-    sums: Int8Gemm<'a>,
+    gemm: Int8Gemm<'a>,
     requantization: Requantization<'a>,
 }
 
 impl<'a> QGemm<'a> {
-    /// `None` unless `sums` has no scaling, symmetric weights and one zero point for all rows, and
+    /// `None` unless `gemm` has no scaling, symmetric weights and one zero point for all rows, and
     /// `requantization` covers its columns.
     #[inline]
-    pub fn new(sums: Int8Gemm<'a>, requantization: Requantization<'a>) -> Option<Self> {
-        let fits = sums.scaling().is_none()
-            && sums.weights().zeros.is_none()
-            && sums.zeros().0.len() == 1
-            && sums.weights().columns <= requantization.bias.len();
-        fits.then_some(Self { sums, requantization })
+    pub fn new(gemm: Int8Gemm<'a>, requantization: Requantization<'a>) -> Option<Self> {
+        let fits = gemm.scaling().is_none()
+            && gemm.weights().zeros.is_none()
+            && gemm.zeros().0.len() == 1
+            && gemm.weights().columns <= requantization.bias.len();
+        fits.then_some(Self { gemm, requantization })
     }
 
     /// The product.
     #[inline(always)]
-    pub fn sums(&self) -> &Int8Gemm<'a> {
-        &self.sums
+    pub fn gemm(&self) -> &Int8Gemm<'a> {
+        &self.gemm
     }
 
     /// What follows it.
@@ -240,7 +240,7 @@ impl<'a> QConv<'a> {
             && window.across.is_sound()
             && window.channels > 0
             && input.len() >= window.input_shape().into_iter().try_fold(1, usize::checked_mul)?
-            && layer.sums.codes().columns() == window.depth()?;
+            && layer.gemm.codes().columns() == window.depth()?;
         fits.then_some(Self { window, input, padding, layer })
     }
 

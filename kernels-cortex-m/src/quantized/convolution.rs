@@ -25,11 +25,11 @@ pub fn convolution<P: QPieces>(
 ) -> Option<()> {
     let (window, layer) = (convolution.window(), convolution.layer());
     let &Window { batch, down, across, channels } = window;
-    let columns = layer.sums().weights().columns;
+    let columns = layer.gemm().weights().columns;
     let length = window.output_shape(columns).into_iter().try_fold(1, usize::checked_mul)?;
     let output = output.get_mut(..length).filter(|output| !output.is_empty())?.as_mut_ptr_range();
     // Rows are whole words. The weights of the bytes that fill them up are 0.
-    let words = layer.sums().codes().columns().div_ceil(4);
+    let words = layer.gemm().codes().columns().div_ceil(4);
     let (windows, workspace) = workspace.split_at_mut_checked(ROWS * words)?;
     let (windows, depth) = (windows.as_mut_ptr().cast::<i8>(), 4 * words);
 

@@ -38,9 +38,9 @@ impl Rows {
 
 /// See [`Kernels::qgemm`](qmote_kernels::Kernels::qgemm).
 pub fn gemm<P: QPieces>(layer: &QGemm, workspace: &mut [u32], mut to: MatrixMut<i8>) {
-    let codes = layer.sums().codes();
+    let codes = layer.gemm().codes();
     let (height, columns) =
-        (codes.rows().min(to.rows()), layer.sums().weights().columns.min(to.columns()));
+        (codes.rows().min(to.rows()), layer.gemm().weights().columns.min(to.columns()));
     let mut first = 0;
     while first < height {
         let rows = Rows {
@@ -70,7 +70,7 @@ pub unsafe fn multiply<P: QPieces>(
     output: *mut i8,
     [columns, stride]: [usize; 2],
 ) {
-    let (weights, zero) = (layer.sums().weights(), layer.sums().zeros().get(0));
+    let (weights, zero) = (layer.gemm().weights(), layer.gemm().zeros().get(0));
     let mut tile = Tile::EMPTY;
     let (sums, width) = (tile.sums(), if rows.count == 1 { ROWS * PITCH } else { PITCH });
     // SAFETY: the caller vouches for the rows and the output. Every layout pads its columns to

@@ -13,7 +13,7 @@ use super::registers::{clear, clear_tile, each_step, inner_loop, load_weights};
 use crate::assembly::{lines, op};
 use crate::gemm::{Loops, PanelStep, RowStep, Sums, TileStep, TileSums};
 
-pub static LOOPS: Loops = Loops { tiles, row };
+pub static LOOPS: Loops = Loops { suits: |cpu, _| cpu.has_dotprod(), tile, row, repack: None };
 
 /// One group of one row: all 16 columns by the four codes in one lane.
 macro_rules! dot {
@@ -56,27 +56,24 @@ macro_rules! tile_step {
 
 /// # Safety
 ///
-/// As [`Loops::tiles`] says.
+/// The arguments are as [`Loops::tile`] describes, and the CPU has `sdot`.
 #[target_feature(enable = "dotprod")]
-unsafe fn tiles(codes: &[TileStep], panel: &[PanelStep], sums: &mut [TileSums]) {
-    for (tile, sums) in sums.iter_mut().enumerate() {
-        let codes = codes.as_ptr().wrapping_add(tile * panel.len());
-        // SAFETY: it reads the panel and one tile's steps, which the caller promised, and writes
-        // the tile's sums. There is at least one step, and the last loads nothing ahead.
-        unsafe {
-            inner_loop!(
-                (codes, panel.as_ptr(), panel.len() - 1, sums.as_mut_ptr()),
-                "ldr q8, [x0]",
-                load_weights!(0; (0 1) (2 3)),
-                clear_tile!(),
-                each_step!(tile_step, codes 32, unroll 4 = [0 1 2 3]),
-                tile_step!(last),
-                "st1 {{v16.4s-v19.4s}}, [x3], #64",
-                "st1 {{v20.4s-v23.4s}}, [x3], #64",
-                "st1 {{v24.4s-v27.4s}}, [x3], #64",
-                "st1 {{v28.4s-v31.4s}}, [x3]",
-            );
-        }
+unsafe fn tile(codes: *const TileStep, panel: *const PanelStep, steps: usize, sums: &mut TileSums) {
+    // SAFETY: it reads that many steps of each side, and writes the tile's sums. There is at least
+    // one step, and the last loads nothing ahead.
+    unsafe {
+        inner_loop!(
+            (codes, panel, steps - 1, sums.as_mut_ptr()),
+            "ldr q8, [x0]",
+            load_weights!(0; (0 1) (2 3)),
+            clear_tile!(),
+            each_step!(tile_step, codes 32, unroll 4 = [0 1 2 3]),
+            tile_step!(last),
+            "st1 {{v16.4s-v19.4s}}, [x3], #64",
+            "st1 {{v20.4s-v23.4s}}, [x3], #64",
+            "st1 {{v24.4s-v27.4s}}, [x3], #64",
+            "st1 {{v28.4s-v31.4s}}, [x3]",
+        );
     }
 }
 
@@ -96,10 +93,10 @@ macro_rules! row_step {
 
 /// # Safety
 ///
-/// As [`Loops::row`] says.
+/// The arguments are as [`Loops::row`] describes, and the CPU has `sdot`.
 #[target_feature(enable = "dotprod")]
 pub unsafe fn row(codes: &[RowStep], panel: &[PanelStep], sums: &mut MaybeUninit<Sums>) {
-    // SAFETY: it reads the steps of `codes`, and as many of the panel, which the caller promised.
+    // SAFETY: it reads the steps of `codes`, and as many of the panel, which is no shorter.
     unsafe {
         inner_loop!(
             (codes.as_ptr(), panel.as_ptr(), codes.len(), sums.as_mut_ptr()),

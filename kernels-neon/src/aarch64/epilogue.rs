@@ -1,9 +1,11 @@
-//! Turns a strip of sums into results. The terms of its 16 columns stay in registers.
+//! Turns a tile of sums into results. The terms of its 16 columns stay in registers.
 
 use core::arch::aarch64::*;
 
 use bytemuck::cast;
+use qmote_kernels::{strips, vector};
 
+use super::quantized::Pairs;
 use crate::gemm::{ColumnTerms, RowTerms, Sums};
 
 /// The sum of a row's codes, modulo 2^32.
@@ -13,6 +15,14 @@ pub fn sum(codes: &[i8]) -> i32 {
     let add = |sums, &block| vpadalq_s16(sums, vpaddlq_s8(cast(block)));
     let sum = vaddvq_s32(blocks.iter().fold(vdupq_n_s32(0), add));
     rest.iter().fold(sum, |sum, &code| sum.wrapping_add(code.into()))
+}
+
+/// Takes `factor` times each term off its value, modulo 2^32.
+#[inline]
+#[target_feature(enable = "neon")]
+pub fn subtract(values: &mut Sums, terms: &Sums, factor: i32) {
+    *values =
+        cast(pairs(cast(*values), cast(*terms), |value, term| vmlsq_n_s32(value, term, factor)));
 }
 
 /// Writes a row of results, `stride` values after the last, for each of `rows`.
@@ -35,7 +45,7 @@ pub unsafe fn finish(
     let (clamped, low, high) =
         (columns.clamped, vdupq_n_f32(columns.low), vdupq_n_f32(columns.high));
     for (index, row) in rows.iter().enumerate() {
-        // SAFETY: the caller promised this row of sums.
+        // SAFETY: `sums` has a row for each of `rows`.
         let mut exact = cast(unsafe { sums.add(index).read() });
         exact = pairs(exact, column_sums, |sum, term| vmlsq_n_s32(sum, term, row.zero));
         if let Some(&zeros) = columns.zeros {
@@ -49,9 +59,18 @@ pub unsafe fn finish(
                 results = pairs(results, [low; 4], |a, low| vminq_f32(vmaxq_f32(a, low), high));
             }
         }
-        // SAFETY: the caller promised this row of the output.
+        // SAFETY: `output` has 16 values at each stride, for each of `rows`.
         unsafe { output.add(index * stride).cast::<Sums>().write(cast(results)) };
     }
+}
+
+/// # Safety
+///
+/// The rows of the strip are readable, and its outputs writable.
+#[inline(always)]
+pub unsafe fn requantize_strip(strip: &strips::Sums) {
+    // SAFETY: it touches only those rows and outputs.
+    unsafe { vector::requantize_strip(Pairs, strip) }
 }
 
 /// Combines two rows, a vector at a time.

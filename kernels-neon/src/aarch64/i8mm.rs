@@ -1,7 +1,7 @@
 //! The inner loop of `neon-i8mm`: one `smmla` takes two columns by two rows, eight deep.
 //!
 //! It wants eight consecutive weights of a column, and a panel has them in two groups of four.
-//! Zipping them in the loop would take vector slots from `smmla`, so a stretch of the panel is
+//! Zipping them in the loop would take vector slots from `smmla`, so a slab of the panel is
 //! zipped once, on the stack, for all tiles of a block. Single rows go to `sdot`.
 //!
 //! ```text
@@ -18,13 +18,8 @@ use super::registers::{clear_tile, each_step, inner_loop, load_weights};
 use crate::assembly::{lines, op};
 use crate::gemm::{Loops, PanelStep, TileStep, TileSums};
 
-pub static LOOPS: Loops = Loops { tiles, row: dotprod::row };
-
-/// The steps in a stretch: 12 KB of weights.
-const STRETCH: usize = 96;
-
-/// A step of a panel with the eight weights of each column together.
-type ZippedStep = [[int32x4_t; 2]; 4];
+pub static LOOPS: Loops =
+    Loops { suits: |cpu, _| cpu.has_i8mm(), tile, row: dotprod::row, repack: Some(zip) };
 
 /// Eight columns by two rows.
 macro_rules! multiply {
@@ -52,13 +47,6 @@ macro_rules! store_row {
     ($half:literal, [$($left:literal $right:literal)*]) => {
         lines!(
             store_row!($half, [0 1 2 3], [$($left)*], [$($right)*]),
-            ".if {add}",
-            "ld1 {{v4.4s-v7.4s}}, [x3]",
-            "add v0.4s, v0.4s, v4.4s",
-            "add v1.4s, v1.4s, v5.4s",
-            "add v2.4s, v2.4s, v6.4s",
-            "add v3.4s, v3.4s, v7.4s",
-            ".endif",
             "st1 {{v0.4s-v3.4s}}, [x3], #64",
         )
     };
@@ -67,56 +55,27 @@ macro_rules! store_row {
     };
 }
 
-/// # Safety
-///
-/// As [`Loops::tiles`] says.
-#[target_feature(enable = "neon,i8mm")]
-unsafe fn tiles(codes: &[TileStep], panel: &[PanelStep], sums: &mut [TileSums]) {
-    let mut room = [const { MaybeUninit::uninit() }; STRETCH];
-    for (index, stretch) in panel.chunks(STRETCH).enumerate() {
-        let zipped = zip(stretch, &mut room);
-        for (number, sums) in sums.iter_mut().enumerate() {
-            let codes = codes.as_ptr().wrapping_add(number * panel.len() + index * STRETCH);
-            // SAFETY: the caller promised each tile a step for each of the panel's, and the first
-            // stretch writes the sums that the others add to.
-            unsafe {
-                match index {
-                    0 => tile::<false>(codes, zipped, sums),
-                    _ => tile::<true>(codes, zipped, sums),
-                }
-            }
-        }
-    }
-}
-
-#[inline]
+/// Puts the eight weights of each column of a step together.
 #[target_feature(enable = "neon")]
-fn zip<'a>(steps: &[PanelStep], room: &'a mut [MaybeUninit<ZippedStep>]) -> &'a [ZippedStep] {
-    let room = &mut room[..steps.len()];
-    for (zipped, &step) in room.iter_mut().zip(steps) {
+fn zip(steps: &[PanelStep], zipped: &mut [MaybeUninit<PanelStep>]) {
+    for (zipped, &step) in zipped.iter_mut().zip(steps) {
         let [first, second]: [[int32x4_t; 4]; 2] = bytemuck::cast(step);
         let four_columns =
             |at: usize| [vzip1q_s32(first[at], second[at]), vzip2q_s32(first[at], second[at])];
-        zipped.write([four_columns(0), four_columns(1), four_columns(2), four_columns(3)]);
+        let step = [four_columns(0), four_columns(1), four_columns(2), four_columns(3)];
+        zipped.write(bytemuck::cast(step));
     }
-    // SAFETY: `room` was cut to the steps, so the loop wrote all of it.
-    unsafe { room.assume_init_ref() }
 }
 
 /// # Safety
 ///
-/// `codes` must have as many steps as `weights`. With `ADD`, `sums` must have been written.
-#[inline]
+/// The arguments are as [`Loops::tile`] describes, and the CPU has `smmla`.
 #[target_feature(enable = "neon,i8mm")]
-unsafe fn tile<const ADD: bool>(
-    codes: *const TileStep,
-    weights: &[ZippedStep],
-    sums: &mut TileSums,
-) {
-    // SAFETY: it reads those steps and touches only the tile's sums.
+unsafe fn tile(codes: *const TileStep, panel: *const PanelStep, steps: usize, sums: &mut TileSums) {
+    // SAFETY: it reads that many steps of each side, and writes the tile's sums.
     unsafe {
         inner_loop!(
-            (codes, weights.as_ptr(), weights.len(), sums.as_mut_ptr(), add = ADD as u8),
+            (codes, panel, steps, sums.as_mut_ptr()),
             clear_tile!(),
             each_step!(step, codes 32, unroll 8 = [0 1 2 3 4 5 6 7]),
             store_row!("zip1", [16 17 18 19 20 21 22 23]),

@@ -14,15 +14,19 @@ mod widening;
 
 use qmote_kernels::functions::{Function, Parameters};
 use qmote_kernels::pairwise::Pairwise;
-use qmote_kernels::quantized::{QDepthwise, QPair, Requantization};
+use qmote_kernels::quantized::{QDepthwise, QGemm, QPair, Requantization};
 use qmote_kernels::{
     Depthwise, Detect, FloatGemm, Int8Gemm, Kernels, Matrix, MatrixMut, Operand, Quantization,
     Range, f16, vector,
 };
 
-use crate::gemm;
+use crate::gemm::{self, Loops};
 use isa::Quad;
 use quantized::Pairs;
+
+/// The int8 microkernels, best first.
+pub static MICROKERNELS: &[&Loops] =
+    &[&i8mm::LOOPS, &dotprod::LOOPS, &widening::PAIRED, &widening::EXACT];
 
 /// The proof that this CPU can run `neon`, `neon-dotprod` or `neon-i8mm`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +37,16 @@ enum Level {
     Baseline,
     Dotprod,
     I8mm,
+}
+
+impl Neon {
+    fn has_dotprod(self) -> bool {
+        self.0 != Level::Baseline
+    }
+
+    fn has_i8mm(self) -> bool {
+        self.0 == Level::I8mm
+    }
 }
 
 impl Detect for Neon {
@@ -65,14 +79,11 @@ impl Kernels for Neon {
     }
 
     fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
-        let loops = match self.0 {
-            Level::Baseline if gemm::pairs_fit(product) => &widening::PAIRED,
-            Level::Baseline => &widening::EXACT,
-            Level::Dotprod => &dotprod::LOOPS,
-            Level::I8mm => &i8mm::LOOPS,
-        };
-        // SAFETY: `detect` makes a token only for a level that the CPU has.
-        unsafe { gemm::gemm(loops, product, output) }
+        gemm::gemm(self, product, output)
+    }
+
+    fn qgemm(self, layer: &QGemm, workspace: &mut [u32], output: MatrixMut<i8>) {
+        gemm::qgemm(self, layer, workspace, output)
     }
 
     fn float_gemm(self, product: &FloatGemm, output: MatrixMut<f32>) {

@@ -17,10 +17,16 @@ use super::registers::{clear, clear_tile, inner_loop};
 use crate::assembly::{lines, op, repeat};
 use crate::gemm::{Loops, PanelStep, RowStep, Sums, TileStep, TileSums};
 
-/// Adds two products in each 16-bit lane. Wrong if a weight is -128.
-pub static PAIRED: Loops = Loops { tiles: tiles::<true>, row: row::<true> };
+/// Adds two products in each 16-bit lane, where only `2 * -128 * -128` does not fit.
+pub static PAIRED: Loops = Loops {
+    suits: |_, weights| weights.lowest > i8::MIN,
+    tile: tile::<true>,
+    row: row::<true>,
+    repack: None,
+};
 /// Right for all weights, at four instructions in place of three.
-pub static EXACT: Loops = Loops { tiles: tiles::<false>, row: row::<false> };
+pub static EXACT: Loops =
+    Loops { suits: |_, _| true, tile: tile::<false>, row: row::<false>, repack: None };
 
 /// Eight registers of products, from four pairs of a register of weights and one of codes.
 macro_rules! multiply {
@@ -87,49 +93,47 @@ macro_rules! store_eight {
 
 /// # Safety
 ///
-/// As [`Loops::tiles`] says.
-unsafe fn tiles<const PAIRED: bool>(
-    codes: &[TileStep],
-    panel: &[PanelStep],
-    sums: &mut [TileSums],
+/// The arguments are as [`Loops::tile`] describes.
+unsafe fn tile<const PAIRED: bool>(
+    codes: *const TileStep,
+    panel: *const PanelStep,
+    steps: usize,
+    sums: &mut TileSums,
 ) {
-    for (tile, sums) in sums.iter_mut().enumerate() {
-        let codes = codes.as_ptr().wrapping_add(tile * panel.len());
-        for column in [0, 8] {
-            let weights = panel.as_ptr().cast::<[i8; 4]>().wrapping_add(column);
-            let sums = sums.as_mut_ptr().cast::<i32>().wrapping_add(column);
-            // SAFETY: it reads one tile's steps, which the caller promised, and eight columns of
-            // each step of the panel. It writes those columns of the tile's sums.
-            unsafe {
-                inner_loop!(
-                    (codes, weights, panel.len(), sums, paired = PAIRED as u8),
-                    clear_tile!(),
-                    repeat!("x2", unroll 2,
-                        "ld4r {{v4.4s-v7.4s}}, [x0], #16",
-                        "ldp q0, q1, [x1], #128",
-                        "ldp q2, q3, [x1, #-64]",
-                        two_rows!([16 17 18 19 20 21 22 23], "ld4r {{v4.4s-v7.4s}}, [x0], #16"),
-                        two_rows!([24 25 26 27 28 29 30 31], ""),
-                    ),
-                    store_eight!(16 17 18 19, 0),
-                    store_eight!(20 21 22 23, 64),
-                    store_eight!(24 25 26 27, 128),
-                    store_eight!(28 29 30 31, 192),
-                );
-            }
+    for column in [0, 8] {
+        let weights = panel.cast::<[i8; 4]>().wrapping_add(column);
+        let sums = sums.as_mut_ptr().cast::<i32>().wrapping_add(column);
+        // SAFETY: it reads that many steps of the tile, and eight columns of as many steps of
+        // the panel. It writes those columns of the tile's sums.
+        unsafe {
+            inner_loop!(
+                (codes, weights, steps, sums, paired = PAIRED as u8),
+                clear_tile!(),
+                repeat!("x2", unroll 2,
+                    "ld4r {{v4.4s-v7.4s}}, [x0], #16",
+                    "ldp q0, q1, [x1], #128",
+                    "ldp q2, q3, [x1, #-64]",
+                    two_rows!([16 17 18 19 20 21 22 23], "ld4r {{v4.4s-v7.4s}}, [x0], #16"),
+                    two_rows!([24 25 26 27 28 29 30 31], ""),
+                ),
+                store_eight!(16 17 18 19, 0),
+                store_eight!(20 21 22 23, 64),
+                store_eight!(24 25 26 27, 128),
+                store_eight!(28 29 30 31, 192),
+            );
         }
     }
 }
 
 /// # Safety
 ///
-/// As [`Loops::row`] says.
+/// The arguments are as [`Loops::row`] describes.
 unsafe fn row<const PAIRED: bool>(
     codes: &[RowStep],
     panel: &[PanelStep],
     sums: &mut MaybeUninit<Sums>,
 ) {
-    // SAFETY: it reads the steps of `codes`, and as many of the panel, which the caller promised.
+    // SAFETY: it reads the steps of `codes`, and as many of the panel, which is no shorter.
     unsafe {
         inner_loop!(
             (codes.as_ptr(), panel.as_ptr(), codes.len(), sums.as_mut_ptr(), paired = PAIRED as u8),

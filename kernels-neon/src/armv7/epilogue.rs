@@ -1,4 +1,4 @@
-//! Turns a strip of sums into results.
+//! Turns a tile of sums into results.
 //!
 //! ```text
 //! r1  row terms    r2  rows    r3  sums    r12  output    lr  its stride
@@ -6,6 +6,7 @@
 //! q0  the row's terms    q1, q2  the bounds    q8..q11  the row    q12..q15  a column term
 //! ```
 
+pub use super::quantized::requantize_strip;
 use super::routine::{clear, each, routine, splat, times};
 use crate::gemm::{ColumnTerms, RowTerms, Sums};
 
@@ -37,6 +38,22 @@ pub unsafe fn finish(
 ) {
     // SAFETY: it touches what the caller promised, and the terms.
     unsafe { finish_rows(columns, rows.as_ptr(), rows.len(), sums, output, stride.wrapping_mul(4)) }
+}
+
+/// Takes `factor` times each term off its value, modulo 2^32.
+///
+/// # Safety
+///
+/// The CPU must have NEON.
+#[unsafe(naked)]
+pub unsafe extern "C" fn subtract(values: &mut Sums, terms: &Sums, factor: i32) {
+    routine!("neon";
+        "vmov s0, r2",
+        "vldm r0, {{d16-d23}}",
+        "vldm r1, {{d24-d31}}",
+        each!("vmls.i32", [8 9 10 11], [12 13 14 15], "d0[0]"),
+        "vstm r0, {{d16-d23}}",
+    )
 }
 
 #[unsafe(naked)]

@@ -8,18 +8,17 @@
 
 use core::ops::Range;
 
-use qmote_kernels::{COLUMN_BLOCK, Clamp, FloatGemm, MatrixMut};
+use qmote_kernels::driver::{
+    self, Accumulators, Block, Epilogue, Microkernel, Panels, Rows, Target,
+};
+use qmote_kernels::{COLUMN_BLOCK, Clamp, FloatGemm, MatrixMut, vector};
 
 use super::routine::{routine, splat};
 use crate::assembly::{lines, op, repeat};
 
-/// Rows are taken in blocks of about this many values, which stay in the level 2 cache while
-/// the weights pass by.
-const BLOCK_VALUES: usize = 32 * 1024;
-
 /// The operands of one tile, in the order that it loads them. Strides are in bytes.
 #[repr(C)]
-struct Tile {
+struct Operands {
     depth: usize,
     weights: *const f32,
     weight_stride: usize,
@@ -38,59 +37,114 @@ struct Tile {
 ///
 /// The CPU must have NEON and VFPv4.
 pub unsafe fn float_gemm(product: &FloatGemm, mut output: MatrixMut<f32>) {
-    let rows = product.left().rows().min(output.rows());
-    let height = (BLOCK_VALUES / 4 / product.left().columns().max(1)).max(2) * 4;
-    let whole = rows - rows % 4;
-    // SAFETY: the caller vouches for the CPU, and the rows exist on both sides.
+    let mut lhs = product.left();
+    // SAFETY: all parts are of this GEMM, and the CPU has what the tiles need.
     unsafe {
-        for first in (0..whole).step_by(height) {
-            band::<4, 8>(product, first..whole.min(first + height), &mut output);
-        }
-        if whole < rows {
-            band::<1, 16>(product, whole..rows, &mut output);
-        }
+        driver::whole_tiles(Vfma::<4, 8>(product), InAssembly(product), &mut lhs, &mut output);
+        driver::whole_tiles(Vfma::<1, 16>(product), InAssembly(product), &mut lhs, &mut output);
     }
 }
 
-/// All columns of a multiple of `ROWS` rows, in tiles of `WIDEST`, then 4, then 1.
-///
-/// # Safety
-///
-/// As for [`float_gemm`]. The rows must exist in `product` and in `output`.
-unsafe fn band<const ROWS: usize, const WIDEST: usize>(
-    product: &FloatGemm,
-    rows: Range<usize>,
-    output: &mut MatrixMut<f32>,
-) {
-    let (left, weights, Clamp { low, high }) = (product.left(), product.weights(), product.clamp());
-    let columns = weights.columns.min(output.columns());
-    let bytes = |values: usize| values.wrapping_mul(size_of::<f32>());
-    let mut column = 0;
-    while column < columns {
-        let (width, routine): (_, unsafe extern "C" fn(&Tile)) = match columns - column {
-            rest if rest >= WIDEST => (WIDEST, tile::<ROWS, WIDEST>),
-            4.. => (4, tile::<ROWS, 4>),
-            _ => (1, tile::<ROWS, 1>),
+/// Tiles of `ROWS` rows, and of `WIDEST` columns, then 4, then 1. Only [`float_gemm`] makes one.
+#[derive(Clone, Copy)]
+struct Vfma<'a, const ROWS: usize, const WIDEST: usize>(&'a FloatGemm<'a>);
+
+impl<const ROWS: usize, const WIDEST: usize> Microkernel for Vfma<'_, ROWS, WIDEST> {
+    type Input = f32;
+    type Scratch = ();
+    type Packed = Rows<f32>;
+    /// The bias, and the outputs of the whole tile.
+    type Seed = (*const f32, Target<f32>);
+    type Vector = ();
+
+    const HEIGHTS: &'static [usize] = &[ROWS];
+    const WIDTHS: &'static [usize] = &[WIDEST, 4, 1];
+    const LANES: usize = 1;
+    const PADDED: bool = false;
+    const WHOLE_TILES: bool = true;
+
+    #[inline(always)]
+    fn panels(self) -> Panels {
+        Panels::float(self.0.weights())
+    }
+
+    #[inline(always)]
+    fn max_rows(self, depth: usize) -> usize {
+        vector::float_block_rows(ROWS, depth)
+    }
+
+    #[inline(always)]
+    unsafe fn pack(self, rows: Rows<f32>, _: Block, _: *mut ()) -> (Rows<f32>, usize) {
+        (rows, rows.count)
+    }
+
+    #[inline(always)]
+    unsafe fn tile<const MR: usize, const NV: usize>(
+        self,
+        driver::Tile { packed: lhs, row, weights, .. }: driver::Tile<Rows<f32>, NV>,
+        seeds: [Self::Seed; NV],
+        _: &mut Accumulators<(), MR, NV>,
+    ) {
+        let ((bias, target), Clamp { low, high }) = (seeds[0], self.0.clamp());
+        let bytes = |values: usize| values.wrapping_mul(size_of::<f32>());
+        let operands = Operands {
+            depth: lhs.depth,
+            weights: weights[0].cast(),
+            weight_stride: bytes(self.0.weights().row_stride),
+            left: lhs.start.wrapping_add(row * lhs.stride),
+            left_stride: bytes(lhs.stride),
+            bias,
+            output: target.start,
+            output_stride: bytes(target.stride),
+            low,
+            high,
         };
-        let bias = product.bias().and_then(|bias| bias.get(column..));
-        for row in rows.clone().step_by(ROWS) {
-            let tile = Tile {
-                depth: left.columns(),
-                weights: weights.values.as_ptr().wrapping_add(weights.position(0, column)),
-                weight_stride: bytes(weights.row_stride),
-                left: left.as_ptr().wrapping_add(row * left.stride()),
-                left_stride: bytes(left.stride()),
-                bias: bias.unwrap_or(&[0.0; COLUMN_BLOCK]).as_ptr(),
-                output: output.as_mut_ptr().wrapping_add(row * output.stride() + column),
-                output_stride: bytes(output.stride()),
-                low,
-                high,
-            };
-            // SAFETY: the tile's rows and columns exist. It starts at a multiple of its width, so
-            // it lies in one panel, and `FloatGemm::new` saw the weights and the bias of each.
-            unsafe { routine(&tile) };
-        }
-        column += width;
+        // SAFETY: the tile's rows and columns exist. It starts at a multiple of its width, so it
+        // lies in one panel, and `FloatGemm::new` saw the weights and the bias of each column.
+        unsafe { tile::<MR, NV>(&operands) };
+    }
+}
+
+/// The epilogue is the end of each tile's routine, so this only tells that where things are.
+#[derive(Clone, Copy)]
+struct InAssembly<'a>(&'a FloatGemm<'a>);
+
+impl<K: Microkernel<Seed = (*const f32, Target<f32>)>> Epilogue<K> for InAssembly<'_> {
+    type Output = f32;
+    type Scratch = ();
+    type Block = Self;
+    /// The bias.
+    type Columns = *const f32;
+
+    #[inline(always)]
+    unsafe fn block(self, _: K, _: K::Packed, _: Block, _: *mut ()) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    unsafe fn columns(block: &Self, column: usize, _: usize) -> *const f32 {
+        const NONE: &[f32] = &[0.0; COLUMN_BLOCK];
+        block.0.bias().map_or(NONE.as_ptr(), |bias| bias.as_ptr().wrapping_add(column))
+    }
+
+    #[inline(always)]
+    fn seeds<const NV: usize>(
+        _: &Self,
+        bias: &[*const f32; NV],
+        _: usize,
+        target: Target<f32>,
+    ) -> [K::Seed; NV] {
+        [(bias[0], target); NV]
+    }
+
+    #[inline(always)]
+    unsafe fn store<const MR: usize, const NV: usize>(
+        _: &Self,
+        _: &[*const f32; NV],
+        _: Range<usize>,
+        _: &mut Accumulators<K::Vector, MR, NV>,
+        _: Target<f32>,
+    ) {
     }
 }
 
@@ -167,7 +221,7 @@ macro_rules! transfer {
 }
 
 #[unsafe(naked)]
-unsafe extern "C" fn tile<const ROWS: usize, const COLUMNS: usize>(tile: &Tile) {
+unsafe extern "C" fn tile<const ROWS: usize, const COLUMNS: usize>(operands: &Operands) {
     routine!("neon-vfpv4", rows = ROWS, columns = COLUMNS;
         "push {{r4-r7}}",
         "vpush {{d8-d15}}",

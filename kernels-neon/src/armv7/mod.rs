@@ -20,13 +20,16 @@ mod widening;
 
 use qmote_kernels::functions::{Function, Parameters};
 use qmote_kernels::pairwise::Pairwise;
-use qmote_kernels::quantized::{QDepthwise, QPair, Requantization};
+use qmote_kernels::quantized::{QDepthwise, QGemm, QPair, Requantization};
 use qmote_kernels::{
     Depthwise, Detect, FloatGemm, Int8Gemm, Kernels, Matrix, MatrixMut, Operand, Quantization,
     Range, f16, portable,
 };
 
-use crate::gemm;
+use crate::gemm::{self, Loops};
+
+/// The int8 microkernels, best first.
+pub static MICROKERNELS: &[&Loops] = &[&widening::PAIRED, &widening::EXACT];
 
 /// The proof that this CPU can run `neon`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,9 +60,11 @@ impl Kernels for Neon {
     }
 
     fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
-        let loops = if gemm::pairs_fit(product) { &widening::PAIRED } else { &widening::EXACT };
-        // SAFETY: the token proves NEON, which is all that these loops use.
-        unsafe { gemm::gemm(loops, product, output) }
+        gemm::gemm(self, product, output)
+    }
+
+    fn qgemm(self, layer: &QGemm, workspace: &mut [u32], output: MatrixMut<i8>) {
+        gemm::qgemm(self, layer, workspace, output)
     }
 
     fn float_gemm(self, product: &FloatGemm, output: MatrixMut<f32>) {

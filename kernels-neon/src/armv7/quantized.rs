@@ -119,8 +119,11 @@ macro_rules! store {
     };
 }
 
+/// # Safety
+///
+/// The CPU has NEON. The rows of the strip are readable, and its outputs writable.
 #[unsafe(naked)]
-unsafe extern "C" fn requantize_strip(strip: &Sums) {
+pub unsafe extern "C" fn requantize_strip(strip: &Sums) {
     routine!("neon";
         "vpush {{d8-d11}}",
         finish!(),

@@ -20,10 +20,16 @@ use super::routine::{clear, routine};
 use crate::assembly::{lines, op, repeat};
 use crate::gemm::{Loops, PanelStep, RowStep, Sums, TileStep, TileSums};
 
-/// Adds two products in each 16-bit lane. Wrong if a weight is -128.
-pub static PAIRED: Loops = Loops { tiles: tiles::<true>, row: row::<true> };
+/// Adds two products in each 16-bit lane, where only `2 * -128 * -128` does not fit.
+pub static PAIRED: Loops = Loops {
+    suits: |_, weights| weights.lowest > i8::MIN,
+    tile: tile::<true>,
+    row: row::<true>,
+    repack: None,
+};
 /// Right for all weights, at four instructions in place of three.
-pub static EXACT: Loops = Loops { tiles: tiles::<false>, row: row::<false> };
+pub static EXACT: Loops =
+    Loops { suits: |_, _| true, tile: tile::<false>, row: row::<false>, repack: None };
 
 /// Each triple is a q register of products, a d register of weights and one of codes.
 macro_rules! multiply {
@@ -94,33 +100,31 @@ macro_rules! store_four {
 
 /// # Safety
 ///
-/// As [`Loops::tiles`] says.
-unsafe fn tiles<const PAIRED: bool>(
-    codes: &[TileStep],
-    panel: &[PanelStep],
-    sums: &mut [TileSums],
+/// The arguments are as [`Loops::tile`] describes.
+unsafe fn tile<const PAIRED: bool>(
+    codes: *const TileStep,
+    panel: *const PanelStep,
+    steps: usize,
+    sums: &mut TileSums,
 ) {
-    for (tile, sums) in sums.iter_mut().enumerate() {
-        let codes = codes.as_ptr().wrapping_add(tile * panel.len());
-        for column in (0..16).step_by(4) {
-            let weights = panel.as_ptr().cast::<[i8; 4]>().wrapping_add(column);
-            let sums = sums.as_mut_ptr().cast::<i32>().wrapping_add(column);
-            // SAFETY: it reads one tile's steps, which the caller promised, and four columns of
-            // each step of the panel. It writes those columns of the tile's sums.
-            unsafe { tile_loop::<PAIRED>(codes, weights, panel.len(), sums) };
-        }
+    for column in (0..16).step_by(4) {
+        let weights = panel.cast::<[i8; 4]>().wrapping_add(column);
+        let sums = sums.as_mut_ptr().cast::<i32>().wrapping_add(column);
+        // SAFETY: it reads that many steps of the tile, and four columns of as many steps of
+        // the panel. It writes those columns of the tile's sums.
+        unsafe { tile_loop::<PAIRED>(codes, weights, steps, sums) };
     }
 }
 
 /// # Safety
 ///
-/// As [`Loops::row`] says.
+/// The arguments are as [`Loops::row`] describes.
 unsafe fn row<const PAIRED: bool>(
     codes: &[RowStep],
     panel: &[PanelStep],
     sums: &mut MaybeUninit<Sums>,
 ) {
-    // SAFETY: it reads the steps of `codes`, and as many of the panel, which the caller promised.
+    // SAFETY: it reads the steps of `codes`, and as many of the panel, which is no shorter.
     unsafe { row_loop::<PAIRED>(codes.as_ptr(), panel.as_ptr(), codes.len(), sums.as_mut_ptr()) }
 }
 

@@ -1,8 +1,5 @@
 //! What an epilogue needs to know, in a form that assembly can read.
 
-use core::mem::MaybeUninit;
-use core::ops::Range;
-
 use qmote_kernels::{COLUMN_BLOCK, Clamp, Int8Gemm};
 
 /// The terms of one row: one vector.
@@ -15,29 +12,19 @@ pub struct RowTerms {
 }
 
 impl RowTerms {
-    /// The terms of as many of `rows` as fit in `room`.
+    /// The terms of `row`. `sum` adds up its values.
     #[inline(always)]
-    pub fn gather<'a>(
-        product: &Int8Gemm,
-        rows: Range<usize>,
-        sum: impl Fn(&[i8]) -> i32,
-        room: &'a mut [MaybeUninit<Self>],
-    ) -> &'a [Self] {
-        let count = rows.len().min(room.len());
-        let room = &mut room[..count];
-        for (row, terms) in rows.zip(&mut *room) {
-            terms.write(Self {
-                zero: product.zeros().get(row).into(),
-                sum: product.weights().zeros.map_or(0, |_| sum(product.codes().row(row))),
-                scale: product.scaling().map_or(0.0, |scaling| scaling.row_scales.get(row)),
-            });
+    pub fn new(product: &Int8Gemm, row: usize, sum: impl Fn(&[i8]) -> i32) -> Self {
+        Self {
+            zero: product.zeros().get(row).into(),
+            sum: product.weights().zeros.map_or(0, |_| sum(product.codes().row(row))),
+            scale: product.scaling().map_or(0.0, |scaling| scaling.row_scales.get(row)),
         }
-        // SAFETY: `room` was cut to no more than the rows, so the loop wrote all of it.
-        unsafe { room.assume_init_ref() }
     }
 }
 
 /// The terms of one panel: seven fields, in the order that the armv7 epilogue loads them.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ColumnTerms<'a> {
     pub sums: &'a [i32; COLUMN_BLOCK],
@@ -80,7 +67,7 @@ impl<'a> ColumnTerms<'a> {
 ///
 /// `values` must have a whole panel from `column` on.
 #[inline(always)]
-unsafe fn panel<T>(values: &[T], column: usize) -> &[T; COLUMN_BLOCK] {
-    // SAFETY: the caller's promise.
+pub unsafe fn panel<T>(values: &[T], column: usize) -> &[T; COLUMN_BLOCK] {
+    // SAFETY: a panel's worth of values lies there, and an array is aligned as its elements.
     unsafe { &*values.as_ptr().add(column).cast() }
 }

@@ -10,7 +10,7 @@
 
 use core::mem::MaybeUninit;
 
-use qmote_kernels::Matrix;
+use qmote_kernels::driver::Rows;
 
 use super::{RowStep, STEP};
 use crate::blocks::padded;
@@ -22,13 +22,21 @@ pub const TILE_ROWS: usize = 4;
 #[repr(C, align(32))]
 pub struct TileStep([RowStep; TILE_ROWS]);
 
-/// Interleaves as many whole tiles of `codes` as fit in `room`, padding the depth with zeros.
-pub fn interleave<'a>(codes: Matrix<i8>, room: &'a mut [MaybeUninit<TileStep>]) -> &'a [TileStep] {
-    let steps = codes.columns().div_ceil(STEP);
-    let tiles = room.len().checked_div(steps).unwrap_or(0).min(codes.rows() / TILE_ROWS);
-    let room = &mut room[..tiles * steps];
-    for (index, tile) in room.chunks_exact_mut(steps.max(1)).enumerate() {
-        let [a, b, c, d] = [0, 1, 2, 3].map(|row| codes.row(index * TILE_ROWS + row).as_chunks());
+/// Interleaves the whole tiles of `rows`, padding the depth with zeros.
+///
+/// # Safety
+///
+/// The rows are readable and not empty, and `target` is writable for the steps of those tiles.
+#[inline(never)]
+pub unsafe fn interleave(rows: Rows<i8>, target: *mut MaybeUninit<TileStep>) {
+    let steps = rows.depth.div_ceil(STEP);
+    for index in 0..rows.count / TILE_ROWS {
+        // SAFETY: a whole tile has these four rows, and its steps in `target`.
+        let ([a, b, c, d], tile) = unsafe {
+            let row = |row| rows.row(index * TILE_ROWS + row).as_chunks();
+            let tile = core::slice::from_raw_parts_mut(target.add(index * steps), steps);
+            ([row(0), row(1), row(2), row(3)], tile)
+        };
         for (step, (((a, b), c), d)) in tile.iter_mut().zip(a.0.iter().zip(b.0).zip(c.0).zip(d.0)) {
             step.write(TileStep([*a, *b, *c, *d]));
         }
@@ -36,6 +44,4 @@ pub fn interleave<'a>(codes: Matrix<i8>, room: &'a mut [MaybeUninit<TileStep>]) 
             last.write(TileStep([a.1, b.1, c.1, d.1].map(|rest| padded(rest, 0))));
         }
     }
-    // SAFETY: each tile has one step for every whole step of a row and one for the rest, if any.
-    unsafe { room.assume_init_ref() }
 }

@@ -27,14 +27,14 @@ pub fn qgemm(
     workspace: &mut [u32],
     mut output: MatrixMut<i8>,
 ) -> Option<()> {
-    let rows = product.sums().codes().rows().min(output.rows());
-    let columns = product.sums().weights().columns.min(output.columns());
+    let rows = product.gemm().codes().rows().min(output.rows());
+    let columns = product.gemm().weights().columns.min(output.columns());
     // Whole rows if one fits, and else whole blocks of columns.
     let room = workspace.len();
     let width = if columns <= room { columns } else { room - room % COLUMN_BLOCK };
     let height = room.checked_div(width)?;
     for column in (0..columns).step_by(width) {
-        let part = product.sums().skip_columns(column)?;
+        let part = product.gemm().skip_columns(column)?;
         let by = product.requantization().skip_columns(column)?;
         let (width, mut output) = (width.min(columns - column), output.take_columns(width));
         for first in (0..rows).step_by(height) {

@@ -17,8 +17,8 @@ mod quantized;
 pub use both::Both;
 pub use depthwise::depthwise;
 pub use elementwise::{combine, map, range, sum};
-pub use float_gemm::float_gemm;
-pub use quantized::{Eights, Integers, qadd, qdepthwise, requantize, scales};
+pub use float_gemm::{float_block_rows, float_gemm};
+pub use quantized::{Eights, Integers, qadd, qdepthwise, requantize, requantize_strip, scales};
 
 use crate::lanes::{Isa, Lanes};
 

@@ -126,17 +126,26 @@ pub fn requantize<E: Eights>(
         by,
         output,
         #[inline(always)]
-        |strip| {
-            let finisher = Finisher::new(isa, strip.finish);
-            for row in 0..strip.finish.count {
-                // SAFETY: the strip has this row.
-                unsafe {
-                    let sums = isa.ints(*strip.sums.byte_add(row * strip.stride));
-                    finisher.store(row, isa.add(sums, finisher.bias));
-                }
-            }
-        },
+        // SAFETY: a strip is valid in the call that it is passed to.
+        |strip| unsafe { requantize_strip(isa, strip) },
     );
+}
+
+/// Requantizes one strip.
+///
+/// # Safety
+///
+/// Its rows are readable, and its outputs writable.
+#[inline(always)]
+pub unsafe fn requantize_strip<E: Eights>(isa: E, strip: &strips::Sums) {
+    let finisher = Finisher::new(isa, strip.finish);
+    for row in 0..strip.finish.count {
+        // SAFETY: the row is below the strip's count.
+        unsafe {
+            let sums = isa.ints(*strip.sums.byte_add(row * strip.stride));
+            finisher.store(row, isa.add(sums, finisher.bias));
+        }
+    }
 }
 
 /// See [`Kernels::qadd`](crate::Kernels::qadd).

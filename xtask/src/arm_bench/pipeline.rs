@@ -31,19 +31,19 @@ const SUBJECTS: [Subject; 4] = [
     },
     Subject {
         machine: AARCH64,
-        functions: &["aarch64::widening::tiles", "aarch64::widening::row"],
+        functions: &["aarch64::widening::tile", "aarch64::widening::row"],
         cores: ["cortex-a53", "cortex-a57"],
         most: [1.8, 1.1],
     },
     Subject {
         machine: AARCH64,
-        functions: &["aarch64::dotprod::tiles", "aarch64::dotprod::row"],
+        functions: &["aarch64::dotprod::tile", "aarch64::dotprod::row"],
         cores: ["cortex-a55", "neoverse-n1"],
         most: [2.1, 1.1],
     },
     Subject {
         machine: AARCH64,
-        functions: &["aarch64::i8mm::tiles"],
+        functions: &["aarch64::i8mm::tile"],
         cores: ["cortex-a510", "cortex-a710"],
         most: [1.6, 1.1],
     },

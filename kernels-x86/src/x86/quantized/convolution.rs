@@ -17,11 +17,11 @@ pub fn convolution<S: Step>(step: S, convolution: &QConv, output: &mut [i8]) -> 
     let (&Window { batch, down, across, channels }, layer) =
         (convolution.window(), convolution.layer());
     let (columns, pixels) =
-        (layer.sums().weights().columns, down.output.saturating_mul(across.output));
+        (layer.gemm().weights().columns, down.output.saturating_mul(across.output));
     // Without dilation, the taps of a line are one segment.
     let [pieces, taps] = if across.dilation == 1 { [1, across.taps] } else { [across.taps, 1] };
     // A group must not span two segments. If it would, the windows are copied to a second stage.
-    let (length, depth) = (taps * channels, layer.sums().codes().columns());
+    let (length, depth) = (taps * channels, layer.gemm().codes().columns());
     let is_joined = !length.is_multiple_of(4);
     let joined_stride = depth + CHUNK + 3;
     let windows = if is_joined { capacity::<S>() / joined_stride } else { MOST_ROWS };

@@ -16,8 +16,8 @@ pub struct Correction<'a> {
 impl<'a> Correction<'a> {
     #[inline(always)]
     pub fn new(layer: &QGemm<'a>, centre: i32) -> Self {
-        let shift = centre - i32::from(layer.sums().zeros().get(0));
-        Self { weight_sums: layer.sums().weights().sums, shift }
+        let shift = centre - i32::from(layer.gemm().zeros().get(0));
+        Self { weight_sums: layer.gemm().weights().sums, shift }
     }
 
     /// # Safety

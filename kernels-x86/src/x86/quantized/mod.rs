@@ -38,7 +38,7 @@ const fn capacity<S: Step>() -> usize {
 
 /// Whether these kernels can take the layer.
 fn suits(layer: &QGemm) -> bool {
-    layer.sums().weights().layout == Layout::Nr16Kr4
+    layer.gemm().weights().layout == Layout::Nr16Kr4
 }
 
 /// Stages `codes` from position `at` on, and some arbitrary ones after them.
@@ -63,7 +63,7 @@ unsafe fn stage<S: Step>(step: S, codes: &[i8], stage: *mut u8, at: usize) {
 /// See [`Kernels::qgemm`](qmote_kernels::Kernels::qgemm). Returns `false` and
 /// leaves `output` alone if the layer is not one for these kernels.
 pub fn gemm<S: Step>(step: S, layer: &QGemm, output: &mut MatrixMut<i8>) -> bool {
-    match layer.sums().codes().rows().min(output.rows()) {
+    match layer.gemm().codes().rows().min(output.rows()) {
         _ if !suits(layer) => false,
         1 => {
             // SAFETY: there is a row, and the layer suits.
@@ -80,7 +80,7 @@ pub fn gemm<S: Step>(step: S, layer: &QGemm, output: &mut MatrixMut<i8>) -> bool
 /// The [`product`] of the first `rows` of a layer that suits.
 #[inline(never)]
 fn blocks<S: Step>(step: S, layer: &QGemm, rows: usize, output: &mut MatrixMut<i8>) -> bool {
-    let (codes, depth) = (layer.sums().codes(), layer.sums().codes().columns());
+    let (codes, depth) = (layer.gemm().codes(), layer.gemm().codes().columns());
     let fitting = (capacity::<S>() - 2 * SLACK).checked_div(depth).unwrap_or(0).min(MOST_ROWS);
     if codes.stride() != depth || fitting < rows.min(S::ROWS).max(1) {
         return false;

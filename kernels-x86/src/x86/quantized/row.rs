@@ -16,8 +16,8 @@ use super::step::{Ints, Step};
 /// The layer has a row, and its weights are wide.
 #[inline(always)]
 pub unsafe fn multiply<S: Step>(step: S, layer: &QGemm, output: &mut [i8]) {
-    let (columns, width) = (layer.sums().weights().columns, Row::<S::RowDot>::COLUMNS);
-    let (length, row) = (columns.min(output.len()), Row::new(step.row_dot(), layer.sums()));
+    let (columns, width) = (layer.gemm().weights().columns, Row::<S::RowDot>::COLUMNS);
+    let (length, row) = (columns.min(output.len()), Row::new(step.row_dot(), layer.gemm()));
     // SAFETY: the caller's promise, and both get columns of the layer.
     unsafe {
         let done = plain_strips(step, layer, &row, &mut output[..length - length % width]);

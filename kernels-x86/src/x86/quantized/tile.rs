@@ -85,7 +85,7 @@ impl Block<'_> {
     /// weights are wide and have no zero points. `output` has as many rows.
     #[inline(always)]
     pub unsafe fn multiply<S: Step>(&self, step: S, mut output: MatrixMut<i8>) {
-        let end = self.layer.sums().weights().columns.min(output.columns());
+        let end = self.layer.gemm().weights().columns.min(output.columns());
         for first in (0..end).step_by(S::VECTORS * S::COLUMNS) {
             // SAFETY: the caller's promise, and each vector starts with a column.
             unsafe {
@@ -109,7 +109,7 @@ impl Block<'_> {
         columns: core::ops::Range<usize>,
         output: &mut MatrixMut<i8>,
     ) {
-        let (isa, product, by) = (step.integers(), self.layer.sums(), self.layer.requantization());
+        let (isa, product, by) = (step.integers(), self.layer.gemm(), self.layer.requantization());
         let correction = Correction::new(self.layer, S::CENTRE);
         // SAFETY: the caller's promise; each call of `tiles` takes only rows that are left.
         step.enter(

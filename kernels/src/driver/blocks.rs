@@ -1,0 +1,131 @@
+//! Cuts the left-hand side of a GEMM into slabs of the depth and blocks of rows.
+
+use core::mem::MaybeUninit;
+
+use super::{Block, Epilogue, Microkernel, Rows, Target, tiles};
+use crate::{Matrix, MatrixMut};
+
+/// Multiplies `lhs` by the microkernel's weights, as far as `output` reaches.
+///
+/// Returns `false` and leaves `output` alone if that takes slabs and the epilogue cannot resume.
+///
+/// # Safety
+///
+/// `kernel` and `epilogue` are of one GEMM, and `lhs` is its left-hand side. It may be only some of
+/// the rows if neither has terms for each row.
+#[inline(always)]
+pub unsafe fn gemm<K: Microkernel, E: Epilogue<K>>(
+    kernel: K,
+    epilogue: E,
+    lhs: Matrix<K::Input>,
+    output: &mut MatrixMut<E::Output>,
+) -> bool {
+    let (rows, total) = (lhs.rows().min(output.rows()), lhs.columns());
+    let slab = match kernel.max_depth() {
+        Some(most) if total > most && !E::RESUMES => return false,
+        Some(most) if total > most => total.div_ceil(total.div_ceil(most)).next_multiple_of(64),
+        _ => total,
+    };
+    let columns = kernel.panels().columns.min(output.columns());
+    let target = Target { start: output.as_mut_ptr(), stride: output.stride(), columns };
+    kernel.with_scratch(
+        #[inline(always)]
+        |scratch| {
+            let mut first_k = 0;
+            loop {
+                let depth = slab.min(total - first_k);
+                let is_last = !E::RESUMES || first_k + depth == total;
+                let (most, mut first_row) = (kernel.max_rows(depth), 0);
+                while first_row < rows {
+                    let count = block_rows::<K>(rows - first_row, most);
+                    let start = lhs.as_ptr().wrapping_add(first_row * lhs.stride() + first_k);
+                    let rows = Rows { start, count, depth, stride: lhs.stride() };
+                    let block = Block { first_row, rows: count, first_k, depth, is_last };
+                    let start = target.start.wrapping_add(first_row * target.stride);
+                    let target = Target { start, ..target };
+                    // SAFETY: both matrices have these rows, and the block is within the
+                    // microkernel's limits.
+                    first_row += unsafe { compute(kernel, epilogue, rows, block, target, scratch) };
+                }
+                if is_last {
+                    break;
+                }
+                first_k += depth;
+            }
+        },
+    );
+    true
+}
+
+/// [`gemm`] for as many rows as fill the microkernel's tiles. It takes those off the top of `lhs`
+/// and `output`, and leaves the rest to a microkernel with lower tiles.
+///
+/// # Safety
+///
+/// `kernel` and `epilogue` are of one GEMM and have no terms for each row. `lhs` is rows of it.
+#[inline(always)]
+pub unsafe fn whole_tiles<K: Microkernel, E: Epilogue<K>>(
+    kernel: K,
+    epilogue: E,
+    lhs: &mut Matrix<K::Input>,
+    output: &mut MatrixMut<E::Output>,
+) {
+    let rows = lhs.rows().min(output.rows());
+    let whole = rows - rows % const { K::HEIGHTS[0] };
+    if whole > 0 {
+        // SAFETY: no term depends on which of the GEMM's rows these are.
+        unsafe { gemm(kernel, epilogue, *lhs, &mut output.take_rows(whole)) };
+        *lhs = lhs.slice(whole..rows);
+    }
+}
+
+/// Packs and computes the first rows of a block, and returns how many.
+///
+/// # Safety
+///
+/// The arguments suit [`Microkernel::pack`], `epilogue` is of the same GEMM, and `target` has a
+/// row for each of the block's and no more columns than the weights.
+#[inline(always)]
+pub(super) unsafe fn compute<K: Microkernel, E: Epilogue<K>>(
+    kernel: K,
+    epilogue: E,
+    rows: Rows<K::Input>,
+    block: Block,
+    target: Target<E::Output>,
+    scratch: *mut K::Scratch,
+) -> usize {
+    // Only what cannot be derived crosses into the microkernel's function.
+    let Block { first_row, first_k, is_last, .. } = block;
+    kernel.enter_block(
+        #[inline(always)]
+        move || {
+            let (first_k, is_last) =
+                if const { E::RESUMES } { (first_k, is_last) } else { (0, true) };
+            let block = Block { first_row, rows: rows.count, first_k, depth: rows.depth, is_last };
+            // SAFETY: the rows are the block's, within the microkernel's limits.
+            let (packed, rows) = unsafe { kernel.pack(rows, block, scratch) };
+            // SAFETY: that many rows are packed, and they are no more than `target` has.
+            unsafe { tiles::multiply(kernel, epilogue, packed, Block { rows, ..block }, target) };
+            rows
+        },
+    )
+}
+
+/// The size of the blocks that split `rows` evenly, in whole tiles of at most `most` rows in all.
+#[inline(always)]
+fn block_rows<K: Microkernel>(rows: usize, most: usize) -> usize {
+    let tile = const { K::HEIGHTS[0] };
+    if K::ONE_TILE || rows <= most {
+        return rows.min(most);
+    }
+    let most = (most - most % tile).max(tile);
+    rows.div_ceil(rows.div_ceil(most)).next_multiple_of(tile)
+}
+
+/// Lends `body` an uninitialized `T`. As a function of its own, it takes that stack only from the
+/// GEMMs that need it.
+#[inline(never)]
+pub fn on_stack<T>(body: impl FnOnce(*mut T)) {
+    let mut scratch = MaybeUninit::uninit();
+    body(scratch.as_mut_ptr())
+}

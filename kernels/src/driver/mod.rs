@@ -1,0 +1,32 @@
+//! The one driver of every GEMM and convolution: dynamic int8, static int8 and float.
+//!
+//! ```text
+//! for each slab of the depth          one, unless the microkernel limits the depth
+//!   for each block of rows            of a matrix, or windows of an image
+//!     Microkernel::pack               into the form that the inner loop reads
+//!     Epilogue::block                 the terms of each row
+//!     for each strip of columns       the widest that fits; its weights stay in the cache
+//!       Epilogue::columns             the terms of each column
+//!       for each tile of the block    the tallest that fits
+//!         Epilogue::seeds             what the tile starts from
+//!         Microkernel::tile           the inner loop, over the slab's depth
+//!         Epilogue::store             from accumulators to outputs
+//! ```
+//!
+//! An instruction set supplies a [`Microkernel`] and an [`Epilogue`]. Blocks of rows come from
+//! [`gemm`], [`im2col`] or [`indirect`]. Everything here is `#[inline(always)]`, so a level of the
+//! nest that a microkernel does not use costs nothing.
+
+pub mod bands;
+mod blocks;
+mod epilogue;
+pub mod im2col;
+pub mod indirect;
+mod microkernel;
+mod operands;
+mod tiles;
+
+pub use blocks::{gemm, on_stack, whole_tiles};
+pub use epilogue::Epilogue;
+pub use microkernel::{Accumulators, Microkernel, Tile};
+pub use operands::{Block, Panels, Rows, Target};

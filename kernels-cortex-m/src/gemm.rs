@@ -1,10 +1,15 @@
-//! The frame of the int8 product: an inner loop leaves a row of raw sums, and an epilogue turns
-//! them into results. The two know nothing of each other.
+//! The dynamic int8 GEMM: an inner loop leaves a row of raw sums in the output, and an epilogue
+//! turns them into results there. So it takes no stack for them.
 //!
 //! Inner loops work on *quads* of four columns, which divide a panel in every layout.
 
+use core::marker::PhantomData;
+use core::ops::Range;
 use core::slice;
 
+use qmote_kernels::driver::{
+    self, Accumulators, Block, Epilogue, Microkernel, Panels, Rows, Target, Tile,
+};
 use qmote_kernels::{Int8Gemm, MatrixMut, Weights};
 
 /// `sum(code * weight)` for four neighbouring columns, modulo 2^32.
@@ -43,7 +48,7 @@ impl Operands<'_> {
 }
 
 /// The two halves of a product on one instruction set.
-pub trait Pieces {
+pub trait Pieces: Copy {
     /// The inner loop.
     ///
     /// # Safety
@@ -55,23 +60,101 @@ pub trait Pieces {
     fn finish(product: &Int8Gemm, row: usize, outputs: &mut [u32]);
 }
 
-/// See [`Kernels::product`](qmote_kernels::Kernels::product).
-pub fn gemm<P: Pieces>(product: &Int8Gemm, mut output: MatrixMut<u32>) {
-    let weights = product.weights();
-    let columns = weights.columns.min(output.columns());
-    for row in 0..product.codes().rows().min(output.rows()) {
-        let outputs = output.row(row).get_mut(..columns).unwrap_or_default();
-        let (quads, rest) = outputs.as_chunks_mut();
-        let operands = Operands { codes: product.codes().row(row), weights, first_quad: 0 };
+/// See [`Kernels::gemm`](qmote_kernels::Kernels::gemm).
+pub fn gemm<P: Pieces>(gemm: &Int8Gemm, mut output: MatrixMut<u32>) {
+    let kernel = WholeRow::<P>(gemm, PhantomData);
+    // SAFETY: all three are of this GEMM.
+    unsafe { driver::gemm(kernel, InPlace(gemm), gemm.codes(), &mut output) };
+}
+
+/// The microkernel whose tile is one row of every column.
+#[derive(Clone, Copy)]
+struct WholeRow<'a, P>(&'a Int8Gemm<'a>, PhantomData<P>);
+
+impl<P: Pieces> Microkernel for WholeRow<'_, P> {
+    type Input = i8;
+    type Scratch = ();
+    type Packed = Rows<i8>;
+    /// Where the sums go.
+    type Seed = *mut u32;
+    type Vector = ();
+
+    const HEIGHTS: &'static [usize] = &[1];
+    const WIDTHS: &'static [usize] = &[1];
+    const LANES: usize = usize::MAX;
+    const ONE_TILE: bool = true;
+
+    #[inline(always)]
+    fn panels(self) -> Panels {
+        Panels::int8(self.0.weights(), self.0.weights().layout, self.0.codes().columns())
+    }
+
+    #[inline(always)]
+    unsafe fn pack(self, rows: Rows<i8>, _: Block, _: *mut ()) -> (Rows<i8>, usize) {
+        (rows, 1)
+    }
+
+    #[inline(always)]
+    unsafe fn tile<const MR: usize, const NV: usize>(
+        self,
+        tile: Tile<Rows<i8>>,
+        sums: [*mut u32; NV],
+        _: &mut Accumulators<(), MR, NV>,
+    ) {
+        // SAFETY: a block has a row, and the seed is that row of the output.
+        let (codes, sums) =
+            unsafe { (tile.packed.row(0), slice::from_raw_parts_mut(sums[0], tile.columns)) };
+        let (quads, rest) = sums.as_chunks_mut();
+        let operands = Operands { codes, weights: self.0.weights(), first_quad: 0 };
         // SAFETY: `Int8Gemm::new` saw that the weights hold every column at this depth.
         unsafe { P::sums(operands, quads) };
         if !rest.is_empty() {
             let (operands, mut last) = (Operands { first_quad: quads.len(), ..operands }, [0; 4]);
-            // SAFETY: as above, and every layout pads its columns to whole quads.
+            // SAFETY: this quad starts with a column, and every layout pads its columns to quads.
             unsafe { P::sums(operands, slice::from_mut(&mut last)) };
             rest.iter_mut().zip(&last).for_each(|(output, &sum)| *output = sum);
         }
-        P::finish(product, row, outputs);
+    }
+}
+
+#[derive(Clone, Copy)]
+struct InPlace<'a>(&'a Int8Gemm<'a>);
+
+impl<'a, P: Pieces> Epilogue<WholeRow<'_, P>> for InPlace<'a> {
+    type Output = u32;
+    type Scratch = ();
+    /// The GEMM and the row.
+    type Block = (&'a Int8Gemm<'a>, usize);
+    type Columns = ();
+
+    #[inline(always)]
+    unsafe fn block(self, _: WholeRow<P>, _: Rows<i8>, block: Block, _: *mut ()) -> Self::Block {
+        (self.0, block.first_row)
+    }
+
+    #[inline(always)]
+    unsafe fn columns(_: &Self::Block, _: usize, _: usize) {}
+
+    #[inline(always)]
+    fn seeds<const NV: usize>(
+        _: &Self::Block,
+        _: &[(); NV],
+        _: usize,
+        target: Target<u32>,
+    ) -> [*mut u32; NV] {
+        [target.start; NV]
+    }
+
+    #[inline(always)]
+    unsafe fn store<const MR: usize, const NV: usize>(
+        &(gemm, row): &Self::Block,
+        _: &[(); NV],
+        _: Range<usize>,
+        _: &mut Accumulators<(), MR, NV>,
+        target: Target<u32>,
+    ) {
+        // SAFETY: the target is one row of that many outputs.
+        P::finish(gemm, row, unsafe { slice::from_raw_parts_mut(target.start, target.columns) })
     }
 }
 

@@ -209,6 +209,12 @@ impl<'a> QGemm<'a> {
         &self.gemm
     }
 
+    /// The zero point of every row.
+    #[inline(always)]
+    pub fn zero(&self) -> i8 {
+        self.gemm.zeros().0.first().copied().unwrap_or(0)
+    }
+
     /// What follows it.
     #[inline(always)]
     pub fn requantization(&self) -> &Requantization<'a> {

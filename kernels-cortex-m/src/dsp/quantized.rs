@@ -2,11 +2,13 @@
 
 use core::arch::asm;
 
+use qmote_kernels::driver::Rows;
+use qmote_kernels::driver::im2col::Lines;
 use qmote_kernels::quantized::{Multiplier, Requantization};
 use qmote_kernels::{Weights, portable};
 
 use super::{Dsp, codes, tile};
-use crate::quantized::{Block, Lines, QPieces, Quads, Rows, Taps};
+use crate::quantized::{Block, QPieces, Quads, Taps};
 
 /// Takes the next tap. `sxtab16` subtracts the zero point as it widens.
 ///
@@ -31,7 +33,7 @@ impl QPieces for Dsp {
     const LANES: usize = 4;
 
     #[inline(always)]
-    unsafe fn prepare(rows: Rows, weights: &Weights, workspace: &mut [u32]) -> bool {
+    unsafe fn prepare(rows: Rows<i8>, weights: &Weights, workspace: &mut [u32]) -> bool {
         // SAFETY: the caller's promise is the same.
         unsafe { tile::prepare(rows, weights, workspace) }
     }
@@ -100,7 +102,7 @@ impl QPieces for Dsp {
     }
 
     #[inline(always)]
-    unsafe fn copy(Lines { source, target, steps, length, count }: Lines) {
+    unsafe fn copy(Lines { source, target, strides, length, count }: Lines) {
         // SAFETY: the loops copy `length` bytes of each line; `ldr` and `str` take any alignment.
         unsafe {
             asm!(
@@ -117,13 +119,13 @@ impl QPieces for Dsp {
                 "5: ldrb {a}, [{source}, {at}]; strb {a}, [{target}, {at}]",
                 "subs {at}, #1",
                 "bpl 5b",
-                "6: add {source}, {source_step}; add {target}, {target_step}",
+                "6: add {source}, {source_stride}; add {target}, {target_stride}",
                 "subs {count}, #1",
                 "bne 2b",
                 source = inout(reg) source => _,
                 target = inout(reg) target => _,
-                source_step = in(reg) steps[0],
-                target_step = in(reg) steps[1],
+                source_stride = in(reg) strides[0],
+                target_stride = in(reg) strides[1],
                 length = in(reg) length,
                 count = inout(reg) count => _,
                 at = out(reg) _,

@@ -12,8 +12,9 @@
 use core::arch::asm;
 
 use qmote_kernels::Weights;
+use qmote_kernels::driver::Rows;
 
-use crate::quantized::{GROUP, PITCH, Quads, ROWS, Rows};
+use crate::quantized::{GROUP, PITCH, Quads, ROWS, suit_tiles};
 
 /// Groups in a turn of the loop.
 const UNROLL: usize = 4;
@@ -22,15 +23,15 @@ const UNROLL: usize = 4;
 ///
 /// A group has codes 0 and 2 of each row, then codes 1 and 3.
 #[inline(always)]
-pub unsafe fn prepare(rows: Rows, weights: &Weights, workspace: &mut [u32]) -> bool {
-    if !rows.suit_tiles(weights, workspace) {
+pub unsafe fn prepare(rows: Rows<i8>, weights: &Weights, workspace: &mut [u32]) -> bool {
+    if !suit_tiles(rows, weights, workspace) {
         return false;
     }
     let (words, target) = (rows.depth / 4, workspace.as_mut_ptr());
     // SAFETY: the rows have that many whole words, and the workspace a group for each word.
     unsafe {
         if words > 0 {
-            widen(rows.codes, rows.stride, words, target);
+            widen(rows.start, rows.stride, words, target);
         }
         if !rows.depth.is_multiple_of(4) {
             let mut last = [[0; 4]; ROWS];

@@ -1,7 +1,11 @@
 //! The float product: a row at a time, in strips of columns whose chains stay in registers.
 
 use core::arch::asm;
+use core::ops::Range;
 
+use qmote_kernels::driver::{
+    self, Accumulators, Block, Epilogue, Microkernel, Panels, Rows, Target, Tile,
+};
 use qmote_kernels::{COLUMN_BLOCK, FloatGemm, MatrixMut};
 
 /// A row, which is not empty, and the weights of some neighbouring columns.
@@ -21,34 +25,114 @@ pub fn float_gemm<const WIDTH: usize>(
     chains: unsafe fn(Strip, &mut [f32; WIDTH]),
 ) {
     const { assert!(COLUMN_BLOCK.is_multiple_of(WIDTH)) };
-    let weights = product.weights();
-    let columns = weights.columns.min(output.columns());
-    for row in 0..product.left().rows() {
-        let left = product.left().row(row);
-        let outputs = output.row(row).get_mut(..columns).unwrap_or_default();
+    let kernel = Chains { gemm: product, chains };
+    // SAFETY: all three are of this GEMM.
+    unsafe { driver::gemm(kernel, BiasAndClamp(product), product.left(), &mut output) };
+}
+
+#[derive(Clone, Copy)]
+struct Chains<'a, const WIDTH: usize> {
+    gemm: &'a FloatGemm<'a>,
+    chains: unsafe fn(Strip, &mut [f32; WIDTH]),
+}
+
+impl<const WIDTH: usize> Microkernel for Chains<'_, WIDTH> {
+    type Input = f32;
+    type Scratch = ();
+    type Packed = Rows<f32>;
+    /// The outputs, where the chains go.
+    type Seed = *mut f32;
+    type Vector = ();
+
+    const HEIGHTS: &'static [usize] = &[1];
+    const WIDTHS: &'static [usize] = &[1];
+    const LANES: usize = WIDTH;
+    const ONE_TILE: bool = true;
+
+    #[inline(always)]
+    fn panels(self) -> Panels {
+        Panels::float(self.gemm.weights())
+    }
+
+    #[inline(always)]
+    unsafe fn pack(self, rows: Rows<f32>, _: Block, _: *mut ()) -> (Rows<f32>, usize) {
+        (rows, 1)
+    }
+
+    #[inline(always)]
+    unsafe fn tile<const MR: usize, const NV: usize>(
+        self,
+        tile: Tile<Rows<f32>>,
+        outputs: [*mut f32; NV],
+        _: &mut Accumulators<(), MR, NV>,
+    ) {
+        // SAFETY: a block has a row, and the seed is the tile's part of the output.
+        let (left, outputs) = unsafe {
+            (tile.packed.row(0), core::slice::from_raw_parts_mut(outputs[0], tile.columns))
+        };
         let strip = |column| Strip {
             left,
-            weights: weights.values.as_ptr().wrapping_add(weights.position(0, column)),
-            stride: weights.row_stride.wrapping_mul(size_of::<f32>()),
+            weights: tile.weights.start.cast::<f32>().wrapping_add(column),
+            stride: self.gemm.weights().row_stride.wrapping_mul(size_of::<f32>()),
         };
-        if left.is_empty() {
-            outputs.fill(0.0);
-        } else {
-            let (strips, rest) = outputs.as_chunks_mut();
-            // SAFETY: the columns of each strip exist and lie in one panel, and
-            // `FloatGemm::new` saw that every weight lies within `values`.
-            unsafe {
-                for (index, outputs) in strips.iter_mut().enumerate() {
-                    chains(strip(index * WIDTH), outputs);
-                }
-                for (column, output) in (strips.len() * WIDTH..).zip(rest) {
-                    *output = one_chain(strip(column));
+        // SAFETY: the row is not empty, the columns exist and lie in one panel, and
+        // `FloatGemm::new` saw that every weight lies within `values`.
+        unsafe {
+            match outputs.first_chunk_mut() {
+                Some(whole) if !left.is_empty() => (self.chains)(strip(0), whole),
+                _ => {
+                    for (column, output) in outputs.iter_mut().enumerate() {
+                        *output = if left.is_empty() { 0.0 } else { one_chain(strip(column)) };
+                    }
                 }
             }
         }
-        let mut bias = product.bias().unwrap_or_default().iter();
-        for output in outputs {
-            *output = product.clamp().apply(*output + bias.next().unwrap_or(&0.0));
+    }
+}
+
+#[derive(Clone, Copy)]
+struct BiasAndClamp<'a>(&'a FloatGemm<'a>);
+
+impl<'a, const WIDTH: usize> Epilogue<Chains<'_, WIDTH>> for BiasAndClamp<'a> {
+    type Output = f32;
+    type Scratch = ();
+    type Block = Self;
+    /// The bias.
+    type Columns = *const f32;
+
+    #[inline(always)]
+    unsafe fn block(self, _: Chains<WIDTH>, _: Rows<f32>, _: Block, _: *mut ()) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    unsafe fn columns(block: &Self, column: usize, _: usize) -> *const f32 {
+        let none: &[f32; WIDTH] = const { &[0.0; WIDTH] };
+        block.0.bias().map_or(none.as_ptr(), |bias| bias.as_ptr().wrapping_add(column))
+    }
+
+    #[inline(always)]
+    fn seeds<const NV: usize>(
+        _: &Self,
+        _: &[*const f32; NV],
+        _: usize,
+        target: Target<f32>,
+    ) -> [*mut f32; NV] {
+        [target.start; NV]
+    }
+
+    #[inline(always)]
+    unsafe fn store<const MR: usize, const NV: usize>(
+        block: &Self,
+        bias: &[*const f32; NV],
+        _: Range<usize>,
+        _: &mut Accumulators<(), MR, NV>,
+        Target { start, columns, .. }: Target<f32>,
+    ) {
+        let clamp = block.0.clamp();
+        for column in 0..columns {
+            // SAFETY: the target has this column, and `FloatGemm::new` saw a bias for each.
+            unsafe { *start.add(column) = clamp.apply(*start.add(column) + *bias[0].add(column)) };
         }
     }
 }

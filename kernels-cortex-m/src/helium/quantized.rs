@@ -1,10 +1,11 @@
 //! Statically quantized layers. `vqrdmulh` is a multiplier's first rounding. `vrshl` rounds halves
 //! up, so it is the second once 1 is taken off what is negative.
 
+use qmote_kernels::driver::im2col::Lines;
 use qmote_kernels::quantized::{Multiplier, QPair, Requantization};
 
 use super::Helium;
-use crate::quantized::{Block, Lines, PITCH, QPieces, Taps};
+use crate::quantized::{Block, PITCH, QPieces, Taps};
 
 /// Takes 1 off the negative lanes of `$x` whose shift in `$right` is negative too. Overwrites q1.
 macro_rules! away_from_zero {
@@ -150,7 +151,7 @@ impl QPieces for Helium {
     }
 
     #[inline(always)]
-    unsafe fn copy(Lines { source, target, steps, length, count }: Lines) {
+    unsafe fn copy(Lines { source, target, strides, length, count }: Lines) {
         // SAFETY: predication stops each line at its length.
         unsafe {
             vector_asm!(
@@ -159,13 +160,13 @@ impl QPieces for Helium {
                 "3: vldrb.8 q0, [r0], #16",
                 "vstrb.8 q0, [r1], #16",
                 "letp lr, 3b",
-                "add {source}, {source_step}; add {target}, {target_step}",
+                "add {source}, {source_stride}; add {target}, {target_stride}",
                 "subs {count}, #1",
                 "bne 2b",
                 source = inout(reg) source => _,
                 target = inout(reg) target => _,
-                source_step = in(reg) steps[0],
-                target_step = in(reg) steps[1],
+                source_stride = in(reg) strides[0],
+                target_stride = in(reg) strides[1],
                 length = in(reg) length,
                 count = inout(reg) count => _,
                 out("r0") _, out("r1") _,

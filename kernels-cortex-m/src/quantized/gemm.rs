@@ -1,116 +1,207 @@
-//! DynamicGemm layers, three rows at a time.
+//! The microkernel and the epilogue of static GEMMs and convolutions: three rows at a time.
 
+use core::marker::PhantomData;
+use core::ops::Range;
 use core::slice;
 
-use qmote_kernels::quantized::QGemm;
+use qmote_kernels::driver::im2col::{self, Im2col, Lines};
+use qmote_kernels::driver::{self, Accumulators, Epilogue, Microkernel, Panels, Rows, Target};
+use qmote_kernels::quantized::{QConv, QGemm};
 use qmote_kernels::{Layout, MatrixMut, Weights};
 
 use super::{Block, GROUP, PITCH, QPieces, ROWS, Tile};
 use crate::gemm::Operands;
 
-/// From one to [`ROWS`] rows of codes.
-#[derive(Clone, Copy)]
-pub struct Rows {
-    pub codes: *const i8,
-    pub count: usize,
-    pub depth: usize,
-    pub stride: usize,
-}
-
-impl Rows {
-    /// Whether the weights are aligned and `Nr4Kr4`, and the workspace holds the prepared rows.
-    #[inline(always)]
-    pub fn suit_tiles(self, weights: &Weights, workspace: &[u32]) -> bool {
-        (1..=workspace.len() / GROUP).contains(&self.depth.div_ceil(4))
-            && weights.layout == Layout::Nr4Kr4
-            && weights.values.as_ptr().addr().is_multiple_of(4)
-    }
-
-    /// # Safety
-    ///
-    /// The row is readable.
-    #[inline(always)]
-    pub unsafe fn row<'a>(self, index: usize) -> &'a [i8] {
-        // SAFETY: the caller's promise.
-        unsafe { slice::from_raw_parts(self.codes.wrapping_add(index * self.stride), self.depth) }
-    }
+/// Whether the weights are aligned and `Nr4Kr4`, and the workspace holds the prepared rows.
+#[inline(always)]
+pub fn suit_tiles(rows: Rows<i8>, weights: &Weights, workspace: &[u32]) -> bool {
+    (1..=workspace.len() / GROUP).contains(&rows.depth.div_ceil(4))
+        && weights.layout == Layout::Nr4Kr4
+        && weights.values.as_ptr().addr().is_multiple_of(4)
 }
 
 /// See [`Kernels::qgemm`](qmote_kernels::Kernels::qgemm).
-pub fn gemm<P: QPieces>(layer: &QGemm, workspace: &mut [u32], mut to: MatrixMut<i8>) {
-    let codes = layer.gemm().codes();
-    let (height, columns) =
-        (codes.rows().min(to.rows()), layer.gemm().weights().columns.min(to.columns()));
-    let mut first = 0;
-    while first < height {
-        let rows = Rows {
-            codes: codes.as_ptr().wrapping_add(first * codes.stride()),
-            count: ROWS.min(height - first),
-            depth: codes.columns(),
-            stride: codes.stride(),
-        };
-        let output = to.as_mut_ptr().wrapping_add(first * to.stride());
-        // SAFETY: both matrices have these rows, and the output these columns.
-        unsafe { multiply::<P>(layer, rows, workspace, output, [columns, to.stride()]) };
-        first += rows.count;
-    }
+pub fn gemm<P: QPieces>(layer: &QGemm, workspace: &mut [u32], mut output: MatrixMut<i8>) {
+    let kernel = ThreeRows::<P> { layer, workspace, pieces: PhantomData };
+    // SAFETY: the epilogue takes its layer from the microkernel, and these are that layer's rows.
+    unsafe { driver::gemm(kernel, Requantize, layer.gemm().codes(), &mut output) };
 }
 
-/// Multiplies `rows`, in place of the layer's own, by its first `columns`.
-///
-/// # Safety
-///
-/// The rows are readable, and as deep as the weights or their padding. The layer has these
-/// columns, and `output` has room for them in each row.
-#[inline(never)]
-pub unsafe fn multiply<P: QPieces>(
-    layer: &QGemm,
-    rows: Rows,
+/// See [`Kernels::qconv`](qmote_kernels::Kernels::qconv).
+pub fn convolution<P: QPieces>(
+    convolution: &QConv,
     workspace: &mut [u32],
-    output: *mut i8,
-    [columns, stride]: [usize; 2],
-) {
-    let (weights, zero) = (layer.gemm().weights(), layer.gemm().zeros().get(0));
-    let mut tile = Tile::EMPTY;
-    let (sums, width) = (tile.sums(), if rows.count == 1 { ROWS * PITCH } else { PITCH });
-    // SAFETY: the caller vouches for the rows and the output. Every layout pads its columns to
-    // whole quads, and no more of them are taken at a time than the tile holds.
-    unsafe {
-        let is_prepared = rows.count == ROWS && P::prepare(rows, weights, workspace);
-        let mut first = 0;
-        while first < columns {
-            let columns = width.min(columns - first);
-            let (first_quad, quads) = (first / 4, columns.div_ceil(4));
-            if is_prepared {
-                let panel = weights.values.as_ptr().add(first * rows.depth.next_multiple_of(4));
-                P::tile_sums(workspace, rows.depth, panel, (sums, quads));
-            } else {
-                for row in 0..rows.count {
-                    let operands = Operands { codes: rows.row(row), weights, first_quad };
-                    P::sums(
-                        operands,
-                        slice::from_raw_parts_mut(sums.add(row * PITCH).cast(), quads),
-                    );
-                }
+    output: &mut [i8],
+) -> Option<()> {
+    let words = im2col::workspace_words::<ThreeRows<P>>(convolution);
+    let (windows, workspace) = workspace.split_at_mut_checked(words)?;
+    let kernel = ThreeRows::<P> { layer: convolution.layer(), workspace, pieces: PhantomData };
+    // SAFETY: the epilogue takes its layer from the microkernel, and `windows` has those words.
+    unsafe { im2col::convolve(kernel, Requantize, convolution, windows, output) }
+}
+
+#[derive(Clone, Copy)]
+struct ThreeRows<'a, P> {
+    layer: &'a QGemm<'a>,
+    /// Borrowed for as long as the layer.
+    workspace: *mut [u32],
+    pieces: PhantomData<P>,
+}
+
+#[derive(Clone, Copy)]
+struct Packed {
+    rows: Rows<i8>,
+    /// Whether the workspace has them, for [`QPieces::tile_sums`].
+    is_prepared: bool,
+}
+
+impl<P: QPieces> Microkernel for ThreeRows<'_, P> {
+    type Input = i8;
+    type Scratch = ();
+    type Packed = Packed;
+    /// The [`Tile`] that the sums go to.
+    type Seed = *mut u32;
+    type Vector = ();
+
+    const HEIGHTS: &'static [usize] = &[ROWS];
+    const WIDTHS: &'static [usize] = &[1];
+    const LANES: usize = PITCH;
+    const ONE_TILE: bool = true;
+
+    /// Only prepared rows meet these. The others find their quads in any layout.
+    #[inline(always)]
+    fn panels(self) -> Panels {
+        let gemm = self.layer.gemm();
+        Panels::int8(gemm.weights(), Layout::Nr4Kr4, gemm.codes().columns())
+    }
+
+    #[inline(always)]
+    fn lanes(self, rows: usize) -> usize {
+        if rows == 1 { ROWS * PITCH } else { PITCH }
+    }
+
+    /// GEMMs and convolutions share this function.
+    #[inline(never)]
+    fn enter_block<R>(self, body: impl FnOnce() -> R) -> R {
+        body()
+    }
+
+    #[inline(always)]
+    unsafe fn pack(self, rows: Rows<i8>, _: driver::Block, _: *mut ()) -> (Packed, usize) {
+        let weights = self.layer.gemm().weights();
+        // SAFETY: there are three readable rows, and nothing else refers to the workspace.
+        let is_prepared =
+            rows.count == ROWS && unsafe { P::prepare(rows, weights, &mut *self.workspace) };
+        (Packed { rows, is_prepared }, rows.count)
+    }
+
+    #[inline(always)]
+    unsafe fn tile<const MR: usize, const NV: usize>(
+        self,
+        tile: driver::Tile<Packed>,
+        seeds: [*mut u32; NV],
+        _: &mut Accumulators<(), MR, NV>,
+    ) {
+        let (Packed { rows, is_prepared }, sums, quads) =
+            (tile.packed, seeds[0], tile.columns.div_ceil(4));
+        if is_prepared {
+            // SAFETY: `pack` has filled the workspace, and the layout pads its columns to quads.
+            return unsafe {
+                P::tile_sums(&*self.workspace, rows.depth, tile.weights.start.cast(), (sums, quads))
+            };
+        }
+        let (weights, first_quad) = (self.layer.gemm().weights(), tile.column / 4);
+        for row in 0..rows.count {
+            // SAFETY: the row exists, every layout pads its columns to whole quads, and `lanes`
+            // keeps those within the tile.
+            unsafe {
+                let operands = Operands { codes: rows.row(row), weights, first_quad };
+                P::sums(operands, slice::from_raw_parts_mut(sums.add(row * PITCH).cast(), quads));
             }
-            // In a file that was packed for a board, the bias has taken this in.
-            if zero != 0 {
-                for row in 0..rows.count {
-                    let sums = slice::from_raw_parts_mut(sums.add(row * PITCH), columns);
-                    centre(sums, weights.sums.get(first..).unwrap_or_default(), zero);
-                }
-            }
-            let block =
-                Block { sums, rows: rows.count, first, columns, codes: output.add(first), stride };
-            P::codes(block, layer.requantization());
-            first += columns;
         }
     }
 }
 
+impl<P: QPieces> Im2col for ThreeRows<'_, P> {
+    #[inline(always)]
+    unsafe fn copy(lines: Lines) {
+        // SAFETY: `Lines` has a line and a byte, all readable and writable.
+        unsafe { P::copy(lines) }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Requantize;
+
+impl<'a, P: QPieces> Epilogue<ThreeRows<'a, P>> for Requantize {
+    type Output = i8;
+    type Scratch = Tile;
+    /// The layer, and the tile.
+    type Block = (&'a QGemm<'a>, *mut u32);
+    /// The first.
+    type Columns = usize;
+
+    #[inline(always)]
+    unsafe fn block(
+        self,
+        kernel: ThreeRows<'a, P>,
+        _: Packed,
+        _: driver::Block,
+        tile: *mut Tile,
+    ) -> Self::Block {
+        (kernel.layer, tile.cast())
+    }
+
+    #[inline(always)]
+    unsafe fn columns(_: &Self::Block, column: usize, _: usize) -> usize {
+        column
+    }
+
+    #[inline(always)]
+    fn seeds<const NV: usize>(
+        block: &Self::Block,
+        _: &[usize; NV],
+        _: usize,
+        _: Target<i8>,
+    ) -> [*mut u32; NV] {
+        [block.1; NV]
+    }
+
+    #[inline(always)]
+    unsafe fn store<const MR: usize, const NV: usize>(
+        &(layer, sums): &Self::Block,
+        columns: &[usize; NV],
+        rows: Range<usize>,
+        _: &mut Accumulators<(), MR, NV>,
+        target: Target<i8>,
+    ) {
+        let (rows, first, columns) = (rows.end - rows.start, columns[0], target.columns);
+        // In a file that was packed for a board, the bias has taken this in.
+        if layer.zero() != 0 {
+            // SAFETY: the microkernel has written these sums of the tile.
+            unsafe { centre(layer, sums, rows, first..first + columns) };
+        }
+        let block =
+            Block { sums, rows, first, columns, codes: target.start, stride: target.stride };
+        // SAFETY: the tile has these sums, the target these outputs, and the layer these columns.
+        unsafe { P::codes(block, layer.requantization()) };
+    }
+}
+
+/// Takes the input's zero point off the sums of a tile.
+///
+/// # Safety
+///
+/// The tile has that many rows of sums for these columns.
 #[cold]
-fn centre(sums: &mut [u32], weight_sums: &[i32], zero: i8) {
-    for (sum, weights) in sums.iter_mut().zip(weight_sums) {
-        *sum = sum.wrapping_sub(weights.wrapping_mul(zero.into()) as u32);
+#[inline(never)]
+unsafe fn centre(layer: &QGemm, tile: *mut u32, rows: usize, columns: Range<usize>) {
+    let column_sums = layer.gemm().weights().sums.get(columns).unwrap_or_default();
+    for row in 0..rows {
+        // SAFETY: the row has a sum for each of the columns.
+        let sums = unsafe { slice::from_raw_parts_mut(tile.add(row * PITCH), column_sums.len()) };
+        for (sum, weights) in sums.iter_mut().zip(column_sums) {
+            *sum = sum.wrapping_sub(weights.wrapping_mul(layer.zero().into()) as u32);
+        }
     }
 }

@@ -1,18 +1,18 @@
-//! The frame of statically quantized layers. An inner loop leaves the sums of three pixels in a
+//! The pieces of statically quantized layers. An inner loop leaves the sums of three pixels in a
 //! [`Tile`] on the stack, and an epilogue turns them into codes.
 //!
 //! Three rows are what the registers of an M4 hold, and they share each column's multiplier.
 
-mod convolution;
 mod depthwise;
 mod gemm;
 pub mod scalar;
 
 use core::mem::MaybeUninit;
 
-pub use convolution::{Lines, convolution};
 pub use depthwise::{Taps, depthwise};
-pub use gemm::{Rows, gemm};
+pub use gemm::{convolution, gemm, suit_tiles};
+use qmote_kernels::driver::Rows;
+use qmote_kernels::driver::im2col::Lines;
 use qmote_kernels::quantized::Requantization;
 use qmote_kernels::{Matrix, MatrixMut, Weights};
 
@@ -63,7 +63,7 @@ pub trait QPieces: Pieces {
     ///
     /// The rows are readable.
     #[inline(always)]
-    unsafe fn prepare(_: Rows, _: &Weights, _workspace: &mut [u32]) -> bool {
+    unsafe fn prepare(_: Rows<i8>, _: &Weights, _workspace: &mut [u32]) -> bool {
         false
     }
 
@@ -111,7 +111,7 @@ pub fn requantize<P: QPieces>(sums: Matrix<u32>, by: &Requantization, mut to: Ma
     }
 }
 
-/// The methods of `Kernels` that this frame serves.
+/// The methods of `Kernels` that these pieces serve.
 macro_rules! layer_kernels {
     () => {
         fn requantize(

@@ -3,10 +3,12 @@
 use core::arch::asm;
 
 use qmote_kernels::Weights;
+use qmote_kernels::driver::Rows;
+use qmote_kernels::driver::im2col::Lines;
 use qmote_kernels::quantized::{Multiplier, Requantization, rounding_shift};
 
 use super::{Thumb1, codes, tile};
-use crate::quantized::{Block, Lines, QPieces, Quads, Rows, Taps};
+use crate::quantized::{Block, QPieces, Quads, Taps};
 
 /// See [`add`](crate::quantized::scalar::add).
 #[inline(always)]
@@ -19,7 +21,7 @@ impl QPieces for Thumb1 {
     const LANES: usize = 2;
 
     #[inline(always)]
-    unsafe fn prepare(rows: Rows, weights: &Weights, workspace: &mut [u32]) -> bool {
+    unsafe fn prepare(rows: Rows<i8>, weights: &Weights, workspace: &mut [u32]) -> bool {
         // SAFETY: the caller's promise is the same.
         unsafe { tile::prepare(rows, weights, workspace) }
     }
@@ -83,8 +85,9 @@ impl QPieces for Thumb1 {
     }
 
     #[inline(never)]
-    unsafe fn copy(Lines { mut source, mut target, steps, length, count }: Lines) {
-        let is_aligned = (source.addr() | target.addr() | steps[0] | steps[1] | length) % 4 == 0;
+    unsafe fn copy(Lines { mut source, mut target, strides, length, count }: Lines) {
+        let is_aligned =
+            (source.addr() | target.addr() | strides[0] | strides[1] | length) % 4 == 0;
         macro_rules! backwards {
             ($load:literal, $store:literal, $size:literal) => {
                 asm!(
@@ -105,7 +108,7 @@ impl QPieces for Thumb1 {
             unsafe {
                 if is_aligned { backwards!("ldr", "str", 4) } else { backwards!("ldrb", "strb", 1) }
             }
-            (source, target) = (source.wrapping_add(steps[0]), target.wrapping_add(steps[1]));
+            (source, target) = (source.wrapping_add(strides[0]), target.wrapping_add(strides[1]));
         }
     }
 }

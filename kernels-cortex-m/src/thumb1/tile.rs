@@ -13,16 +13,17 @@
 
 use core::arch::asm;
 
+use qmote_kernels::driver::Rows;
 use qmote_kernels::{Layout, Weights};
 
-use crate::quantized::{GROUP, PITCH, Quads, ROWS, Rows};
+use crate::quantized::{GROUP, PITCH, Quads, ROWS, suit_tiles};
 
 /// See [`QPieces::prepare`](crate::quantized::QPieces::prepare), also for what makes it safe.
 ///
 /// A group has codes 0 and 3 of each row, then codes 1 and 2.
 #[inline(never)]
-pub unsafe fn prepare(rows: Rows, weights: &Weights, workspace: &mut [u32]) -> bool {
-    if !rows.suit_tiles(weights, workspace) || weights.lowest == i8::MIN {
+pub unsafe fn prepare(rows: Rows<i8>, weights: &Weights, workspace: &mut [u32]) -> bool {
+    if !suit_tiles(rows, weights, workspace) || weights.lowest == i8::MIN {
         return false;
     }
     let pair = |a: i8, b: i8| ((i32::from(a) << 16) + i32::from(b)) as u32;

@@ -81,7 +81,7 @@ impl<const ROWS: usize, const WIDEST: usize> Microkernel for Vfma<'_, ROWS, WIDE
     #[inline(always)]
     unsafe fn tile<const MR: usize, const NV: usize>(
         self,
-        driver::Tile { packed: lhs, row, weights, .. }: driver::Tile<Rows<f32>, NV>,
+        driver::Tile { packed: lhs, row, weights, .. }: driver::Tile<Rows<f32>>,
         seeds: [Self::Seed; NV],
         _: &mut Accumulators<(), MR, NV>,
     ) {
@@ -89,7 +89,7 @@ impl<const ROWS: usize, const WIDEST: usize> Microkernel for Vfma<'_, ROWS, WIDE
         let bytes = |values: usize| values.wrapping_mul(size_of::<f32>());
         let operands = Operands {
             depth: lhs.depth,
-            weights: weights[0].cast(),
+            weights: weights.start.cast(),
             weight_stride: bytes(self.0.weights().row_stride),
             left: lhs.start.wrapping_add(row * lhs.stride),
             left_stride: bytes(lhs.stride),

@@ -4,7 +4,7 @@
 use core::mem::MaybeUninit;
 use core::slice;
 
-use qmote_kernels::driver::{self, Accumulators, Block, Microkernel, Panels, Rows, Tile};
+use qmote_kernels::driver::{self, Accumulators, Block, Microkernel, Panels, Rows, Strip, Tile};
 use qmote_kernels::{COLUMN_BLOCK, Int8Gemm, Layout, Weights};
 
 use super::{MICROKERNELS, PanelStep, RowStep, STEP, Sums, TILE_ROWS, TileStep, TileSums, tiles};
@@ -142,13 +142,13 @@ impl Microkernel for Kernel<'_> {
     }
 
     #[inline(always)]
-    unsafe fn pack_strip(self, Packed { steps, panel, .. }: Packed, weights: *const u8) {
+    unsafe fn pack_strip(self, Packed { steps, panel, .. }: Packed, weights: Strip) {
         if let Some(repack) = self.loops.repack.filter(|_| !panel.is_null()) {
             // SAFETY: the strip is a panel with that many steps, `max_depth` keeps them within the
             // scratch memory, and `suits` has seen the CPU.
             unsafe {
                 let repacked = slice::from_raw_parts_mut(panel.cast(), steps);
-                repack(slice::from_raw_parts(weights.cast(), steps), repacked);
+                repack(slice::from_raw_parts(weights.start.cast(), steps), repacked);
             }
         }
     }
@@ -156,11 +156,11 @@ impl Microkernel for Kernel<'_> {
     #[inline(always)]
     unsafe fn tile<const MR: usize, const NV: usize>(
         self,
-        Tile { packed, row, weights, .. }: Tile<Packed, NV>,
+        Tile { packed, row, weights, .. }: Tile<Packed>,
         _: [(); NV],
         accumulators: &mut Accumulators<Sums, MR, NV>,
     ) {
-        let (steps, panel) = (packed.steps, weights[0].cast::<PanelStep>());
+        let (steps, panel) = (packed.steps, weights.start.cast::<PanelStep>());
         let sums = accumulators.as_mut_ptr();
         if MR == TILE_ROWS {
             let codes = packed.tiles.wrapping_add(row / TILE_ROWS * steps);

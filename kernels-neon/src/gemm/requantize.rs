@@ -38,7 +38,7 @@ impl<'a> Epilogue<Kernel<'_>> for Requantize<'a> {
 
     #[inline(always)]
     unsafe fn columns(&Self(layer): &Self, column: usize, _: usize) -> Multipliers<'a> {
-        let (by, zero) = (layer.requantization(), i32::from(layer.gemm().zeros().get(0)));
+        let (by, zero) = (layer.requantization(), i32::from(layer.zero()));
         // SAFETY: `column` starts a panel, and the constructors saw each slice padded to whole ones.
         let (mut bias, column_sums, fractions, shifts) = unsafe {
             let column_sums = panel(layer.gemm().weights().sums, column);

@@ -3,6 +3,8 @@
 mod cpu;
 mod gemm;
 mod half;
+#[cfg(test)]
+mod model;
 mod quantize;
 mod quantized;
 mod simd;
@@ -16,14 +18,14 @@ use qmote_kernels::functions::{Function, Parameters};
 use qmote_kernels::pairwise::Pairwise;
 use qmote_kernels::quantized::{QConv, QDepthwise, QGemm, QPair, Requantization};
 use qmote_kernels::{
-    Depthwise, Detect, FloatGemm, Int8Gemm, Kernels, Layout, Matrix, MatrixMut, Operand,
-    Quantization, Range, f16, portable, vector,
+    Depthwise, Detect, FloatGemm, Int8Gemm, Kernels, Matrix, MatrixMut, Operand, Quantization,
+    Range, f16, portable, vector,
 };
 
 use self::cpu::Cpu;
-use self::gemm::{Dot, Vnni256, Widened};
-use self::quantized::Step;
-use self::simd::{Avx2, Avx512, Simd, Sse2};
+use self::gemm::{Microkernels, Vnni256};
+use self::quantized::Shortcut;
+use self::simd::{Avx2, Avx512, Enter, Simd, Sse2};
 
 qmote_kernels::kernel_sets! {
     without_detect
@@ -60,94 +62,52 @@ impl Detect for StandIns {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Set<T>(T);
 
-/// What differs between the kernel sets.
-pub trait Recipe: Copy {
+/// What differs between the kernel sets, besides their vectors and their microkernels.
+pub trait Recipe: Microkernels {
     const NAME: &str;
-    /// The vectors of all kernels but the integer product.
-    type Simd: Simd;
-    type Fixed: Step;
+    /// What runs statically quantized layers.
+    type Static: Microkernels<Simd: Shortcut>;
 
-    fn simd(self) -> Self::Simd;
-
-    /// `None` if statically quantized layers take the portable kernels around the product.
-    fn fixed(self) -> Option<Self::Fixed>;
-
-    /// For weights in [`Layout::Nr16Kr4`].
-    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>);
+    /// That, and the proof of AVX2. `None` if such layers take the portable kernels around the GEMM.
+    fn for_static(self) -> Option<(Self::Static, Avx2)>;
 }
 
 impl Recipe for Sse2 {
     const NAME: &str = "sse2";
-    type Simd = Self;
-    type Fixed = Avx2;
+    type Static = Avx2;
 
-    fn simd(self) -> Self {
-        self
-    }
-
-    fn fixed(self) -> Option<Avx2> {
+    fn for_static(self) -> Option<(Avx2, Avx2)> {
         None
-    }
-
-    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
-        gemm::direct(Widened(self), product, output);
     }
 }
 
 impl Recipe for Avx2 {
     const NAME: &str = "avx2";
-    type Simd = Self;
-    type Fixed = Self;
+    type Static = Self;
 
-    fn simd(self) -> Self {
-        self
-    }
-
-    fn fixed(self) -> Option<Self> {
-        Some(self)
-    }
-
-    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
-        gemm::paired(self, product, output);
+    fn for_static(self) -> Option<(Self, Avx2)> {
+        Some((self, self))
     }
 }
 
 impl<const EVEX: bool> Recipe for Vnni256<EVEX>
 where
-    Self: Dot<Simd = Avx2>,
+    Self: Enter,
 {
     const NAME: &str = if EVEX { "avx512-vnni-256" } else { "avx-vnni" };
-    type Simd = Avx2;
-    type Fixed = Self;
+    type Static = Self;
 
-    fn simd(self) -> Avx2 {
-        Dot::simd(self)
-    }
-
-    fn fixed(self) -> Option<Self> {
-        Some(self)
-    }
-
-    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
-        gemm::vnni(self, product, output);
+    fn for_static(self) -> Option<(Self, Avx2)> {
+        Some((self, self.narrower()))
     }
 }
 
 impl Recipe for Avx512 {
     const NAME: &str = "avx512-vnni";
-    type Simd = Self;
-    type Fixed = Self;
+    type Static = Self;
 
-    fn fixed(self) -> Option<Self> {
-        Some(self)
-    }
-
-    fn simd(self) -> Self {
-        self
-    }
-
-    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
-        gemm::vnni(self, product, output);
+    fn for_static(self) -> Option<(Self, Avx2)> {
+        Some((self, self.narrower()))
     }
 }
 
@@ -169,40 +129,39 @@ impl<T: Recipe> Kernels for Set<T> {
         T::NAME
     }
 
-    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
-        match product.weights().layout == Layout::Nr16Kr4 {
-            true => self.0.gemm(product, output),
-            false => portable::gemm(product, output),
+    fn gemm(self, gemm: &Int8Gemm, mut output: MatrixMut<u32>) {
+        if !gemm::gemm(self.0, gemm, &mut output) {
+            portable::gemm(gemm, output);
         }
     }
 
-    fn qgemm(self, product: &QGemm, room: &mut [u32], mut output: MatrixMut<i8>) {
-        if !self.0.fixed().is_some_and(|step| quantized::gemm(step, product, &mut output)) {
-            portable::qgemm(self, product, room, output);
+    fn qgemm(self, layer: &QGemm, workspace: &mut [u32], mut output: MatrixMut<i8>) {
+        if !self.0.for_static().is_some_and(|(list, _)| gemm::qgemm(list, layer, &mut output)) {
+            portable::qgemm(self, layer, workspace, output);
         }
     }
 
-    fn qconv(self, layer: &QConv, _: &mut [u32], output: &mut [i8]) -> bool {
-        self.0.fixed().is_some_and(|step| quantized::convolution(step, layer, output))
+    fn qconv(self, convolution: &QConv, _: &mut [u32], output: &mut [i8]) -> bool {
+        self.0.for_static().is_some_and(|(list, _)| gemm::qconv(list, convolution, output))
     }
 
     fn requantize(self, sums: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
-        match self.0.fixed() {
-            Some(step) => quantized::requantize(step.avx2(), sums, by, output),
+        match self.0.for_static() {
+            Some((_, avx2)) => quantized::requantize(avx2, sums, by, output),
             None => portable::requantize(sums, by, output),
         }
     }
 
     fn qdepthwise(self, convolution: &QDepthwise, output: &mut [i8]) {
-        match self.0.fixed() {
-            Some(step) => quantized::depthwise(step, convolution, output),
+        match self.0.for_static() {
+            Some((list, avx2)) => quantized::depthwise(list.simd(), avx2, convolution, output),
             None => portable::qdepthwise(convolution, output),
         }
     }
 
     fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
-        match self.0.fixed() {
-            Some(step) => quantized::add(step.integers(), pair, left, right),
+        match self.0.for_static() {
+            Some((list, _)) => quantized::add(list.simd(), pair, left, right),
             None => portable::qadd(pair, left, right),
         }
     }

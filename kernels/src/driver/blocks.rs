@@ -96,19 +96,47 @@ pub(super) unsafe fn compute<K: Microkernel, E: Epilogue<K>>(
 ) -> usize {
     // Only what cannot be derived crosses into the microkernel's function.
     let Block { first_row, first_k, is_last, .. } = block;
-    kernel.enter_block(
-        #[inline(always)]
-        move || {
-            let (first_k, is_last) =
-                if const { E::RESUMES } { (first_k, is_last) } else { (0, true) };
-            let block = Block { first_row, rows: rows.count, first_k, depth: rows.depth, is_last };
-            // SAFETY: the rows are the block's, within the microkernel's limits.
-            let (packed, rows) = unsafe { kernel.pack(rows, block, scratch) };
-            // SAFETY: that many rows are packed, and they are no more than `target` has.
-            unsafe { tiles::multiply(kernel, epilogue, packed, Block { rows, ..block }, target) };
-            rows
-        },
-    )
+    if const { E::RESUMES } {
+        kernel.enter_block(
+            #[inline(always)]
+            move || {
+                let block =
+                    Block { first_row, first_k, is_last, ..Block::whole(rows.count, rows.depth) };
+                // SAFETY: this is the same block, built again from its rows.
+                unsafe { pack_and_multiply(kernel, epilogue, rows, block, target, scratch) }
+            },
+        )
+    } else {
+        kernel.enter_block(
+            #[inline(always)]
+            move || {
+                let block = Block { first_row, ..Block::whole(rows.count, rows.depth) };
+                // SAFETY: this is the same block, since without resuming there is only one slab.
+                unsafe { pack_and_multiply(kernel, epilogue, rows, block, target, scratch) }
+            },
+        )
+    }
+}
+
+/// # Safety
+///
+/// The arguments suit [`compute`].
+#[inline(always)]
+unsafe fn pack_and_multiply<K: Microkernel, E: Epilogue<K>>(
+    kernel: K,
+    epilogue: E,
+    rows: Rows<K::Input>,
+    block: Block,
+    target: Target<E::Output>,
+    scratch: *mut K::Scratch,
+) -> usize {
+    // SAFETY: a block has a row. Knowing that saves a test before each loop over rows.
+    unsafe { core::hint::assert_unchecked(rows.count > 0) };
+    // SAFETY: the rows are the block's, within the microkernel's limits.
+    let (packed, rows) = unsafe { kernel.pack(rows, block, scratch) };
+    // SAFETY: that many rows are packed, and they are no more than `target` has.
+    unsafe { tiles::multiply(kernel, epilogue, packed, Block { rows, ..block }, target) };
+    rows
 }
 
 /// The size of the blocks that split `rows` evenly, in whole tiles of at most `most` rows in all.

@@ -2,14 +2,14 @@
 
 use core::mem::MaybeUninit;
 
-use super::{Block, Panels, Rows, on_stack};
+use super::{Block, Panels, Rows, Strip, on_stack};
 
 /// The accumulators of a tile: `NV` vectors for each of `MR` rows.
 pub type Accumulators<V, const MR: usize, const NV: usize> = [MaybeUninit<[V; NV]>; MR];
 
 /// Some rows of a packed block, and the strip of weights that they meet.
 #[derive(Clone, Copy)]
-pub struct Tile<P, const NV: usize> {
+pub struct Tile<P> {
     /// The block, from [`Microkernel::pack`].
     pub packed: P,
     /// The tile's first row, within the block.
@@ -20,8 +20,8 @@ pub struct Tile<P, const NV: usize> {
     pub column: usize,
     /// The number of its columns that exist.
     pub columns: usize,
-    /// For each vector, the first weight of its first column in this slab.
-    pub weights: [*const u8; NV],
+    /// Their weights.
+    pub weights: Strip,
 }
 
 /// An inner loop, bound to the weights of one GEMM. A value is the proof that this CPU can run it.
@@ -49,7 +49,7 @@ pub trait Microkernel: Copy {
     const PADDED: bool = true;
     /// Whether it takes only whole tiles, and so runs by [`whole_tiles`](super::whole_tiles).
     const WHOLE_TILES: bool = false;
-    /// Whether a block is never more than one tile, as on a core that has no cache to block for.
+    /// Whether a block is never more than one tile. Then there is only one height.
     const ONE_TILE: bool = false;
 
     /// Its weights.
@@ -111,9 +111,9 @@ pub trait Microkernel: Copy {
     ///
     /// # Safety
     ///
-    /// `weights` is the first of [`Tile::weights`] for a strip of the block that was packed last.
+    /// The strip is one of the block that was packed last.
     #[inline(always)]
-    unsafe fn pack_strip(self, _packed: Self::Packed, _weights: *const u8) {}
+    unsafe fn pack_strip(self, _packed: Self::Packed, _weights: Strip) {}
 
     /// The inner loop. It writes a row of `accumulators` for each row of the tile.
     ///
@@ -123,7 +123,7 @@ pub trait Microkernel: Copy {
     /// the tiles above it in that strip have run. `MR` and `NV` are among the kernel's sizes.
     unsafe fn tile<const MR: usize, const NV: usize>(
         self,
-        tile: Tile<Self::Packed, NV>,
+        tile: Tile<Self::Packed>,
         seeds: [Self::Seed; NV],
         accumulators: &mut Accumulators<Self::Vector, MR, NV>,
     );

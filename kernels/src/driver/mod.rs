@@ -29,4 +29,4 @@ mod tiles;
 pub use blocks::{gemm, on_stack, whole_tiles};
 pub use epilogue::Epilogue;
 pub use microkernel::{Accumulators, Microkernel, Tile};
-pub use operands::{Block, Panels, Rows, Target};
+pub use operands::{Block, Panels, Rows, Strip, Target};

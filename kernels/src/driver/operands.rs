@@ -10,11 +10,11 @@ const COLUMN_BYTES: usize = 4;
 pub struct Panels {
     start: *const u8,
     /// The bytes from one [`COLUMN_BLOCK`] of columns to the next.
-    pub stride: usize,
+    stride: usize,
     /// The bytes that one more row of the depth takes in a panel.
     row_bytes: usize,
     /// The number of columns, without padding.
-    pub columns: usize,
+    pub(super) columns: usize,
 }
 
 impl Panels {
@@ -41,11 +41,29 @@ impl Panels {
         }
     }
 
-    /// The weight of `column` in row `k`, which starts a group.
+    /// The strip from `column` on, at row `k`, which starts a group.
     #[inline(always)]
-    pub(super) fn address(self, k: usize, column: usize) -> *const u8 {
-        let panel = self.start.wrapping_add(column / COLUMN_BLOCK * self.stride);
-        panel.wrapping_add(k * self.row_bytes + column % COLUMN_BLOCK * COLUMN_BYTES)
+    pub(super) fn strip(self, k: usize, column: usize) -> Strip {
+        let start = self.start.wrapping_add(k * self.row_bytes);
+        let whole = Strip { start, panel_stride: self.stride };
+        Strip { start: whole.column(column), ..whole }
+    }
+}
+
+/// The weights of a strip, in one slab. It starts a panel, or else lies within one.
+#[derive(Clone, Copy)]
+pub struct Strip {
+    /// The first weight of its first column.
+    pub start: *const u8,
+    panel_stride: usize,
+}
+
+impl Strip {
+    /// The first weight of the column that lies `offset` columns further, which need not exist.
+    #[inline(always)]
+    pub fn column(self, offset: usize) -> *const u8 {
+        let panel = (offset / COLUMN_BLOCK).wrapping_mul(self.panel_stride);
+        self.start.wrapping_add(panel.wrapping_add(offset % COLUMN_BLOCK * COLUMN_BYTES))
     }
 }
 

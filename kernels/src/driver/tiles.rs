@@ -3,6 +3,7 @@
 use core::mem::MaybeUninit;
 
 use super::{Block, Epilogue, Microkernel, Panels, Target, Tile};
+use crate::COLUMN_BLOCK;
 
 /// Runs `$body` with `$size` as a constant, for each size in `$sizes`, the largest first.
 macro_rules! each_size {
@@ -29,6 +30,15 @@ const fn is_smallest(sizes: &[usize], size: usize) -> bool {
     sizes[sizes.len() - 1] == size
 }
 
+/// Whether strips of this width, and so those after them, start a panel or lie within one.
+const fn keeps_to_panels<K: Microkernel>(width: usize) -> bool {
+    let (columns, is_narrowest) = (width.saturating_mul(K::LANES), is_smallest(K::WIDTHS, width));
+    // Behind a strip that is one vector wider, it can only take the last columns.
+    let is_last = K::PADDED && contains(K::WIDTHS, width + 1);
+    let is_whole = columns.is_multiple_of(COLUMN_BLOCK);
+    width == 1 || COLUMN_BLOCK.is_multiple_of(columns) || !is_narrowest && (is_whole || is_last)
+}
+
 /// Computes all columns of a packed block.
 ///
 /// # Safety
@@ -43,6 +53,7 @@ pub(super) unsafe fn multiply<K: Microkernel, E: Epilogue<K>>(
     block: Block,
     target: Target<E::Output>,
 ) {
+    const { assert!(!K::ONE_TILE || K::HEIGHTS.len() == 1) };
     let mut scratch = MaybeUninit::uninit();
     // SAFETY: the block is packed, and `scratch` lives until this function returns.
     let terms = unsafe { epilogue.block(kernel, packed, block, scratch.as_mut_ptr()) };
@@ -67,6 +78,8 @@ impl<K: Microkernel, E: Epilogue<K>> Nest<K, E> {
     /// Computes strips of `NV` vectors from `column` on, and returns the first column that is left.
     #[inline(always)]
     fn strips<const NV: usize>(&self, mut column: usize) -> usize {
+        // Not a compile-time error, since those are also raised for sizes that are never run.
+        assert!(const { keeps_to_panels::<K>(NV) }, "a strip would straddle two panels");
         let (lanes, end) = (self.kernel.lanes(self.block.rows), self.target.columns);
         let is_narrowest = const { is_smallest(K::WIDTHS, NV) };
         let fewest = match K::PADDED {
@@ -89,13 +102,12 @@ impl<K: Microkernel, E: Epilogue<K>> Nest<K, E> {
     /// Takes a copy, which stays in registers while outputs are stored.
     #[inline(always)]
     fn strip<const NV: usize>(self, column: usize, columns: usize) {
-        let mut weights = [self.panels.address(self.block.first_k, column); NV];
+        let weights = self.panels.strip(self.block.first_k, column);
         // SAFETY: `strips` starts each strip at a column that exists, after whole vectors.
         let mut terms = [unsafe { E::columns(&self.terms, column, columns) }; NV];
         let mut vector = 1;
         while vector < NV {
             let offset = vector * K::LANES;
-            weights[vector] = self.panels.address(self.block.first_k, column + offset);
             // SAFETY: each vector starts with a column, except in a narrowest strip, and that lies
             // in the panel of its first column.
             terms[vector] =
@@ -103,7 +115,7 @@ impl<K: Microkernel, E: Epilogue<K>> Nest<K, E> {
             vector += 1;
         }
         // SAFETY: these are the weights of a strip of the packed block.
-        unsafe { self.kernel.pack_strip(self.packed, weights[0]) };
+        unsafe { self.kernel.pack_strip(self.packed, weights) };
         let mut tile = Tile { packed: self.packed, row: 0, rows: 0, column, columns, weights };
         each_size!(MR in K::HEIGHTS, of [8 6 4 3 2 1] => self.tiles::<MR, NV>(&mut tile, &terms));
     }
@@ -112,14 +124,18 @@ impl<K: Microkernel, E: Epilogue<K>> Nest<K, E> {
     #[inline(always)]
     fn tiles<const MR: usize, const NV: usize>(
         &self,
-        tile: &mut Tile<K::Packed, NV>,
+        tile: &mut Tile<K::Packed>,
         columns: &[E::Columns; NV],
     ) {
         let is_partial = const { is_smallest(K::HEIGHTS, MR) && MR > 1 && !K::WHOLE_TILES };
         let Target { start, stride, .. } = self.target;
         let mut start = start.wrapping_add(tile.row * stride + tile.column);
         while self.block.rows - tile.row >= if is_partial { 1 } else { MR } {
-            tile.rows = if is_partial { MR.min(self.block.rows - tile.row) } else { MR };
+            tile.rows = match is_partial {
+                true if K::ONE_TILE => self.block.rows,
+                true => MR.min(self.block.rows - tile.row),
+                false => MR,
+            };
             let target = Target { start, stride, columns: tile.columns };
             let seeds = E::seeds(&self.terms, columns, tile.rows, target);
             let mut accumulators = [const { MaybeUninit::uninit() }; MR];

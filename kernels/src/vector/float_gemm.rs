@@ -74,7 +74,7 @@ impl<V: Vector, const ROWS: usize, const VECTORS: usize> Microkernel for Fma<'_,
     #[inline(always)]
     unsafe fn tile<const MR: usize, const NV: usize>(
         self,
-        tile: Tile<Rows<f32>, NV>,
+        tile: Tile<Rows<f32>>,
         _: [(); NV],
         accumulators: &mut Accumulators<V::Floats, MR, NV>,
     ) {
@@ -83,7 +83,8 @@ impl<V: Vector, const ROWS: usize, const VECTORS: usize> Microkernel for Fma<'_,
         let mut chains = [[isa.splat(0.0); NV]; MR];
         for k in 0..lhs.depth {
             let mut factors = [isa.splat(0.0); NV];
-            for (factor, start) in factors.iter_mut().zip(tile.weights) {
+            for (vector, factor) in factors.iter_mut().enumerate() {
+                let start = tile.weights.column(vector * V::LANES);
                 // SAFETY: these columns exist, a vector never spans two panels, and
                 // `FloatGemm::new` saw that every weight lies within `values`.
                 let row =

@@ -1,217 +1,260 @@
-//! Ways to add the product of four codes and four weights to each 32-bit lane, exactly.
+//! One step of a tile: a packed group of four values of one row, times a vector of columns.
+
+use core::mem::MaybeUninit;
+
+use bytemuck::{Pod, Zeroable, cast};
+use qmote_kernels::driver::Strip;
+use qmote_kernels::driver::indirect::CHUNK;
+use qmote_kernels::vector::Vector;
 
 use super::super::arch::*;
-use super::super::cpu::Cpu;
-use super::super::simd::{Avx2, Avx512, Enter, Simd, Sse2, enter, intrinsics};
+use super::super::simd::{Avx2, Enter, Simd, Sse2};
+use super::byte_dot::{ByteDot, Vnni};
 
 pub type Ints<D> = <<D as Dot>::Simd as Simd>::Ints;
 
-/// One such way, with the shape of the tile that suits it.
+/// How one instruction set packs values, and multiplies them by weights.
 pub trait Dot: Enter {
     type Simd: Simd;
-    /// The number of multiplications that a group takes.
-    const PHASES: usize;
-    /// [`codes`](Self::codes) gives `code - CENTRE`.
+    /// The sums of a vector of columns, in the form that suits the inner loop.
+    type Sums: Pod;
+    /// A group of their weights, likewise.
+    type Factors: Pod;
+
+    /// A value is packed as `value - CENTRE`.
     const CENTRE: i32;
-    /// The height of the largest tile, which fills the registers.
-    const ROWS: usize;
-    /// Its width.
-    const PANELS: usize;
+    /// The size of that.
+    const VALUE_BYTES: usize;
+    /// Whether packed values keep their order within a group.
+    const KEEPS_ORDER: bool = true;
 
-    fn simd(self) -> Self::Simd;
-    /// Signed codes as [`dot`](Self::dot) takes them in this phase.
-    fn codes(self, raw: Ints<Self>, phase: usize) -> Ints<Self>;
-    /// Signed weights as [`dot`](Self::dot) takes them in this phase.
-    fn weights(self, raw: Ints<Self>, phase: usize) -> Ints<Self>;
-    fn dot(self, sums: Ints<Self>, codes: Ints<Self>, weights: Ints<Self>) -> Ints<Self>;
+    /// # Safety
+    ///
+    /// `target` is writable for as many packed values, at any alignment.
+    unsafe fn pack(self, values: [i8; CHUNK], target: *mut u8);
+    /// # Safety
+    ///
+    /// `weights` has a group of each of the vector's columns.
+    unsafe fn factors(self, weights: *const u8) -> Self::Factors;
+    /// # Safety
+    ///
+    /// `values` has a packed group.
+    unsafe fn accumulate(
+        self,
+        sums: Self::Sums,
+        values: *const u8,
+        factors: Self::Factors,
+    ) -> Self::Sums;
+    /// Sums that start from `bias`.
+    fn start(self, bias: Ints<Self>) -> Self::Sums;
+    /// The sum of each column.
+    fn totals(self, sums: Self::Sums) -> Ints<Self>;
 
-    /// What [`dot`](Self::dot) leaves out of every column's sum over these codes.
+    /// Adds one group to a whole tile. It lies `value` values into each row, and `byte` bytes into
+    /// the weights of each vector. `rows` gives the start of each row.
+    ///
+    /// # Safety
+    ///
+    /// Each row has a packed group there, and each vector a group of weights.
     #[inline(always)]
-    fn shortfall(_codes: &[i8]) -> i32 {
-        0
-    }
-}
-
-/// Without VNNI: the even bytes and then the odd ones, as 16-bit values.
-#[derive(Clone, Copy)]
-pub struct Widened<S>(pub S);
-
-impl<S: Enter> Enter for Widened<S> {
-    #[inline(always)]
-    fn enter<R>(self, body: impl FnOnce() -> R) -> R {
-        self.0.enter(body)
-    }
-}
-
-macro_rules! widened {
-    ($simd:ty, $ints:ty, $rows:literal rows, $shl:ident, $sar:ident, $madd:ident) => {
-        impl Dot for Widened<$simd> {
-            type Simd = $simd;
-            const PHASES: usize = 2;
-            const CENTRE: i32 = 0;
-            const ROWS: usize = $rows;
-            const PANELS: usize = 1;
-
-            #[inline(always)]
-            fn simd(self) -> $simd {
-                self.0
-            }
-
-            #[inline(always)]
-            fn codes(self, raw: $ints, phase: usize) -> $ints {
-                self.weights(raw, phase)
-            }
-
-            #[inline(always)]
-            fn dot(self, sums: $ints, codes: $ints, weights: $ints) -> $ints {
-                // SAFETY: `self` holds the proof that the CPU has this instruction.
-                self.0.add_ints(sums, unsafe { $madd(codes, weights) })
-            }
-
-            intrinsics! {
-                weights(raw: $ints, phase: usize) -> $ints =
-                    $sar::<8>(if phase == 0 { $shl::<8>(raw) } else { raw });
+    unsafe fn add_group<const MR: usize, const NV: usize>(
+        self,
+        sums: &mut [[Self::Sums; NV]; MR],
+        rows: impl Fn(usize) -> *const u8,
+        weights: Strip,
+        [value, byte]: [usize; 2],
+    ) {
+        let mut factors = [Self::Factors::zeroed(); NV];
+        for (vector, factors) in factors.iter_mut().enumerate() {
+            let weights = weights.column(vector * <Self::Simd>::LANES);
+            // SAFETY: this vector has a group of weights at that offset.
+            *factors = unsafe { self.factors(weights.add(byte)) };
+        }
+        for (row, sums) in sums.iter_mut().enumerate() {
+            let row = rows(row);
+            for (sums, factors) in sums.iter_mut().zip(factors) {
+                // SAFETY: this row has a packed group at that offset.
+                *sums =
+                    unsafe { self.accumulate(*sums, row.add(value * Self::VALUE_BYTES), factors) };
             }
         }
-    };
-}
+    }
 
-widened!(Sse2, __m128i, 4 rows, _mm_slli_epi16, _mm_srai_epi16, _mm_madd_epi16);
-widened!(Avx2, __m256i, 5 rows, _mm256_slli_epi16, _mm256_srai_epi16, _mm256_madd_epi16);
-
-/// Without VNNI, for one row: a negative code loses its sign, and its weight is inverted. The two
-/// products that `vpmaddubsw` adds then stay within 16 bits, and `c * w = |c| * !w + |c|`.
-#[derive(Clone, Copy)]
-pub struct Flipped(pub Avx2);
-
-impl Enter for Flipped {
+    /// The [`totals`](Self::totals) of a whole tile.
     #[inline(always)]
-    fn enter<R>(self, body: impl FnOnce() -> R) -> R {
-        self.0.enter(body)
+    fn write_totals<const MR: usize, const NV: usize>(
+        self,
+        sums: [[Self::Sums; NV]; MR],
+        accumulators: &mut [MaybeUninit<[Ints<Self>; NV]>; MR],
+    ) {
+        for (accumulators, sums) in accumulators.iter_mut().zip(sums) {
+            let mut totals = [Ints::<Self>::zeroed(); NV];
+            for (totals, sums) in totals.iter_mut().zip(sums) {
+                *totals = self.totals(sums);
+            }
+            accumulators.write(totals);
+        }
     }
 }
 
-impl Dot for Flipped {
-    type Simd = Avx2;
-    const PHASES: usize = 1;
-    const CENTRE: i32 = 0;
-    const ROWS: usize = 1;
-    const PANELS: usize = 1;
-
-    #[inline(always)]
-    fn simd(self) -> Avx2 {
-        self.0
-    }
-
-    #[inline(always)]
-    fn codes(self, raw: __m256i, _: usize) -> __m256i {
-        raw
-    }
-
-    #[inline(always)]
-    fn weights(self, raw: __m256i, _: usize) -> __m256i {
-        raw
-    }
-
-    #[inline(always)]
-    fn shortfall(codes: &[i8]) -> i32 {
-        codes.iter().fold(0, |sum: i32, &code| sum.wrapping_sub(code.min(0).into()))
-    }
-
-    intrinsics! {
-        dot(sums: __m256i, codes: __m256i, weights: __m256i) -> __m256i = {
-            let flipped = _mm256_xor_si256(weights, _mm256_cmpgt_epi8(_mm256_setzero_si256(), codes));
-            let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(codes), flipped);
-            _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
-        };
-    }
+/// The even bytes and the odd ones, as 16-bit values.
+#[inline(always)]
+fn even_and_odd(bytes: __m128i) -> [__m128i; 2] {
+    // SAFETY: this crate is built only where SSE2 is part of the target.
+    unsafe { [_mm_srai_epi16::<8>(_mm_slli_epi16::<8>(bytes)), _mm_srai_epi16::<8>(bytes)] }
 }
 
-/// `vpdpbusd` on 256 bits, in AVX-VNNI's encoding or in AVX-512's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Vnni256<const EVEX: bool>(Avx2);
-
-impl<const EVEX: bool> Vnni256<EVEX> {
-    pub fn new(cpu: Cpu) -> Option<Self> {
-        let has_dot = if EVEX { cpu.has_avx512_vnni() } else { cpu.has_avx_vnni() };
-        Avx2::new(cpu).filter(|_| has_dot).map(Self)
-    }
-
-    pub fn narrower(self) -> Avx2 {
-        self.0
-    }
-}
-
-impl Enter for Vnni256<false> {
-    enter!("avx2,fma,f16c,avxvnni");
-}
-
-impl Enter for Vnni256<true> {
-    enter!("avx2,fma,f16c,avx512vl,avx512vnni");
-}
-
-/// `vpdpbusd` takes unsigned codes and signed weights.
-impl<const EVEX: bool> Dot for Vnni256<EVEX>
-where
-    Self: Enter,
-{
-    type Simd = Avx2;
-    const PHASES: usize = 1;
-    const CENTRE: i32 = -128;
-    const ROWS: usize = 6;
-    const PANELS: usize = 1;
-
-    #[inline(always)]
-    fn simd(self) -> Avx2 {
-        self.0
-    }
-
-    #[inline(always)]
-    fn weights(self, raw: __m256i, _: usize) -> __m256i {
-        raw
-    }
-
-    intrinsics! {
-        codes(raw: __m256i, _phase: usize) -> __m256i = _mm256_xor_si256(raw, _mm256_set1_epi8(i8::MIN));
-        dot(sums: __m256i, codes: __m256i, weights: __m256i) -> __m256i = match EVEX {
-            true => _mm256_dpbusd_epi32(sums, codes, weights),
-            false => _mm256_dpbusd_avx_epi32(sums, codes, weights),
-        };
-    }
-}
-
-/// The top bit of each byte. If the compiler knows them, it flips a group of codes before it
-/// broadcasts that, with two more instructions.
-#[inline]
-#[target_feature(enable = "avx512f")]
-fn sign_bits() -> __m512i {
-    let mut bits = _mm512_set1_epi8(i8::MIN);
-    // SAFETY: it is only a comment.
-    unsafe {
-        core::arch::asm!("/* {} */", inout(zmm_reg) bits, options(pure, nomem, nostack, preserves_flags))
-    };
-    bits
-}
-
-impl Dot for Avx512 {
+/// `pmaddwd` on the even bytes of a group, and then on the odd ones.
+impl Dot for Sse2 {
     type Simd = Self;
-    const PHASES: usize = 1;
+    type Sums = __m128i;
+    type Factors = [__m128i; 2];
+
+    const CENTRE: i32 = 0;
+    const VALUE_BYTES: usize = 2;
+    const KEEPS_ORDER: bool = false;
+
+    #[inline(always)]
+    unsafe fn pack(self, values: [i8; CHUNK], target: *mut u8) {
+        for (half, bytes) in cast::<_, [__m128i; 2]>(values).into_iter().enumerate() {
+            let [even, odd] = even_and_odd(bytes);
+            // SAFETY: SSE2 is part of the target, and `target` has two bytes for each value.
+            unsafe {
+                let groups = [_mm_unpacklo_epi32(even, odd), _mm_unpackhi_epi32(even, odd)];
+                target.cast::<[__m128i; 2]>().add(half).write_unaligned(groups);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn factors(self, weights: *const u8) -> [__m128i; 2] {
+        // SAFETY: a group of four columns is 16 bytes.
+        even_and_odd(unsafe { weights.cast::<__m128i>().read_unaligned() })
+    }
+
+    #[inline(always)]
+    unsafe fn accumulate(
+        self,
+        mut sums: __m128i,
+        values: *const u8,
+        factors: [__m128i; 2],
+    ) -> __m128i {
+        for (half, factors) in factors.into_iter().enumerate() {
+            // SAFETY: SSE2 is part of the target, and a packed group is two words.
+            sums = unsafe {
+                let pair = _mm_set1_epi32(values.cast::<i32>().add(half).read_unaligned());
+                _mm_add_epi32(sums, _mm_madd_epi16(pair, factors))
+            };
+        }
+        sums
+    }
+
+    #[inline(always)]
+    fn start(self, bias: __m128i) -> __m128i {
+        bias
+    }
+
+    #[inline(always)]
+    fn totals(self, sums: __m128i) -> __m128i {
+        sums
+    }
+}
+
+/// `vpmaddwd` on 16-bit values. A column has two lanes, which are added at the end.
+impl Dot for Avx2 {
+    type Simd = Self;
+    type Sums = [__m256i; 2];
+    type Factors = [__m256i; 2];
+
+    const CENTRE: i32 = 0;
+    const VALUE_BYTES: usize = 2;
+
+    #[inline(always)]
+    unsafe fn pack(self, values: [i8; CHUNK], target: *mut u8) {
+        // SAFETY: a chunk is as long as a group of eight columns, and `target` twice that.
+        unsafe {
+            target.cast::<[__m256i; 2]>().write_unaligned(self.factors(values.as_ptr().cast()))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn factors(self, weights: *const u8) -> [__m256i; 2] {
+        // SAFETY: a group of eight columns is 32 bytes, and `self` is the proof of AVX2.
+        unsafe {
+            let [low, high] = [weights, weights.add(16)];
+            [
+                _mm256_cvtepi8_epi16(_mm_loadu_si128(low.cast())),
+                _mm256_cvtepi8_epi16(_mm_loadu_si128(high.cast())),
+            ]
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn accumulate(
+        self,
+        sums: [__m256i; 2],
+        values: *const u8,
+        factors: [__m256i; 2],
+    ) -> [__m256i; 2] {
+        // SAFETY: a packed group is eight bytes, and `self` is the proof of AVX2.
+        unsafe {
+            let values = _mm256_set1_epi64x(values.cast::<i64>().read_unaligned());
+            let low = _mm256_add_epi32(sums[0], _mm256_madd_epi16(values, factors[0]));
+            [low, _mm256_add_epi32(sums[1], _mm256_madd_epi16(values, factors[1]))]
+        }
+    }
+
+    #[inline(always)]
+    fn start(self, bias: __m256i) -> [__m256i; 2] {
+        let halves: [__m128i; 2] = cast(bias);
+        // SAFETY: `self` is the proof of AVX2.
+        unsafe { [_mm256_cvtepu32_epi64(halves[0]), _mm256_cvtepu32_epi64(halves[1])] }
+    }
+
+    #[inline(always)]
+    fn totals(self, [low, high]: [__m256i; 2]) -> __m256i {
+        // SAFETY: `self` is the proof of AVX2.
+        unsafe { _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_hadd_epi32(low, high)) }
+    }
+}
+
+/// `vpdpbusd` on unsigned values.
+impl<V: Vnni> Dot for V {
+    type Simd = <V as ByteDot>::Simd;
+    type Sums = Ints<V>;
+    type Factors = Ints<V>;
+
     const CENTRE: i32 = -128;
-    const ROWS: usize = 8;
-    const PANELS: usize = 3;
+    const VALUE_BYTES: usize = 1;
 
     #[inline(always)]
-    fn simd(self) -> Self {
-        self
+    unsafe fn pack(self, values: [i8; CHUNK], target: *mut u8) {
+        // SAFETY: `target` has a byte for each value, and every CPU with VNNI has AVX2.
+        unsafe {
+            _mm256_storeu_si256(target.cast(), _mm256_xor_si256(cast(values), cast([i8::MIN; 32])))
+        }
     }
 
     #[inline(always)]
-    fn weights(self, raw: __m512i, _: usize) -> __m512i {
-        raw
+    unsafe fn factors(self, weights: *const u8) -> Ints<V> {
+        // SAFETY: a group has four bytes for each lane.
+        unsafe { weights.cast::<Ints<V>>().read_unaligned() }
     }
 
-    intrinsics! {
-        codes(raw: __m512i, _phase: usize) -> __m512i = _mm512_xor_si512(raw, sign_bits());
-        dot(sums: __m512i, codes: __m512i, weights: __m512i) -> __m512i = _mm512_dpbusd_epi32(sums, codes, weights);
+    #[inline(always)]
+    unsafe fn accumulate(self, sums: Ints<V>, values: *const u8, factors: Ints<V>) -> Ints<V> {
+        // SAFETY: a packed group is four bytes.
+        let group = unsafe { values.cast::<i32>().read_unaligned() };
+        self.dot(sums, self.simd().splat_int(group), factors)
+    }
+
+    #[inline(always)]
+    fn start(self, bias: Ints<V>) -> Ints<V> {
+        bias
+    }
+
+    #[inline(always)]
+    fn totals(self, sums: Ints<V>) -> Ints<V> {
+        sums
     }
 }

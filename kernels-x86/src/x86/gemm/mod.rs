@@ -1,141 +1,199 @@
-//! The int8 product.
+//! The int8 GEMMs and convolutions, dynamic and static.
 //!
-//! ```text
-//! for each slab of the depth                  so that a panel of weights fits the level 1 cache
-//!   for each block of rows                    staged on the stack, in the form that the CPU likes
-//!     for each strip of columns
-//!       for each tile of the block's rows     sums in registers, then the epilogue
-//! ```
-//!
-//! [`direct`] multiplies whatever the values are. [`paired`] is faster without VNNI, where the
-//! activations allow it. [`row`] takes a single row.
+//! [`list`] names the microkernels of each instruction set. The first that takes a GEMM runs under
+//! the driver, with one of two epilogues.
 
+mod byte_dot;
+mod dequantize;
 mod direct;
 mod dot;
-mod epilogue;
+mod indirect;
+mod list;
 mod paired;
 mod paired_tile;
+mod requantize;
 mod row;
 mod screening;
 
-use core::mem::MaybeUninit;
-use core::ops::Range;
-
-pub use direct::direct;
-pub use dot::{Dot, Flipped, Vnni256, Widened};
-pub use paired::paired;
+pub use byte_dot::Vnni256;
+#[cfg(test)]
+pub use byte_dot::{ByteDot, Vnni};
+pub use list::Microkernels;
+use qmote_kernels::driver::{self, Epilogue, Microkernel};
+use qmote_kernels::quantized::{QConv, QGemm};
 use qmote_kernels::{Int8Gemm, Layout, MatrixMut};
-pub use row::Row;
-use row::single_row;
 
+use self::dequantize::Dequantize;
+use self::requantize::Requantize;
 use super::arch::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+use super::quantized::Shortcut;
+use super::simd::Simd;
 
-const PANEL_COLUMNS: usize = Layout::Nr16Kr4.panel_columns();
-const GROUP_DEPTH: usize = Layout::Nr16Kr4.group_depth();
+/// The only layout that these microkernels read.
+const LAYOUT: Layout = Layout::Nr16Kr4;
+const PANEL_COLUMNS: usize = LAYOUT.panel_columns();
+const GROUP_DEPTH: usize = LAYOUT.group_depth();
 /// The weights of one group of a panel: one cache line.
-pub const GROUP_BYTES: usize = PANEL_COLUMNS * GROUP_DEPTH;
+const GROUP_BYTES: usize = PANEL_COLUMNS * GROUP_DEPTH;
 
-/// A slab is at most this deep.
+/// A slab is at most this deep, so that a panel of weights fits the level 1 cache.
 const SLAB_DEPTH: usize = 1024;
-/// A block has at most this many rows.
+/// A block of a dynamic GEMM has at most this many rows.
 const BLOCK_ROWS: usize = 96;
-/// The room for a block's staged codes.
-const STAGE_BYTES: usize = 48 * 1024;
 /// How far ahead a kernel asks for weights that it reads only once.
 const LOOKAHEAD: usize = 16 * GROUP_BYTES;
 
-/// The product on a CPU with `vpdpbusd`.
-pub fn vnni<D: Dot>(dot: D, product: &Int8Gemm, output: MatrixMut<u32>) {
-    match product.codes().rows() {
-        1 => single_row(dot, product, output),
-        _ => direct(dot, product, output),
-    }
-}
-
-/// Stack memory that starts on a cache line.
+/// The packed rows of a block, starting on a cache line.
 #[repr(C, align(64))]
-pub struct Buffer<const BYTES: usize>(MaybeUninit<[u8; BYTES]>);
+pub struct PackedRows([u8; 48 * 1024]);
 
-impl<const BYTES: usize> Buffer<BYTES> {
-    pub const NEW: Self = Self(MaybeUninit::uninit());
+/// What a microkernel is asked to multiply.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lhs {
+    /// This many rows of the GEMM's own.
+    Rows(usize),
+    /// The windows of a convolution.
+    Windows,
+}
 
-    pub fn start(&mut self) -> *mut u8 {
-        self.0.as_mut_ptr().cast()
+/// An int8 microkernel on vectors `S`, as a list and the epilogues see it.
+///
+/// It multiplies `value - centre` by `weight + lift`, whichever suit its instructions.
+pub trait Int8Kernel<'a, S: Simd>:
+    Microkernel<Input = i8, Seed = S::Ints, Vector = S::Ints>
+{
+    /// The proof that the CPU has its instructions.
+    type Token;
+
+    /// Whether it serves dynamic GEMMs. Then a block has at most [`BLOCK_ROWS`].
+    const DYNAMIC: bool;
+    /// Whether it serves static ones. Then it starts from its seeds, and has no lift.
+    const STATIC: bool;
+
+    /// `None` if a later microkernel should take this GEMM, whose weights are in [`LAYOUT`].
+    fn new(token: Self::Token, gemm: &'a Int8Gemm<'a>, lhs: Lhs) -> Option<Self>;
+
+    /// The centre of a row with this zero point.
+    fn centre(self, zero: i8) -> i32;
+
+    #[inline(always)]
+    fn lift(self) -> i32 {
+        0
+    }
+
+    /// The sum of `value - centre` in a row of a block. Only a microkernel with a lift must know it.
+    ///
+    /// # Safety
+    ///
+    /// That block was packed last, and has the row.
+    #[inline(always)]
+    unsafe fn total(_packed: Self::Packed, _row: usize) -> Option<i32> {
+        None
+    }
+
+    /// A whole convolution. After `false`, the windows come to this list as rows, by im2col.
+    ///
+    /// # Safety
+    ///
+    /// `self` and the epilogue are of the convolution's layer.
+    #[inline(always)]
+    unsafe fn convolve(self, _: impl Epilogue<Self, Output = i8>, _: &QConv, _: &mut [i8]) -> bool {
+        false
     }
 }
 
-/// A part of the depth of a product, and of its result only what the output has room for.
-struct Slab<'a> {
-    product: &'a Int8Gemm<'a>,
-    /// It starts at a multiple of 64.
-    depth: Range<usize>,
-    rows: usize,
-    columns: usize,
+/// Work for the first microkernel of a list that takes it.
+pub trait Job<'a, S: Simd> {
+    /// `None` if `K` does not take it, and else whether it is done.
+    fn offer<K: Int8Kernel<'a, S>>(&mut self, token: K::Token) -> Option<bool>;
 }
 
-impl<'a> Slab<'a> {
-    /// All of the depth.
-    fn whole(product: &'a Int8Gemm, output: &MatrixMut<u32>) -> Self {
-        let rows = product.codes().rows().min(output.rows());
-        let columns = product.weights().columns.min(output.columns());
-        Self { product, depth: 0..product.codes().columns(), rows, columns }
-    }
+struct Dynamic<'a, 'o, S>(S, &'a Int8Gemm<'a>, &'a mut MatrixMut<'o, u32>);
 
-    /// Slabs of equal depth; one empty slab if there is no depth.
-    fn all(product: &'a Int8Gemm, output: &MatrixMut<u32>) -> impl Iterator<Item = Self> + use<'a> {
-        let Self { rows, columns, depth: Range { end: total, .. }, .. } =
-            Self::whole(product, output);
-        let each = match total {
-            ..=SLAB_DEPTH => SLAB_DEPTH,
-            _ => total.div_ceil(total.div_ceil(SLAB_DEPTH)).next_multiple_of(64),
-        };
-        let slab = move |start: usize| Self {
-            product,
-            depth: start..total.min(start + each),
-            rows,
-            columns,
-        };
-        core::iter::successors(Some(0), move |start| {
-            Some(start + each).filter(|&next| next < total)
-        })
-        .map(slab)
-    }
-
-    /// The number of groups, with the layout's padding: always even.
+impl<'a, S: Simd> Job<'a, S> for Dynamic<'a, '_, S> {
     #[inline(always)]
-    fn groups(&self) -> usize {
-        Layout::Nr16Kr4.padded_depth(self.depth.len()) / GROUP_DEPTH
-    }
-
-    /// The slab's codes of one row.
-    #[inline(always)]
-    fn codes(&self, row: usize) -> &'a [i8] {
-        self.product.codes().row(row).get(self.depth.clone()).unwrap_or_default()
-    }
-
-    /// The distance between two panels.
-    #[inline(always)]
-    fn panel_stride(&self) -> usize {
-        Layout::Nr16Kr4.padded_depth(self.product.codes().columns()) * PANEL_COLUMNS
-    }
-
-    /// The slab's first group in the panel of `column`. If that column exists, all
-    /// [`groups`](Self::groups) can be read from there.
-    #[inline(always)]
-    fn panel(&self, column: usize) -> *const u8 {
-        let offset =
-            column / PANEL_COLUMNS * self.panel_stride() + self.depth.start * PANEL_COLUMNS;
-        self.product.weights().values.as_ptr().wrapping_add(offset).cast()
+    fn offer<K: Int8Kernel<'a, S>>(&mut self, token: K::Token) -> Option<bool> {
+        if const { !K::DYNAMIC } {
+            return None;
+        }
+        let &mut Self(simd, gemm, ref mut output) = self;
+        let kernel = K::new(token, gemm, Lhs::Rows(gemm.codes().rows().min(output.rows())))?;
+        // SAFETY: all three are of this GEMM.
+        Some(unsafe { driver::gemm(kernel, Dequantize { simd, gemm }, gemm.codes(), output) })
     }
 }
 
-/// The size of the blocks that split `rows` evenly, in whole tiles of at most `most` rows in all.
-fn block_rows(rows: usize, most: usize, tile: usize) -> usize {
-    if rows <= most.min(BLOCK_ROWS) {
-        return rows;
+struct Static<'a, 'o, S>(S, &'a QGemm<'a>, &'a mut MatrixMut<'o, i8>);
+
+impl<'a, S: Simd + Shortcut> Job<'a, S> for Static<'a, '_, S> {
+    #[inline(always)]
+    fn offer<K: Int8Kernel<'a, S>>(&mut self, token: K::Token) -> Option<bool> {
+        if const { !K::STATIC } {
+            return None;
+        }
+        let &mut Self(simd, layer, ref mut output) = self;
+        let lhs = layer.gemm().codes();
+        let kernel = K::new(token, layer.gemm(), Lhs::Rows(lhs.rows().min(output.rows())))?;
+        // SAFETY: all three are of this layer.
+        Some(unsafe { driver::gemm(kernel, Requantize { simd, layer }, lhs, output) })
     }
-    let most = most.min(BLOCK_ROWS) / tile * tile;
-    rows.div_ceil(rows.div_ceil(most)).next_multiple_of(tile)
+}
+
+struct Convolution<'a, S>(S, &'a QConv<'a>, &'a mut [i8]);
+
+impl<'a, S: Simd + Shortcut> Job<'a, S> for Convolution<'a, S> {
+    #[inline(always)]
+    fn offer<K: Int8Kernel<'a, S>>(&mut self, token: K::Token) -> Option<bool> {
+        if const { !K::STATIC } {
+            return None;
+        }
+        let (simd, layer) = (self.0, self.1.layer());
+        let kernel = K::new(token, layer.gemm(), Lhs::Windows)?;
+        // SAFETY: both are of the convolution's layer.
+        Some(unsafe { kernel.convolve(Requantize { simd, layer }, self.1, self.2) })
+    }
+}
+
+/// See [`Kernels::gemm`](qmote_kernels::Kernels::gemm). Like the next two, it returns `false` and
+/// leaves `output` alone if no microkernel takes the work.
+#[inline(always)]
+pub fn gemm<M: Microkernels>(list: M, gemm: &Int8Gemm, output: &mut MatrixMut<u32>) -> bool {
+    gemm.weights().layout == LAYOUT
+        && list.run(&mut Dynamic(list.simd(), gemm, output)) == Some(true)
+}
+
+/// See [`Kernels::qgemm`](qmote_kernels::Kernels::qgemm).
+#[inline(always)]
+pub fn qgemm<M: Microkernels<Simd: Shortcut>>(
+    list: M,
+    layer: &QGemm,
+    output: &mut MatrixMut<i8>,
+) -> bool {
+    layer.gemm().weights().layout == LAYOUT
+        && list.run(&mut Static(list.simd(), layer, output)) == Some(true)
+}
+
+/// See [`Kernels::qconv`](qmote_kernels::Kernels::qconv).
+#[inline(never)]
+pub fn qconv<M: Microkernels<Simd: Shortcut>>(
+    list: M,
+    convolution: &QConv,
+    output: &mut [i8],
+) -> bool {
+    convolution.layer().gemm().weights().layout == LAYOUT
+        && list.run(&mut Convolution(list.simd(), convolution, output)) == Some(true)
+}
+
+/// `pointer + bytes`, of which the compiler knows nothing. It would otherwise give a loop a pointer
+/// of its own for each row and each panel, which do not fit the registers.
+#[inline(always)]
+fn advanced(pointer: *const u8, bytes: usize) -> *const u8 {
+    let mut pointer = pointer.wrapping_add(bytes);
+    // SAFETY: it is only a comment.
+    unsafe {
+        core::arch::asm!("/* {} */", inout(reg) pointer, options(pure, readonly, nostack, preserves_flags))
+    };
+    pointer
 }
 
 /// Asks for a cache line that is needed soon. The address need not be valid.

@@ -4,109 +4,105 @@
 //! [`Pairing::Double`] 2½ and a [`Pairing::Octuple`] 2⅛. A product takes whichever is cheapest on a
 //! sample of its codes. The result is the same.
 
-use core::mem::MaybeUninit;
-
 use bytemuck::cast;
-use qmote_kernels::{Int8Gemm, MatrixMut};
+use qmote_kernels::driver::{Accumulators, Block, Microkernel, Panels, Rows, Tile};
 
 use super::super::arch::*;
 use super::super::simd::{Avx2, Enter};
-use super::epilogue::Epilogue;
-use super::paired_tile::{Outlier, ROWS, Tile};
+use super::paired_tile::{Operands, Outlier, ROWS};
 use super::screening::{Pairing, Screen};
 use super::*;
 
 /// Enough for every group of one tile, so that a block always has a tile.
-const MOST_OUTLIERS: usize = ROWS * SLAB_DEPTH / GROUP_DEPTH;
+const MAX_OUTLIERS: usize = ROWS * SLAB_DEPTH / GROUP_DEPTH;
 
-pub fn paired(avx2: Avx2, product: &Int8Gemm, output: MatrixMut<u32>) {
-    // With one row, screening and its outliers cost more than they save.
-    if product.codes().rows() == 1 {
-        return single_row(Flipped(avx2), product, output);
-    }
-    let screen = Screen::new(avx2, product.weights());
-    match avx2.enter(
-        #[inline(always)]
-        || screen.choose(product),
-    ) {
-        Some(pairing) => blocks(avx2, screen, pairing, product, output),
-        None => direct(Widened(avx2), product, output),
-    }
-}
-
-/// Not inlined, so that its stage and that of [`direct`] are never on the stack together.
-#[inline(never)]
-fn blocks(
+#[derive(Clone, Copy)]
+pub struct Paired<'a> {
     avx2: Avx2,
     screen: Screen,
     pairing: Pairing,
-    product: &Int8Gemm,
-    mut output: MatrixMut<u32>,
-) {
-    let mut stage = Buffer::<STAGE_BYTES>::NEW;
-    for slab in Slab::all(product, &output) {
-        let stride = slab.depth.len().max(1).next_multiple_of(32);
-        let mut first = 0;
-        while first < slab.rows {
-            let rows = block_rows(slab.rows - first, STAGE_BYTES / stride, ROWS);
-            let block = Block {
-                avx2,
-                screen,
-                pairing,
-                slab: &slab,
-                first,
-                rows,
-                stage: stage.start(),
-                stride,
-            };
-            // SAFETY: that many rows of this stride fit the stage, and lie within the slab.
-            first += avx2.enter(
-                #[inline(always)]
-                || unsafe { block.multiply(&mut output) },
-            );
-        }
-    }
+    gemm: &'a Int8Gemm<'a>,
 }
 
-/// Rows of a slab that are screened and staged together.
-struct Block<'a> {
-    avx2: Avx2,
-    screen: Screen,
-    pairing: Pairing,
-    slab: &'a Slab<'a>,
-    first: usize,
-    rows: usize,
-    stage: *mut u8,
-    stride: usize,
-}
-
-/// The outliers of a block, tile by tile.
-struct Outliers {
-    list: [MaybeUninit<Outlier>; MOST_OUTLIERS],
-    /// Where each tile's start, and the last tile's end.
+#[repr(C)]
+pub struct Scratch {
+    rows: PackedRows,
+    /// A panel, with the lift added to each weight.
+    lifted: [u8; SLAB_DEPTH * PANEL_COLUMNS],
+    /// Those of a block, tile by tile.
+    outliers: [Outlier; MAX_OUTLIERS],
+    /// Where each tile's outliers start, and where the last tile's end.
     starts: [u16; BLOCK_ROWS / ROWS + 1],
+    /// See [`Int8Kernel::total`].
+    totals: [i32; BLOCK_ROWS],
 }
 
-impl Block<'_> {
-    /// Stages as many whole tiles as `outliers` has room for, and returns their number of rows.
+#[derive(Clone, Copy)]
+pub struct Packed {
+    scratch: *mut Scratch,
+    rows: usize,
+    depth: usize,
+}
+
+/// The bytes of a packed row.
+#[inline(always)]
+fn stride(depth: usize) -> usize {
+    depth.max(1).next_multiple_of(32)
+}
+
+impl<'a> Int8Kernel<'a, Avx2> for Paired<'a> {
+    type Token = Avx2;
+    const DYNAMIC: bool = true;
+    const STATIC: bool = false;
+
+    #[inline(always)]
+    fn new(avx2: Avx2, gemm: &'a Int8Gemm<'a>, _: Lhs) -> Option<Self> {
+        let screen = Screen::new(avx2, gemm.weights());
+        let pairing = avx2.enter(
+            #[inline(always)]
+            || screen.choose(gemm),
+        )?;
+        Some(Self { avx2, screen, pairing, gemm })
+    }
+
+    #[inline(always)]
+    fn centre(self, zero: i8) -> i32 {
+        self.screen.centre(zero, self.pairing).into()
+    }
+
+    #[inline(always)]
+    fn lift(self) -> i32 {
+        self.screen.lift.into()
+    }
+
+    #[inline(always)]
+    unsafe fn total(packed: Packed, row: usize) -> Option<i32> {
+        // SAFETY: `pack` has written the total of each row that it took.
+        Some(unsafe { (*packed.scratch).totals[row] })
+    }
+}
+
+impl Paired<'_> {
+    /// Packs as many whole tiles as there is capacity for their outliers, and returns their rows.
     ///
     /// # Safety
     ///
-    /// The stage has room for the rows.
+    /// The rows are readable and within `max_rows`, and `scratch` is writable.
     #[inline(always)]
-    unsafe fn stage(&self, outliers: &mut Outliers, epilogue: &mut Epilogue<Avx2>) -> usize {
-        let mut count = 0;
-        for row in 0..self.rows {
-            let codes = self.slab.codes(self.first + row);
-            let centre =
-                self.screen.centre(self.slab.product.zeros().get(self.first + row), self.pairing);
+    unsafe fn screen_rows(self, rows: Rows<i8>, first_row: usize, scratch: *mut Scratch) -> usize {
+        let (stride, mut count) = (stride(rows.depth), 0);
+        for row in 0..rows.count {
+            // SAFETY: the row is below the count.
+            let codes = unsafe { rows.row(row) };
+            let centre = self.screen.centre(self.gemm.zeros().get(first_row + row), self.pairing);
             let mut totals: __m256i = cast([0_u64; 4]);
             for (index, chunk) in codes.chunks(32).enumerate() {
                 let mut screened = self.screen.apply(chunk, centre, self.pairing);
-                // SAFETY: the caller's promise, and `self` holds the proof of AVX2.
+                // SAFETY: the packed rows come first in the scratch memory, where this many of this
+                // stride fit, and `self` holds the proof of AVX2.
                 unsafe {
-                    self.stage
-                        .add(row * self.stride)
+                    scratch
+                        .byte_add(row * stride)
                         .cast::<__m256i>()
                         .add(index)
                         .write(screened.kept);
@@ -119,76 +115,101 @@ impl Block<'_> {
                         i16::from(*chunk.get(group * GROUP_DEPTH + k).unwrap_or(&centre))
                             - i16::from(centre)
                     };
-                    let Some(slot) = outliers.list.get_mut(count) else { return row - row % ROWS };
-                    let offset = ((index * 8 + group) * GROUP_BYTES) as u16;
-                    slot.write(Outlier {
+                    if count >= MAX_OUTLIERS {
+                        return row - row % ROWS;
+                    }
+                    let outlier = Outlier {
                         codes: [[code(0), code(2)], [code(1), code(3)]],
-                        offset,
+                        offset: ((index * 8 + group) * GROUP_BYTES) as u16,
                         row: (row % ROWS) as u16,
-                    });
+                    };
+                    // SAFETY: the scratch memory is writable, and this reads none of it.
+                    unsafe { (*scratch).outliers[count] = outlier };
                     count += 1;
                 }
             }
-            let (total, centre) =
-                (cast::<_, [u64; 4]>(totals).iter().sum::<u64>() as i32, i32::from(centre));
-            epilogue.set_row(
-                row,
-                centre,
-                total - (centre + 128) * codes.len().next_multiple_of(32) as i32,
-            );
-            outliers.starts[row / ROWS + 1] = count as u16;
+            let total = cast::<_, [u64; 4]>(totals).iter().sum::<u64>() as i32
+                - (i32::from(centre) + 128) * codes.len().next_multiple_of(32) as i32;
+            // SAFETY: the scratch memory is writable, and this reads none of it.
+            unsafe {
+                ((*scratch).totals[row], (*scratch).starts[row / ROWS + 1]) = (total, count as u16)
+            };
         }
-        self.rows
+        rows.count
+    }
+}
+
+impl Microkernel for Paired<'_> {
+    type Input = i8;
+    type Scratch = Scratch;
+    type Packed = Packed;
+    type Seed = __m256i;
+    type Vector = __m256i;
+
+    const HEIGHTS: &'static [usize] = &[ROWS];
+    const WIDTHS: &'static [usize] = &[2];
+    const LANES: usize = 8;
+
+    #[inline(always)]
+    fn panels(self) -> Panels {
+        Panels::int8(self.gemm.weights(), LAYOUT, self.gemm.codes().columns())
     }
 
-    /// Computes the first rows of the block and returns how many.
-    ///
-    /// # Safety
-    ///
-    /// The stage has room for the rows, which lie within a slab that was made for `output`.
     #[inline(always)]
-    unsafe fn multiply(&self, output: &mut MatrixMut<u32>) -> usize {
-        let slab = self.slab;
-        let mut outliers = Outliers { list: [MaybeUninit::uninit(); _], starts: [0; _] };
-        let mut epilogue = Epilogue::new(self.avx2, slab, self.first, self.screen.lift.into());
-        // SAFETY: the caller's promise.
-        let rows = unsafe { self.stage(&mut outliers, &mut epilogue) };
+    fn max_depth(self) -> Option<usize> {
+        Some(SLAB_DEPTH)
+    }
 
-        let (mut lifted, mut sums) =
-            (Buffer::<{ SLAB_DEPTH * PANEL_COLUMNS }>::NEW, cast([[0_u64; 8]; ROWS]));
-        for column in (0..slab.columns).step_by(PANEL_COLUMNS) {
-            // SAFETY: the panel exists, and a block has a tile.
-            unsafe { epilogue.set_strip(column..column + PANEL_COLUMNS) };
-            for (index, first) in (0..rows).step_by(ROWS).enumerate() {
-                let span = first..rows.min(first + ROWS);
-                let tile = Tile {
-                    avx2: self.avx2,
-                    codes: self.stage.wrapping_add(first * self.stride),
-                    stride: self.stride,
-                    weights: slab.panel(column),
-                    lift: self.screen.lift,
-                    lifted: lifted.start(),
-                    groups: slab.groups(),
-                };
-                let own = &outliers.list
-                    [outliers.starts[index].into()..outliers.starts[index + 1].into()];
-                epilogue.prepare(span.clone(), output);
-                // SAFETY: these rows are staged, with the outliers between their two starts. The
-                // panel exists, and the first tile has lifted it before any other runs.
-                unsafe {
-                    match self.pairing {
-                        Pairing::Single => tile.dispatch::<1>(first, rows, &mut sums),
-                        Pairing::Double => tile.dispatch::<2>(first, rows, &mut sums),
-                        Pairing::Octuple => tile.dispatch::<8>(first, rows, &mut sums),
-                    }
-                    own.iter().for_each(
-                        #[inline(always)]
-                        |outlier| tile.add(outlier.assume_init_ref(), &mut sums),
-                    );
-                    epilogue.finish((&raw const sums).cast(), span, output);
-                }
+    #[inline(always)]
+    fn max_rows(self, depth: usize) -> usize {
+        BLOCK_ROWS.min(size_of::<PackedRows>() / stride(depth))
+    }
+
+    #[inline(always)]
+    fn enter_block<R>(self, body: impl FnOnce() -> R) -> R {
+        self.avx2.enter(body)
+    }
+
+    #[inline(always)]
+    unsafe fn pack(self, rows: Rows<i8>, block: Block, scratch: *mut Scratch) -> (Packed, usize) {
+        // SAFETY: the driver lends the scratch memory, and keeps a block within `max_rows`.
+        let taken = unsafe {
+            (*scratch).starts[0] = 0;
+            self.screen_rows(rows, block.first_row, scratch)
+        };
+        (Packed { scratch, rows: taken, depth: rows.depth }, taken)
+    }
+
+    #[inline(always)]
+    unsafe fn tile<const MR: usize, const NV: usize>(
+        self,
+        Tile { packed: Packed { scratch, rows, depth }, row, weights, .. }: Tile<Packed>,
+        _: [__m256i; NV],
+        accumulators: &mut Accumulators<__m256i, MR, NV>,
+    ) {
+        // SAFETY: these rows are packed, with their outliers between two starts. The accumulators
+        // are `ROWS` by two vectors. The strip is a panel, and its tiles run in order.
+        unsafe {
+            let (stride, sums) = (stride(depth), &mut *accumulators.as_mut_ptr().cast());
+            let operands = Operands {
+                avx2: self.avx2,
+                codes: scratch.byte_add(row * stride).cast(),
+                stride,
+                weights: weights.start,
+                lift: self.screen.lift,
+                lifted: (&raw mut (*scratch).lifted).cast(),
+                groups: LAYOUT.padded_depth(depth) / GROUP_DEPTH,
+            };
+            match self.pairing {
+                Pairing::Single => operands.dispatch::<1>(row, rows, sums),
+                Pairing::Double => operands.dispatch::<2>(row, rows, sums),
+                Pairing::Octuple => operands.dispatch::<8>(row, rows, sums),
+            }
+            let starts = (&raw const (*scratch).starts).cast::<u16>().add(row / ROWS);
+            let outliers = (&raw const (*scratch).outliers).cast::<Outlier>();
+            for index in usize::from(*starts)..usize::from(*starts.add(1)) {
+                operands.add(&*outliers.add(index), sums);
             }
         }
-        rows
     }
 }

@@ -1,7 +1,9 @@
-//! The inner loops of [`paired`](super::paired()): some screened rows times one panel.
+//! The inner loops of [`paired`](super::paired): some screened rows times one panel.
 //!
 //! Registers: 4 × 2 sums, 2 or 4 vectors of lifted weights, 1 or 2 broadcast groups of codes. With
 //! eight groups to a lane the sums in registers are the 16-bit ones, and the others are in memory.
+
+use core::mem::MaybeUninit;
 
 use bytemuck::cast;
 
@@ -11,7 +13,8 @@ use super::{GROUP_BYTES, LOOKAHEAD, prefetch};
 
 pub const ROWS: usize = 4;
 
-type Sums = [[__m256i; 2]; ROWS];
+/// Only the rows that a tile has are ever written.
+type Sums = [MaybeUninit<[__m256i; 2]>; ROWS];
 
 /// A group of codes that screening took out.
 #[derive(Clone, Copy)]
@@ -45,7 +48,7 @@ fn settled(mut value: __m256i) -> __m256i {
 
 /// Some staged rows, and the panel that they meet.
 #[derive(Clone, Copy)]
-pub struct Tile {
+pub struct Operands {
     pub avx2: Avx2,
     pub codes: *const u8,
     pub stride: usize,
@@ -56,7 +59,7 @@ pub struct Tile {
     pub groups: usize,
 }
 
-impl Tile {
+impl Operands {
     /// The tile from row `first` of a block of `rows`.
     ///
     /// # Safety
@@ -69,7 +72,8 @@ impl Tile {
         rows: usize,
         sums: &mut Sums,
     ) {
-        // SAFETY: the caller's promise. A whole tile follows the first only if there are eight rows.
+        // SAFETY: no call takes more rows than are left. A whole tile follows the first only if there
+        // are eight rows, and then the first has kept its weights.
         unsafe {
             match rows - first {
                 1 => self.multiply::<1, PAIRING, STREAM>(sums),
@@ -89,7 +93,8 @@ impl Tile {
     /// The panel has that group. For [`REUSE`], it has been through [`KEEP`].
     #[inline(always)]
     unsafe fn group<const MODE: u8>(&self, offset: usize) -> [__m256i; 2] {
-        // SAFETY: the caller's promise; `lifted` has room for a slab; `self` holds the proof of AVX2.
+        // SAFETY: the group lies in the panel's slab, which `lifted` can hold, and is read from there
+        // only once it was kept. `self` holds the proof of AVX2.
         unsafe {
             let lifted = self.lifted.add(offset).cast::<[__m256i; 2]>();
             if MODE == REUSE {
@@ -107,15 +112,15 @@ impl Tile {
 
     /// # Safety
     ///
-    /// As [`dispatch`](Self::dispatch).
+    /// `HEIGHT` rows are packed, and the panel exists. For [`REUSE`], it has been through [`KEEP`].
     #[inline(always)]
     unsafe fn multiply<const HEIGHT: usize, const PAIRING: usize, const MODE: u8>(
         &self,
         result: &mut Sums,
     ) {
         if PAIRING == 8 {
-            result[..HEIGHT].fill(cast([0_u64; 8]));
-            // SAFETY: the caller's promise; each call takes groups that exist.
+            result[..HEIGHT].fill(MaybeUninit::zeroed());
+            // SAFETY: the sums were just cleared, and each call takes groups that exist.
             return self.avx2.enter(
                 #[inline(always)]
                 || unsafe {
@@ -129,7 +134,7 @@ impl Tile {
                 },
             );
         }
-        // SAFETY: the caller's promise. Staged rows cover the padded depth, in which the number
+        // SAFETY: packed rows and the panel both cover the padded depth, in which the number
         // of groups is even. `self` holds the proof of AVX2.
         self.avx2.enter(
             #[inline(always)]
@@ -171,7 +176,7 @@ impl Tile {
                         }
                     }
                 }
-                result[..HEIGHT].copy_from_slice(&sums);
+                result[..HEIGHT].write_copy_of_slice(&sums);
             },
         );
     }
@@ -180,7 +185,7 @@ impl Tile {
     ///
     /// # Safety
     ///
-    /// As [`dispatch`](Self::dispatch), and the panel has these groups.
+    /// `HEIGHT` rows are packed and have sums, and they and the panel have these groups.
     #[inline(always)]
     unsafe fn add_groups<const HEIGHT: usize, const MODE: u8>(
         &self,
@@ -188,7 +193,7 @@ impl Tile {
         count: usize,
         result: &mut Sums,
     ) {
-        // SAFETY: the caller's promise, and `self` holds the proof of AVX2.
+        // SAFETY: it touches only those groups and sums, and `self` holds the proof of AVX2.
         unsafe {
             let mut pairs = [[_mm256_setzero_si256(); 2]; HEIGHT];
             for group in (0..count).map(|step| first + step) {
@@ -206,7 +211,8 @@ impl Tile {
                     }
                 }
             }
-            for (sum, pairs) in result.as_flattened_mut().iter_mut().zip(pairs.as_flattened()) {
+            let sums = result[..HEIGHT].assume_init_mut().as_flattened_mut();
+            for (sum, pairs) in sums.iter_mut().zip(pairs.as_flattened()) {
                 *sum = _mm256_add_epi32(*sum, _mm256_madd_epi16(*pairs, _mm256_set1_epi16(1)));
             }
         }
@@ -216,15 +222,17 @@ impl Tile {
     ///
     /// # Safety
     ///
-    /// The panel exists, and the outlier is of this slab.
+    /// The panel exists, and the outlier is of this tile, whose sums are written.
     #[inline(always)]
     pub unsafe fn add(&self, outlier: &Outlier, sums: &mut Sums) {
-        // SAFETY: the caller's promise, and `self` holds the proof of AVX2.
+        // SAFETY: the panel has the outlier's group, its row has sums, and `self` proves AVX2.
         unsafe {
             let even = _mm256_set1_epi32(cast(outlier.codes[0]));
             let odd = _mm256_set1_epi32(cast(outlier.codes[1]));
             let weights = self.group::<STREAM>(outlier.offset.into());
-            for (sum, weights) in sums[usize::from(outlier.row) % ROWS].iter_mut().zip(weights) {
+            for (sum, weights) in
+                sums[usize::from(outlier.row) % ROWS].assume_init_mut().iter_mut().zip(weights)
+            {
                 let even =
                     _mm256_madd_epi16(_mm256_and_si256(weights, _mm256_set1_epi16(0xff)), even);
                 let odd = _mm256_madd_epi16(_mm256_srli_epi16::<8>(weights), odd);

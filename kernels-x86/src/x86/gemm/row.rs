@@ -1,146 +1,125 @@
-//! The product of one row, which reads each weight once and so stages nothing.
+//! The microkernel for one row, which reads each weight once and so packs nothing.
 //!
-//! Registers: 2 × 4 sums, for the even groups and the odd ones, and a broadcast group of codes.
+//! Registers: 2 × 4 sums, for the even groups and the odd ones, and a broadcast group of the row.
 
+use qmote_kernels::driver::{Accumulators, Block, Microkernel, Panels, Rows, Strip, Tile};
 use qmote_kernels::vector::Vector;
-use qmote_kernels::{Int8Gemm, MatrixMut};
 
-use super::super::simd::Simd;
-use super::dot::{Dot, Ints};
-use super::epilogue::Epilogue;
+use super::byte_dot::{ByteDot, Ints};
 use super::*;
 
-/// The width of a strip.
-const VECTORS: usize = 4;
+/// Two groups of the row.
+type Pair = [i8; 2 * GROUP_DEPTH];
 
-/// The first row of a product whose weights are wide, and a [`Dot`] of one phase.
+#[derive(Clone, Copy)]
 pub struct Row<'a, D> {
     dot: D,
-    /// The codes, two groups at a time. Those that fill no pair are in `last`, padded with zeros.
-    pairs: &'a [[i8; 2 * GROUP_DEPTH]],
-    last: Option<[i8; 2 * GROUP_DEPTH]>,
-    shortfall: i32,
-    weights: *const i8,
-    columns: usize,
+    gemm: &'a Int8Gemm<'a>,
 }
 
-impl<'a, D: Dot> Row<'a, D> {
-    /// The number of columns in a strip.
-    pub const COLUMNS: usize = VECTORS * <D::Simd>::LANES;
+#[derive(Clone, Copy)]
+pub struct Packed<'a> {
+    pairs: &'a [Pair],
+    /// The values that fill no pair, padded with zeros.
+    last: Option<Pair>,
+    shortfall: i32,
+}
+
+impl<'a, D: ByteDot> Int8Kernel<'a, D::Simd> for Row<'a, D> {
+    type Token = D;
+    const DYNAMIC: bool = true;
+    const STATIC: bool = true;
 
     #[inline(always)]
-    pub fn new(dot: D, product: &Int8Gemm<'a>) -> Self {
-        let (codes, weights) = (product.codes().row(0), product.weights());
-        let (pairs, rest) = codes.as_chunks();
+    fn new(dot: D, gemm: &'a Int8Gemm<'a>, lhs: Lhs) -> Option<Self> {
+        (lhs == Lhs::Rows(1)).then_some(Self { dot, gemm })
+    }
+
+    #[inline(always)]
+    fn centre(self, _: i8) -> i32 {
+        D::CENTRE
+    }
+}
+
+impl<'a, D: ByteDot> Microkernel for Row<'a, D> {
+    type Input = i8;
+    type Scratch = ();
+    type Packed = Packed<'a>;
+    type Seed = Ints<D>;
+    type Vector = Ints<D>;
+
+    const HEIGHTS: &'static [usize] = &[1];
+    const WIDTHS: &'static [usize] = &[4, 3, 2, 1];
+    const LANES: usize = <D::Simd>::LANES;
+    const ONE_TILE: bool = true;
+
+    #[inline(always)]
+    fn panels(self) -> Panels {
+        Panels::int8(self.gemm.weights(), LAYOUT, self.gemm.codes().columns())
+    }
+
+    #[inline(always)]
+    fn enter_block<R>(self, body: impl FnOnce() -> R) -> R {
+        self.dot.enter(body)
+    }
+
+    #[inline(always)]
+    unsafe fn pack(self, rows: Rows<i8>, _: Block, _: *mut ()) -> (Packed<'a>, usize) {
+        // SAFETY: a block has a row, and what is packed is used only while it is computed.
+        let values = unsafe { rows.row(0) };
+        let (pairs, rest) = values.as_chunks();
         let last = (!rest.is_empty())
             .then(|| core::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)));
-        let (shortfall, columns) = (D::shortfall(codes), weights.columns);
-        Self { dot, pairs, last, shortfall, weights: weights.values.as_ptr(), columns }
+        (Packed { pairs, last, shortfall: D::shortfall(values) }, 1)
     }
 
-    /// The sums of `(code - D::CENTRE) * weight` in the strip from column `first` on. Where the
-    /// strip passes the last panel, that panel is repeated.
-    ///
-    /// # Safety
-    ///
-    /// The product has a row, and `first` is one of its columns, at the start of a panel.
     #[inline(always)]
-    pub unsafe fn sums(&self, first: usize) -> [Ints<D>; VECTORS] {
-        // SAFETY: the caller's promise.
-        unsafe { self.sums_up_to(first, (self.columns - 1 - first) / PANEL_COLUMNS) }
-    }
-
-    /// [`sums`](Self::sums), of a strip that does not pass the last panel.
-    ///
-    /// # Safety
-    ///
-    /// The same, and the product has all of the strip's columns.
-    #[inline(always)]
-    pub unsafe fn whole_sums(&self, first: usize) -> [Ints<D>; VECTORS] {
-        // SAFETY: the caller's promise.
-        unsafe { self.sums_up_to(first, usize::MAX) }
-    }
-
-    /// # Safety
-    ///
-    /// As [`sums`](Self::sums), and those of the strip's panels exist whose index is at most `last`.
-    #[inline(always)]
-    unsafe fn sums_up_to(&self, first: usize, last: usize) -> [Ints<D>; VECTORS] {
+    unsafe fn tile<const MR: usize, const NV: usize>(
+        self,
+        Tile { packed, mut weights, .. }: Tile<Packed>,
+        seeds: [Ints<D>; NV],
+        accumulators: &mut Accumulators<Ints<D>, MR, NV>,
+    ) {
         let simd = self.dot.simd();
-        let panel_stride = (self.pairs.len() + usize::from(self.last.is_some())) * 2 * GROUP_BYTES;
-        let mut weights =
-            [self.weights.wrapping_add(first / PANEL_COLUMNS * panel_stride); VECTORS];
-        for (vector, start) in weights.iter_mut().enumerate() {
-            let column = vector * <D::Simd>::LANES;
-            let panel = (column / PANEL_COLUMNS).min(last);
-            *start =
-                start.wrapping_add(panel * panel_stride + column % PANEL_COLUMNS * GROUP_DEPTH);
-        }
-        let mut sums = [[simd.splat_int(self.shortfall); VECTORS], [simd.splat_int(0); VECTORS]];
-        // SAFETY: these panels exist, and the layout pads their depth to a whole pair.
+        let mut sums = [[simd.splat_int(packed.shortfall); NV], seeds];
+        // SAFETY: each vector lies in a panel, whose depth the layout pads to a whole pair.
         unsafe {
-            for (index, pair) in self.pairs.iter().enumerate() {
-                self.add_pair(&mut sums, pair, weights, index);
+            for pair in packed.pairs {
+                add_pair(self.dot, &mut sums, pair, weights);
+                weights.start = advanced(weights.start, 2 * GROUP_BYTES);
             }
-            if let Some(pair) = &self.last {
-                self.add_pair(&mut sums, pair, weights, self.pairs.len());
+            if let Some(pair) = &packed.last {
+                add_pair(self.dot, &mut sums, pair, weights);
             }
         }
         let [mut even, odd] = sums;
         for (even, odd) in even.iter_mut().zip(odd) {
             *even = simd.add_ints(*even, odd);
         }
-        even
-    }
-
-    /// # Safety
-    ///
-    /// Each of `weights` lies in the first group of a panel that has pair `index`.
-    #[inline(always)]
-    unsafe fn add_pair(
-        &self,
-        sums: &mut [[Ints<D>; VECTORS]; 2],
-        pair: &[i8; 2 * GROUP_DEPTH],
-        weights: [*const i8; VECTORS],
-        index: usize,
-    ) {
-        let dot = self.dot;
-        for (half, sums) in sums.iter_mut().enumerate() {
-            // SAFETY: a pair has two groups.
-            let group = unsafe { pair.as_ptr().cast::<i32>().add(half).read_unaligned() };
-            let codes = dot.codes(dot.simd().splat_int(group), 0);
-            for (sum, start) in sums.iter_mut().zip(weights) {
-                // SAFETY: the caller's promise.
-                let raw = unsafe {
-                    start.add((2 * index + half) * GROUP_BYTES).cast::<Ints<D>>().read_unaligned()
-                };
-                *sum = dot.dot(*sum, codes, dot.weights(raw, 0));
-            }
-        }
+        accumulators[0].write(even);
     }
 }
 
-/// Computes the first row of `product`, with a [`Dot`] of one phase.
-pub fn single_row<D: Dot>(dot: D, product: &Int8Gemm, mut output: MatrixMut<u32>) {
-    let slab = Slab::whole(product, &output);
-    if slab.rows == 0 {
-        return;
+/// # Safety
+///
+/// Each vector of the strip has a pair of groups.
+#[inline(always)]
+unsafe fn add_pair<D: ByteDot, const NV: usize>(
+    dot: D,
+    sums: &mut [[Ints<D>; NV]; 2],
+    pair: &Pair,
+    weights: Strip,
+) {
+    for (half, sums) in sums.iter_mut().enumerate() {
+        // SAFETY: a pair has two groups.
+        let group = unsafe { pair.as_ptr().cast::<i32>().add(half).read_unaligned() };
+        let values = dot.centred(dot.simd().splat_int(group));
+        for (vector, sum) in sums.iter_mut().enumerate() {
+            let start = weights.column(vector * <D::Simd>::LANES);
+            // SAFETY: this vector has both groups, and lies within each.
+            let weights =
+                unsafe { start.add(half * GROUP_BYTES).cast::<Ints<D>>().read_unaligned() };
+            *sum = dot.dot(*sum, values, weights);
+        }
     }
-    dot.enter(
-        #[inline(always)]
-        || {
-            let (row, mut epilogue) =
-                (Row::new(dot, product), Epilogue::new(dot.simd(), &slab, 0, 0));
-            epilogue.set_centred_row(0, D::CENTRE, slab.codes(0));
-            let end = slab.columns.next_multiple_of(PANEL_COLUMNS);
-            for first in (0..slab.columns).step_by(Row::<D>::COLUMNS) {
-                // SAFETY: the slab has this row, which is set, and these panels.
-                unsafe {
-                    let sums = row.sums(first);
-                    epilogue.set_strip(first..end.min(first + Row::<D>::COLUMNS));
-                    epilogue.finish(sums.as_ptr().cast(), 0..1, &mut output);
-                }
-            }
-        },
-    );
 }

@@ -64,14 +64,14 @@ impl<I: Shortcut> Columns<I> {
         let (bias, scales) = (isa.ints(bias), vector::scales(isa, &fractions, &shifts));
         let output_stage = by.output_stage();
         let has_shortcut =
-            OutputStage { zero: 0, ..output_stage } == SATURATED && isa.suits(&scales);
+            (OutputStage { zero: 0, ..output_stage } == SATURATED) & isa.suits(&scales);
         Self { isa, bias, scales, output_stage, has_shortcut, width: I::LANES.min(columns.len()) }
     }
 
-    /// Whether [`store_four`] can take these.
+    /// Whether [`store_four`] can take these, if they fill a vector.
     #[inline(always)]
-    pub fn are_plain(&self) -> bool {
-        self.has_shortcut && self.width == I::LANES
+    pub fn has_shortcut(&self) -> bool {
+        self.has_shortcut
     }
 
     /// Whether the sums below zero can get more than one code, as they cannot after a ReLU.
@@ -115,7 +115,8 @@ impl<I: Shortcut> Columns<I> {
     }
 }
 
-/// [`Columns::store`] for four vectors of one layer, which [are plain](Columns::are_plain).
+/// [`Columns::store`] for four vectors of one layer, which are whole and
+/// [have the shortcut](Columns::has_shortcut).
 ///
 /// # Safety
 ///

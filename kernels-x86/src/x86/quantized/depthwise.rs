@@ -8,30 +8,33 @@ use core::ops::Range;
 
 use bytemuck::Zeroable;
 use qmote_kernels::MatrixMut;
+use qmote_kernels::driver::bands::{Bands, Capacity, MAX_SEGMENTS, MAX_WINDOWS};
+use qmote_kernels::driver::indirect::Buffer;
 use qmote_kernels::quantized::QDepthwise;
 
-use super::super::gemm::Buffer;
 use super::super::simd::Enter;
-use super::STAGE_BYTES;
-use super::bands::{Bands, MOST_SEGMENTS, Room};
 use super::columns::{Columns, Shortcut, store_four};
-use super::tile::MOST_ROWS;
 
 /// See [`Kernels::qdepthwise`](qmote_kernels::Kernels::qdepthwise). Returns `false` and
 /// leaves `output` alone for fewer channels than lanes, or for lines or windows that are too large.
 pub fn staged<I: Shortcut + Enter>(isa: I, layer: &QDepthwise, output: &mut [i8]) -> bool {
     let (window, channels) = (layer.window(), layer.window().channels);
     let Some(last) = channels.checked_sub(I::LANES) else { return false };
-    let room = Room { elements: STAGE_BYTES / size_of::<I::Small>(), pixel: 1, windows: MOST_ROWS };
+    let capacity = Capacity {
+        elements: size_of::<Buffer>() / size_of::<I::Small>(),
+        pixel: 1,
+        windows: MAX_WINDOWS,
+    };
     let pixels = window.down.output.saturating_mul(window.across.output);
     let output = MatrixMut::new(output, window.batch.saturating_mul(pixels), channels, channels);
-    let (Some(bands), Some(mut output)) = (&Bands::new(window, window.across.taps, room), output)
+    let (Some(bands), Some(mut output)) =
+        (&Bands::new(window, window.across.taps, capacity), output)
     else {
         return false;
     };
 
-    let mut buffer = Buffer::<STAGE_BYTES>::NEW;
-    let stage = buffer.start().cast::<I::Small>();
+    let mut buffer = MaybeUninit::<Buffer>::uninit();
+    let stage = buffer.as_mut_ptr().cast::<I::Small>();
     for item in 0..window.batch {
         for band in bands.iter() {
             let mut output = output.take_rows(band.starts.len());
@@ -99,7 +102,7 @@ impl<I: Shortcut> Strip<'_, I> {
     #[inline(always)]
     unsafe fn convolve(&self, mut starts: &[u16], taps: &[u16], output: &mut MatrixMut<i8>) {
         let (isa, channels, first) = (self.isa, self.layer.window().channels, self.first);
-        let mut room = [const { MaybeUninit::uninit() }; MOST_SEGMENTS];
+        let mut room = [const { MaybeUninit::uninit() }; MAX_SEGMENTS];
         let weights = self.layer.operands()[1].as_ptr();
         // SAFETY: the caller's promise; there is room for the most taps that a band can have.
         unsafe {
@@ -141,7 +144,7 @@ impl<I: Shortcut> Strip<'_, I> {
                         *sums = isa.mul_add(*sums, *window.byte_add(distance), factors);
                     }
                 }
-                if PIXELS.is_multiple_of(4) && columns.are_plain() {
+                if PIXELS.is_multiple_of(4) && columns.has_shortcut() {
                     for &sums in sums.as_chunks().0 {
                         store_four(
                             [columns; 4],

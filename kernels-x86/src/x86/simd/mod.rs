@@ -45,10 +45,17 @@ pub trait Enter: Copy {
     /// Runs `body` in a function of its own that may use them. `body` and all that it calls must
     /// be `#[inline(always)]`, or each intrinsic becomes a call.
     fn enter<R>(self, body: impl FnOnce() -> R) -> R;
+
+    /// [`enter`](Self::enter) from code that has entered already, into which the compiler would
+    /// merge `body`. Kept apart, that has all the registers to itself.
+    #[inline(never)]
+    fn enter_apart(self, body: impl FnOnce()) {
+        self.enter(body)
+    }
 }
 
 /// The integer side of a vector width. Lanes are 32 bits wide unless a name says otherwise.
-pub trait Simd: Vector<Floats: Pod> + Enter {
+pub trait Simd: Vector<Floats: Pod> + Enter + 'static {
     type Ints: Pod;
     /// As many f16 as there are lanes.
     type Halves: Pod;

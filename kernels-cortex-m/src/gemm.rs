@@ -1,5 +1,5 @@
-//! The dynamic int8 GEMM: an inner loop leaves a row of raw sums in the output, and an epilogue
-//! turns them into results there. So it takes no stack for them.
+//! The dynamic int8 GEMM: an inner loop leaves a row of raw accumulators in the output, and an
+//! epilogue turns them into results there. So it takes no stack for them.
 //!
 //! Inner loops work on *quads* of four columns, which divide a panel in every layout.
 
@@ -12,13 +12,13 @@ use qmote_kernels::driver::{
 };
 use qmote_kernels::{Int8Gemm, MatrixMut, Weights};
 
-/// `sum(code * weight)` for four neighbouring columns, modulo 2^32.
+/// `sum(input * weight)` for four neighbouring columns, modulo 2^32.
 pub type Quad = [u32; 4];
 
-/// A row of codes, and weights of its depth from some quad on.
+/// A row of values, and weights of its depth from some quad on.
 #[derive(Clone, Copy)]
 pub struct Operands<'a> {
-    pub codes: &'a [i8],
+    pub inputs: &'a [i8],
     pub weights: &'a Weights<'a>,
     pub first_quad: usize,
 }
@@ -34,30 +34,30 @@ impl Operands<'_> {
     #[inline(always)]
     pub fn quad(self, index: usize) -> *const i8 {
         let start =
-            self.weights.layout.position(self.codes.len(), 0, 4 * (self.first_quad + index));
+            self.weights.layout.position(self.inputs.len(), 0, 4 * (self.first_quad + index));
         self.weights.values.as_ptr().wrapping_add(start)
     }
 
-    /// The whole words of the row, and the codes after them in a word filled with zeros.
+    /// The whole words of the row, and the values after them in a word filled with zeros.
     #[inline(always)]
     pub fn words(&self) -> (&[[i8; 4]], Option<[i8; 4]>) {
-        let (words, rest) = self.codes.as_chunks();
-        let code = |index| rest.get(index).copied().unwrap_or(0);
-        (words, rest.first().map(|&first| [first, code(1), code(2), 0]))
+        let (words, rest) = self.inputs.as_chunks();
+        let input = |index| rest.get(index).copied().unwrap_or(0);
+        (words, rest.first().map(|&first| [first, input(1), input(2), 0]))
     }
 }
 
-/// The two halves of a product on one instruction set.
+/// The two halves of a GEMM on one instruction set.
 pub trait Pieces: Copy {
     /// The inner loop.
     ///
     /// # Safety
     ///
-    /// The weights hold `first_quad + sums.len()` quads, as deep as the codes are long.
-    unsafe fn sums(operands: Operands, sums: &mut [Quad]);
+    /// The weights hold `first_quad + acc.len()` quads, as deep as the values are long.
+    unsafe fn accumulate_row(operands: Operands, acc: &mut [Quad]);
 
     /// The epilogue; see [`qmote_kernels::portable::finish`]. No output is beyond the last column.
-    fn finish(product: &Int8Gemm, row: usize, outputs: &mut [u32]);
+    fn finish(gemm: &Int8Gemm, row: usize, outputs: &mut [u32]);
 }
 
 /// See [`Kernels::gemm`](qmote_kernels::Kernels::gemm).
@@ -75,7 +75,7 @@ impl<P: Pieces> Microkernel for WholeRow<'_, P> {
     type Input = i8;
     type Scratch = ();
     type Packed = Rows<i8>;
-    /// Where the sums go.
+    /// Where the accumulators go.
     type Seed = *mut u32;
     type Vector = ();
 
@@ -98,20 +98,20 @@ impl<P: Pieces> Microkernel for WholeRow<'_, P> {
     unsafe fn tile<const MR: usize, const NV: usize>(
         self,
         tile: Tile<Rows<i8>>,
-        sums: [*mut u32; NV],
+        acc: [*mut u32; NV],
         _: &mut Accumulators<(), MR, NV>,
     ) {
         // SAFETY: a block has a row, and the seed is that row of the output.
-        let (codes, sums) =
-            unsafe { (tile.packed.row(0), slice::from_raw_parts_mut(sums[0], tile.columns)) };
-        let (quads, rest) = sums.as_chunks_mut();
-        let operands = Operands { codes, weights: self.0.weights(), first_quad: 0 };
+        let (inputs, acc) =
+            unsafe { (tile.packed.row(0), slice::from_raw_parts_mut(acc[0], tile.columns)) };
+        let (quads, rest) = acc.as_chunks_mut();
+        let operands = Operands { inputs, weights: self.0.weights(), first_quad: 0 };
         // SAFETY: `Int8Gemm::new` saw that the weights hold every column at this depth.
-        unsafe { P::sums(operands, quads) };
+        unsafe { P::accumulate_row(operands, quads) };
         if !rest.is_empty() {
             let (operands, mut last) = (Operands { first_quad: quads.len(), ..operands }, [0; 4]);
             // SAFETY: this quad starts with a column, and every layout pads its columns to quads.
-            unsafe { P::sums(operands, slice::from_mut(&mut last)) };
+            unsafe { P::accumulate_row(operands, slice::from_mut(&mut last)) };
             rest.iter_mut().zip(&last).for_each(|(output, &sum)| *output = sum);
         }
     }
@@ -161,16 +161,16 @@ impl<'a, P: Pieces> Epilogue<WholeRow<'_, P>> for InPlace<'a> {
 /// The inner loop for any layout at any address, written for size: it serves only files that were
 /// packed for another core.
 #[cold]
-pub fn any_sums(operands: Operands, sums: &mut [Quad]) {
-    let Operands { codes, weights, first_quad } = operands;
+pub fn accumulate_any(operands: Operands, acc: &mut [Quad]) {
+    let Operands { inputs, weights, first_quad } = operands;
     let layout = weights.layout;
     let (group, width) = (layout.group_depth(), layout.panel_columns());
-    for (column, sum) in (4 * first_quad..).zip(sums.as_flattened_mut()) {
-        let mut position = layout.position(codes.len(), 0, column);
+    for (column, sum) in (4 * first_quad..).zip(acc.as_flattened_mut()) {
+        let mut position = layout.position(inputs.len(), 0, column);
         *sum = 0;
-        for &code in codes {
+        for &input in inputs {
             let weight = weights.values.get(position).copied().unwrap_or(0);
-            *sum = sum.wrapping_add_signed(i32::from(code) * i32::from(weight));
+            *sum = sum.wrapping_add_signed(i32::from(input) * i32::from(weight));
             position += 1;
             if position & (group - 1) == 0 {
                 position += group * (width - 1);

@@ -1,7 +1,7 @@
 //! armv7 and aarch64 NEON kernels for qmote. On any other architecture this crate is empty.
 //!
-//! Both architectures share the packing and the epilogues of the int8 GEMM, and the padding of short slices.
-//! Their inner loops and their detection are in a folder each.
+//! Both architectures share the packing and the epilogues of the int8 GEMM, and the padding of
+//! short slices. Their inner loops and their detection are in a folder each.
 //!
 //! Stable Rust does not say whether a 32-bit Arm build may use NEON. Where there is no Linux to
 //! ask, state it with `--cfg qmote_armv7="neon"` or `--cfg qmote_armv7="neon-vfpv4"`.

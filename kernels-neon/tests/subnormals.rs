@@ -57,12 +57,12 @@ fn the_range_and_the_quantizer_see_subnormals() {
 /// QEMU runs NEON's `vfma` even on a core that has none, so a wrong choice would not fault there.
 #[test]
 #[ignore = "needs to be told the CPU; `cargo xtask cross` runs it"]
-fn float_products_take_armv7_neon_only_with_vfpv4() {
+fn float_gemms_take_armv7_neon_only_with_vfpv4() {
     let (left, mut result) = ([f32::MIN_POSITIVE], [1.0]);
     let (left, weights) =
         (Matrix::new(&left, 1, 1, 1).unwrap(), FloatWeights::row_major(&[0.5], 1, 1));
-    let product = FloatGemm::new(left, weights, None, Clamp::NONE).unwrap();
-    best().float_gemm(&product, MatrixMut::new(&mut result, 1, 1, 1).unwrap());
+    let gemm = FloatGemm::new(left, weights, None, Clamp::NONE).unwrap();
+    best().float_gemm(&gemm, MatrixMut::new(&mut result, 1, 1, 1).unwrap());
     assert_eq!(result[0] == 0.0, flushing_is_expected());
 }
 

@@ -5,7 +5,7 @@ fn main() {
     use std::time::Instant;
 
     const TURNS: usize = 2_000_000;
-    /// Times `$body` for each of 12 sums `\n`, with registers 14 and 15 as its operands.
+    /// Times `$body` for each of 12 accumulators `\n`, with registers 14 and 15 as its operands.
     macro_rules! measure {
         ($name:literal, $macs:literal, $feature:tt, $body:literal) => {
             if is_x86_feature_detected!($feature) {

@@ -37,23 +37,23 @@ crate::sets::contract! {
             portable::range(values)
         }
 
-        /// Applies [`Quantization::apply`] to each value. The code of a NaN is unspecified.
+        /// Applies [`Quantization::apply`] to each value. What a NaN becomes is unspecified.
         #[inline]
-        fn quantize(self, values: &[f32], quantization: Quantization, codes: &mut [i8]) {
-            portable::quantize(values, quantization, codes)
+        fn quantize(self, values: &[f32], quantization: Quantization, outputs: &mut [i8]) {
+            portable::quantize(values, quantization, outputs)
         }
 
-        /// The int8 matrix product. Each output is the bits of an `f32` if the product has a
+        /// The int8 GEMM. Each output is the bits of an `f32` if the GEMM has a
         /// [`Scaling`](crate::Scaling), and of an `i32` if not.
         #[inline]
-        fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
-            portable::gemm(product, output)
+        fn gemm(self, gemm: &Int8Gemm, output: MatrixMut<u32>) {
+            portable::gemm(gemm, output)
         }
 
-        /// The float matrix product.
+        /// The float GEMM.
         #[inline]
-        fn float_gemm(self, product: &FloatGemm, output: MatrixMut<f32>) {
-            portable::float_gemm(product, output)
+        fn float_gemm(self, gemm: &FloatGemm, output: MatrixMut<f32>) {
+            portable::float_gemm(gemm, output)
         }
 
         /// The depthwise convolution, with a row of the output for each pixel.
@@ -62,49 +62,49 @@ crate::sets::contract! {
             portable::depthwise(convolution, output)
         }
 
-        /// Turns each sum, the bits of an `i32`, into a code.
+        /// Requantizes each accumulator, the bits of an `i32`.
         #[inline]
-        fn requantize(self, sums: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
-            portable::requantize(sums, by, output)
+        fn requantize(self, acc: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
+            portable::requantize(acc, by, output)
         }
 
-        /// The int8 product, requantized. `workspace` holds at least
+        /// The int8 GEMM, requantized. `workspace` holds at least
         /// [`COLUMN_BLOCK`](crate::COLUMN_BLOCK) values, and more make it faster.
         #[inline]
-        fn qgemm(self, product: &QGemm, workspace: &mut [u32], output: MatrixMut<i8>) {
-            portable::qgemm(self, product, workspace, output);
+        fn qgemm(self, layer: &QGemm, workspace: &mut [u32], output: MatrixMut<i8>) {
+            portable::qgemm(self, layer, workspace, output);
         }
 
         /// A whole int8 convolution, for a core that cannot afford a call for every few windows.
-        /// Returns `false` and leaves `output` alone if the set has no such kernel or too little room;
-        /// the caller then lays out the windows for [`qgemm`](Self::qgemm).
+        /// Returns `false` and leaves `output` alone if the set has no such kernel or too small a
+        /// workspace; the caller then lays out the windows by im2col, for [`qgemm`](Self::qgemm).
         #[inline]
         fn qconv(self, _convolution: &QConv, _workspace: &mut [u32], _output: &mut [i8]) -> bool {
             false
         }
 
-        /// The int8 depthwise convolution, for as many whole lines as `output` has room for.
+        /// The int8 depthwise convolution, for as many whole lines as `output` holds.
         #[inline]
         fn qdepthwise(self, convolution: &QDepthwise, output: &mut [i8]) {
             portable::qdepthwise(convolution, output)
         }
 
-        /// Replaces each left code by the code of its sum with the right one.
+        /// Replaces each left value by its quantized sum with the right one.
         #[inline]
         fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
             portable::qadd(pair, left, right)
         }
 
-        /// Adds each code to its sum, wrapping: one tap of an average.
+        /// Adds each input to its accumulator, wrapping: one tap of an average.
         #[inline]
-        fn accumulate_i8(self, sums: &mut [i32], codes: &[i8]) {
-            portable::accumulate_i8(sums, codes)
+        fn accumulate_i8(self, acc: &mut [i32], inputs: &[i8]) {
+            portable::accumulate_i8(acc, inputs)
         }
 
-        /// Raises each of `largest` to its code: one tap of a maximum.
+        /// Raises each of `largest` to its input: one tap of a maximum.
         #[inline]
-        fn max_i8(self, largest: &mut [i8], codes: &[i8]) {
-            portable::max_i8(largest, codes)
+        fn max_i8(self, largest: &mut [i8], inputs: &[i8]) {
+            portable::max_i8(largest, inputs)
         }
 
         /// Replaces each value by `F::evaluate` of it. Callers use [`Function::apply`].

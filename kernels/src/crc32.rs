@@ -50,7 +50,8 @@ const fn table<const ENTRIES: usize>() -> [u32; ENTRIES] {
 fn by_blocks(bytes: &[u8]) -> u32 {
     let (blocks, _) = bytes.as_chunks::<WORD>().0.as_chunks::<DEGREE>();
     let Some((last, others)) = blocks.split_last() else { return by_table::<256>(!0, bytes) };
-    // The latest words of the quotient, as a ring. The CRC's first state counts as a part of word 0.
+    // The latest words of the quotient, as a ring. The CRC's first state counts as a part of word
+    // 0.
     let mut ring = [0; DEGREE];
     ring[0] = u32::MAX as usize;
     for block in others {

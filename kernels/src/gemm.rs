@@ -1,8 +1,8 @@
-//! The operands of the two matrix products.
+//! The operands of the two GEMMs.
 //!
 //! Kernels index these without checks, so a [`Int8Gemm`] and a [`FloatGemm`] exist only after
-//! their constructor has seen every slice to be long enough. Values are not checked: wrong sums
-//! or bounds give wrong results, and nothing worse.
+//! their constructor has seen every slice to be long enough. Values are not checked: wrong column
+//! sums or bounds give wrong results, and nothing worse.
 
 use core::ops::Range;
 
@@ -58,7 +58,7 @@ pub struct Weights<'a> {
     pub columns: usize,
     /// The weights.
     pub values: &'a [i8],
-    /// No weight is below this, padding included. Narrow bounds let a kernel use 16-bit sums.
+    /// No weight is below this, padding included. Narrow bounds let a kernel add in 16 bits.
     pub lowest: i8,
     /// No weight is above this, padding included.
     pub highest: i8,
@@ -68,7 +68,7 @@ pub struct Weights<'a> {
     pub zeros: Option<&'a [i32]>,
 }
 
-/// Turns an integer sum into `clamp(f32(sum) * (row_scale * column_scale) + bias)`, with each
+/// Turns an accumulator into `clamp(f32(acc) * (row_scale * column_scale) + bias)`, with each
 /// operation rounded. Per-column slices are padded to a multiple of [`COLUMN_BLOCK`].
 #[derive(Clone, Copy, Debug)]
 pub struct Scaling<'a> {
@@ -82,44 +82,44 @@ pub struct Scaling<'a> {
     pub clamp: Clamp,
 }
 
-/// `sum((code - row_zero) * (weight - column_zero))` for each row and column, modulo 2^32.
+/// `sum((input - row_zero) * (weight - column_zero))` for each row and column, modulo 2^32.
 ///
-/// Kernels compute it as `sum(code * weight) - row_zero * sums[column] - column_zero * sum(code)`.
+/// Kernels compute it as `sum(input * weight) - row_zero * column_sum - column_zero * sum(input)`.
 #[derive(Clone, Copy, Debug)]
 pub struct Int8Gemm<'a> {
-    codes: Matrix<'a, i8>,
+    lhs: Matrix<'a, i8>,
     zeros: PerRow<'a, i8>,
     weights: Weights<'a>,
     scaling: Option<Scaling<'a>>,
 }
 
 impl<'a> Int8Gemm<'a> {
-    /// The product of `codes` and `weights`, or `None` if a slice is too short for them.
+    /// The product of `lhs` and `weights`, or `None` if a slice is too short for them.
     #[cfg_attr(target_arch = "x86_64", inline(always))]
     #[cfg_attr(not(target_arch = "x86_64"), inline)]
     pub fn new(
-        codes: Matrix<'a, i8>,
+        lhs: Matrix<'a, i8>,
         zeros: PerRow<'a, i8>,
         weights: Weights<'a>,
         scaling: Option<Scaling<'a>>,
     ) -> Option<Self> {
         let padded = weights.columns.checked_next_multiple_of(COLUMN_BLOCK)?;
-        let fits = zeros.covers(codes.rows())
-            && weights.values.len() >= weights.layout.bytes(codes.columns(), weights.columns)?
+        let fits = zeros.covers(lhs.rows())
+            && weights.values.len() >= weights.layout.bytes(lhs.columns(), weights.columns)?
             && weights.sums.len() >= padded
             && weights.zeros.is_none_or(|zeros| zeros.len() >= padded)
             && scaling.is_none_or(|scaling| {
-                scaling.row_scales.covers(codes.rows())
+                scaling.row_scales.covers(lhs.rows())
                     && scaling.column_scales.len() >= padded
                     && scaling.bias.len() >= padded
             });
-        fits.then_some(Self { codes, zeros, weights, scaling })
+        fits.then_some(Self { lhs, zeros, weights, scaling })
     }
 
     /// The quantized activations: a row for each output row, as long as the weights are deep.
     #[inline]
     pub fn codes(&self) -> Matrix<'a, i8> {
-        self.codes
+        self.lhs
     }
 
     /// The zero points of the activations.
@@ -134,42 +134,41 @@ impl<'a> Int8Gemm<'a> {
         &self.weights
     }
 
-    /// How sums become floats; `None` if they stay integers.
+    /// How accumulators become floats; `None` if they stay integers.
     #[inline]
     pub fn scaling(&self) -> Option<&Scaling<'a>> {
         self.scaling.as_ref()
     }
 
-    /// The same product for those of `rows` that exist.
+    /// The same GEMM for those of `rows` that exist.
     #[inline]
     pub fn slice(&self, rows: Range<usize>) -> Self {
-        let codes = self.codes.slice(rows.clone());
-        let rows = rows.start..rows.start + codes.rows();
+        let lhs = self.lhs.slice(rows.clone());
+        let rows = rows.start..rows.start + lhs.rows();
         let scaling = self.scaling.map(|scaling| Scaling {
             row_scales: scaling.row_scales.slice(rows.clone()),
             ..scaling
         });
-        Self { codes, zeros: self.zeros.slice(rows), weights: self.weights, scaling }
+        Self { lhs, zeros: self.zeros.slice(rows), weights: self.weights, scaling }
     }
 
-    /// The same product without its first `count` columns, a multiple of [`COLUMN_BLOCK`].
+    /// The same GEMM without its first `count` columns, a multiple of [`COLUMN_BLOCK`].
     #[inline]
     pub fn skip_columns(&self, count: usize) -> Option<Self> {
         let (mut weights, mut scaling) = (self.weights, self.scaling);
         weights.columns = weights.columns.checked_sub(count)?;
-        weights.values =
-            weights.values.get(weights.layout.bytes(self.codes.columns(), count)?..)?;
+        weights.values = weights.values.get(weights.layout.bytes(self.lhs.columns(), count)?..)?;
         weights.sums = weights.sums.get(count..)?;
         weights.zeros = weights.zeros.and_then(|zeros| zeros.get(count..));
         if let Some(scaling) = &mut scaling {
             scaling.column_scales = scaling.column_scales.get(count..)?;
             scaling.bias = scaling.bias.get(count..)?;
         }
-        Self::new(self.codes, self.zeros, weights, scaling)
+        Self::new(self.lhs, self.zeros, weights, scaling)
     }
 }
 
-/// The right-hand side of a float product, seen as panels of [`COLUMN_BLOCK`] columns.
+/// The right-hand side of a float GEMM, seen as panels of [`COLUMN_BLOCK`] columns.
 ///
 /// Packed weights have contiguous panels; a row-major matrix is a special case. The last panel
 /// need not be padded.
@@ -261,13 +260,13 @@ impl<'a> FloatGemm<'a> {
         self.clamp
     }
 
-    /// The same product for those of `rows` that exist.
+    /// The same GEMM for those of `rows` that exist.
     #[inline]
     pub fn slice(&self, rows: Range<usize>) -> Self {
         Self { left: self.left.slice(rows), ..*self }
     }
 
-    /// The same product without its first `count` columns, a multiple of [`COLUMN_BLOCK`].
+    /// The same GEMM without its first `count` columns, a multiple of [`COLUMN_BLOCK`].
     #[inline]
     pub fn skip_columns(&self, count: usize) -> Option<Self> {
         let weights = FloatWeights {

@@ -1,6 +1,6 @@
 //! The orders in which int8 weights are stored.
 
-/// Per-column data of a product is padded to a multiple of this, so that kernels load whole
+/// Per-column data of a GEMM is padded to a multiple of this, so that kernels load whole
 /// vectors of it. It is also the width of a panel of float weights.
 pub const COLUMN_BLOCK: usize = 16;
 
@@ -22,7 +22,7 @@ pub enum Layout {
     /// Panels of 16 columns and groups of 4, with the depth padded to a multiple of 8. A group is
     /// one cache line, and each 32-bit lane feeds one four-way dot product.
     Nr16Kr4 = 0,
-    /// Panels of 4 columns and groups of 4, for cores that keep their sums in a few scalar
+    /// Panels of 4 columns and groups of 4, for cores that keep their accumulators in a few scalar
     /// registers. They read flash strictly in order, and small layers have almost no padding.
     Nr4Kr4 = 1,
     /// Panels of 4 columns and groups of 16, for Helium, whose dot product takes a whole vector

@@ -1,6 +1,7 @@
-//! The map between floats and 8-bit codes.
+//! The map between floats and 8-bit quantized values.
 //!
-//! Codes are signed throughout qmote. ONNX's unsigned codes and zero points are these plus 128.
+//! Quantized values are signed throughout qmote. ONNX's unsigned ones and zero points are these
+//! plus 128.
 
 /// The extremes of some values.
 ///
@@ -33,12 +34,12 @@ impl Range {
     }
 }
 
-/// Code `q` stands for `(q - zero) * scale`.
+/// The quantized value `q` stands for `(q - zero) * scale`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quantization {
-    /// The step between neighbouring codes.
+    /// The step between neighbouring quantized values.
     pub scale: f32,
-    /// The code of 0.
+    /// The zero point.
     pub zero: i8,
 }
 
@@ -63,7 +64,7 @@ impl Quantization {
         }
     }
 
-    /// The code of `value`: a true division, rounded with ties to even, then saturated.
+    /// Quantizes `value`: a true division, rounded with ties to even, then saturated.
     #[inline]
     pub fn apply(self, value: f32) -> i8 {
         let steps = (value / self.scale).clamp(-256.0, 256.0);

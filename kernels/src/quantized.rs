@@ -1,5 +1,5 @@
 //! Fixed-point arithmetic, and the operands of statically quantized layers, which go from 8-bit
-//! codes to 8-bit codes without a float.
+//! values to 8-bit values without a float.
 //!
 //! The roundings are those of TensorFlow Lite Micro's reference kernels.
 
@@ -94,27 +94,27 @@ impl Multiplier {
     }
 }
 
-/// Turns a number of steps into a code: it adds the zero point, then clamps.
+/// Turns a number of steps into a quantized value: it adds the zero point, then clamps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct OutputStage {
-    /// The code of 0.
+    /// The zero point.
     pub zero: i16,
-    /// The lowest code.
+    /// The lowest value.
     pub low: i8,
-    /// The highest code, which is not below the lowest.
+    /// The highest value, which is not below the lowest.
     pub high: i8,
 }
 
 impl OutputStage {
-    /// The lowest and the highest code, each less the zero point, and then the zero point.
+    /// The lowest and the highest value, each less the zero point, and then the zero point.
     #[inline(always)]
     pub fn steps(self) -> [i32; 3] {
         let zero = i32::from(self.zero);
         [i32::from(self.low) - zero, i32::from(self.high) - zero, zero]
     }
 
-    /// The code that lies `steps` above the zero point.
+    /// The value that lies `steps` above the zero point.
     #[inline(always)]
     pub fn apply(self, steps: i32) -> i8 {
         let [low, high, zero] = self.steps();
@@ -122,7 +122,7 @@ impl OutputStage {
     }
 }
 
-/// Turns each column's sum into a code. Per-column slices are padded to a multiple of
+/// Requantizes each column's accumulator. Per-column slices are padded to a multiple of
 /// [`COLUMN_BLOCK`], and all are as long.
 #[derive(Clone, Copy, Debug)]
 pub struct Requantization<'a> {
@@ -184,7 +184,7 @@ impl<'a> Requantization<'a> {
     }
 }
 
-/// An integer [`Int8Gemm`] whose sums become codes.
+/// An integer [`Int8Gemm`] whose accumulators are requantized.
 #[derive(Clone, Copy, Debug)]
 pub struct QGemm<'a> {
     gemm: Int8Gemm<'a>,
@@ -203,7 +203,7 @@ impl<'a> QGemm<'a> {
         fits.then_some(Self { gemm, requantization })
     }
 
-    /// The product.
+    /// The GEMM.
     #[inline(always)]
     pub fn gemm(&self) -> &Int8Gemm<'a> {
         &self.gemm
@@ -262,7 +262,7 @@ impl<'a> QConv<'a> {
         self.input
     }
 
-    /// The code that surrounds them.
+    /// The value that surrounds them.
     #[inline(always)]
     pub fn padding(&self) -> i8 {
         self.padding
@@ -275,8 +275,8 @@ impl<'a> QConv<'a> {
     }
 }
 
-/// `sum((code - zero) * weight)` over the taps of each window that fall on the image, for each
-/// channel by itself, as a code.
+/// `sum((input - zero) * weight)` over the taps of each window that fall on the image, for each
+/// channel by itself, requantized.
 ///
 /// Kernels index it without checks, so it exists only once every slice was seen to be long enough.
 #[derive(Clone, Copy, Debug)]
@@ -322,7 +322,7 @@ impl<'a> QDepthwise<'a> {
         self.zero
     }
 
-    /// What follows the sums.
+    /// What follows the accumulators.
     #[inline(always)]
     pub fn requantization(&self) -> &Requantization<'a> {
         &self.requantization
@@ -345,14 +345,14 @@ impl<'a> QDepthwise<'a> {
     }
 }
 
-/// How two codes with scales of their own become one. Each, less its zero point, is brought to a
-/// common scale by its multiplier; they are combined; and the result is multiplied and coded.
+/// How two values with scales of their own become one. Each, less its zero point, is brought to a
+/// common scale by its multiplier; they are combined; and the result is requantized.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct QPair {
-    /// Of the left and of the right code. Both are codes themselves.
+    /// Of the left and of the right value. Both are within `i8`.
     pub zeros: [i16; 2],
-    /// Of the left and of the right code.
+    /// Of the left and of the right value.
     pub inputs: [Multiplier; 2],
     /// Of the result.
     pub output: Multiplier,
@@ -361,20 +361,20 @@ pub struct QPair {
 }
 
 impl QPair {
-    /// Two codes, each less its zero point.
+    /// Two values, each less its zero point.
     #[inline(always)]
     pub fn centred(&self, left: i8, right: i8) -> [i32; 2] {
         [i32::from(left) - i32::from(self.zeros[0]), i32::from(right) - i32::from(self.zeros[1])]
     }
 
-    /// Two codes at the common scale.
+    /// Two values at the common scale.
     #[inline(always)]
     pub fn scaled(&self, left: i8, right: i8) -> [i32; 2] {
         let [left, right] = self.centred(left, right);
         [self.inputs[0].apply(left), self.inputs[1].apply(right)]
     }
 
-    /// The code of a result.
+    /// Requantizes a result.
     #[inline(always)]
     pub fn code(&self, result: i32) -> i8 {
         self.output_stage.apply(self.output.apply(result))

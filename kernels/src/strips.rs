@@ -6,7 +6,7 @@
 use crate::quantized::{OutputStage, QDepthwise, Requantization};
 use crate::{Matrix, MatrixMut, portable};
 
-/// Eight columns of a [`Requantization`], and where the codes of a strip go.
+/// Eight columns of a [`Requantization`], and where the outputs of a strip go.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Finish<'a> {
@@ -20,19 +20,19 @@ pub struct Finish<'a> {
     pub output_stage: OutputStage,
     /// The number of rows or pixels, which is not 0.
     pub count: usize,
-    /// The codes of the first.
+    /// The outputs of the first.
     pub output: *mut [i8; 8],
-    /// From one's codes to the next one's.
+    /// From one's outputs to the next one's.
     pub stride: usize,
 }
 
-/// Rows of eight sums.
+/// Rows of eight accumulators.
 #[repr(C)]
-pub struct Sums<'a> {
+pub struct Acc<'a> {
     /// What becomes of them.
     pub finish: Finish<'a>,
     /// The first row.
-    pub sums: *const [i32; 8],
+    pub acc: *const [i32; 8],
     /// From one row to the next.
     pub stride: usize,
 }
@@ -40,7 +40,7 @@ pub struct Sums<'a> {
 /// Pixels of a depthwise convolution whose windows have the same taps on the image.
 #[repr(C)]
 pub struct Run<'a> {
-    /// What becomes of their sums. Its stride is also that between the weights of two taps.
+    /// What becomes of their accumulators. Its stride is also that between the weights of two taps.
     pub finish: Finish<'a>,
     /// The zero point of the input.
     pub zero: isize,
@@ -51,7 +51,7 @@ pub struct Run<'a> {
     /// The number of taps, down and across. Either may be 0.
     pub taps: [usize; 2],
     /// In the input: from tap to tap down, from tap to tap across, and from pixel to pixel.
-    pub steps: [usize; 3],
+    pub strides: [usize; 3],
     /// In the weights, from tap to tap down.
     pub weight_line: usize,
 }
@@ -81,20 +81,20 @@ fn starts(length: usize) -> impl Iterator<Item = usize> {
 /// [`Kernels::requantize`](crate::Kernels::requantize), with `kernel` for each strip.
 #[inline(always)]
 pub fn requantize(
-    sums: Matrix<u32>,
+    acc: Matrix<u32>,
     by: &Requantization,
     mut output: MatrixMut<i8>,
-    kernel: impl Fn(&Sums),
+    kernel: impl Fn(&Acc),
 ) {
-    let width = sums.columns().min(output.columns()).min(by.bias().len());
+    let width = acc.columns().min(output.columns()).min(by.bias().len());
     if width < 8 {
-        return portable::requantize(sums, by, output);
+        return portable::requantize(acc, by, output);
     }
     let (mut output, stride) =
-        (output.slice(0..sums.rows()), sums.stride().wrapping_mul(size_of::<u32>()));
+        (output.slice(0..acc.rows()), acc.stride().wrapping_mul(size_of::<u32>()));
     for first in starts(width) {
         let Some(finish) = Finish::new(by, first, &mut output) else { return };
-        kernel(&Sums { finish, sums: sums.as_ptr().wrapping_add(first).cast(), stride });
+        kernel(&Acc { finish, acc: acc.as_ptr().wrapping_add(first).cast(), stride });
     }
 }
 
@@ -107,8 +107,8 @@ pub fn depthwise(convolution: &QDepthwise, output: &mut [i8], kernel: impl Fn(&R
     if channels < 8 {
         return portable::qdepthwise(convolution, output);
     }
-    let steps = [[down.dilation, 0], [0, across.dilation], [0, across.stride]];
-    let steps = steps.map(|[y, x]| window.offset(0, y, x));
+    let strides = [[down.dilation, 0], [0, across.dilation], [0, across.stride]];
+    let strides = strides.map(|[y, x]| window.offset(0, y, x));
     for ([item, y], line) in convolution.lines(output) {
         let Some(mut line) = MatrixMut::new(line, across.output, channels, channels) else {
             return;
@@ -128,7 +128,7 @@ pub fn depthwise(convolution: &QDepthwise, output: &mut [i8], kernel: impl Fn(&R
                     input: input.as_ptr().wrapping_add(corner).wrapping_add(first).cast(),
                     weights: weights.as_ptr().wrapping_add(tap).wrapping_add(first).cast(),
                     taps: [rows.taps.len(), reach.taps.len()],
-                    steps,
+                    strides,
                     weight_line: across.taps * channels,
                 });
             }

@@ -1,9 +1,9 @@
 //! The `dsp` set: Cortex-M4, M7 and M33, with or without an FPU.
 
-mod codes;
 mod quantized;
 mod range;
-mod sums;
+mod requantize;
+mod row;
 mod tile;
 
 use qmote_kernels::quantized::QPair;
@@ -32,8 +32,8 @@ impl Kernels for Dsp {
         range::range(values)
     }
 
-    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
-        gemm::gemm::<Self>(product, output)
+    fn gemm(self, gemm: &Int8Gemm, output: MatrixMut<u32>) {
+        gemm::gemm::<Self>(gemm, output)
     }
 
     crate::quantized::layer_kernels!();
@@ -42,22 +42,27 @@ impl Kernels for Dsp {
         crate::quantized::scalar::add(pair, left, right, quantized::small_multiplier)
     }
 
-    fn accumulate_i8(self, sums: &mut [i32], codes: &[i8]) {
-        quantized::accumulate_i8(sums, codes)
+    fn accumulate_i8(self, acc: &mut [i32], inputs: &[i8]) {
+        quantized::accumulate_i8(acc, inputs)
     }
 
-    fn max_i8(self, largest: &mut [i8], codes: &[i8]) {
-        quantized::max_i8(largest, codes)
-    }
-
-    #[cfg(fpu)]
-    fn quantize(self, values: &[f32], quantization: qmote_kernels::Quantization, codes: &mut [i8]) {
-        fpu::quantize(values, quantization, codes)
+    fn max_i8(self, largest: &mut [i8], inputs: &[i8]) {
+        quantized::max_i8(largest, inputs)
     }
 
     #[cfg(fpu)]
-    fn float_gemm(self, product: &qmote_kernels::FloatGemm, output: MatrixMut<f32>) {
-        fpu::float_gemm(product, output, fpu::eight_chains)
+    fn quantize(
+        self,
+        values: &[f32],
+        quantization: qmote_kernels::Quantization,
+        inputs: &mut [i8],
+    ) {
+        fpu::quantize(values, quantization, inputs)
+    }
+
+    #[cfg(fpu)]
+    fn float_gemm(self, gemm: &qmote_kernels::FloatGemm, output: MatrixMut<f32>) {
+        fpu::float_gemm(gemm, output, fpu::eight_chains)
     }
 
     #[cfg(fpu)]
@@ -71,16 +76,16 @@ impl Kernels for Dsp {
 
 impl Pieces for Dsp {
     #[inline(always)]
-    unsafe fn sums(operands: Operands, sums: &mut [Quad]) {
-        // SAFETY: the caller's promise is the same.
-        unsafe { sums::sums(operands, sums) }
+    unsafe fn accumulate_row(operands: Operands, acc: &mut [Quad]) {
+        // SAFETY: the weights hold a quad for each of `acc`, at the depth of the row.
+        unsafe { row::accumulate(operands, acc) }
     }
 
     #[inline(always)]
-    fn finish(product: &Int8Gemm, row: usize, outputs: &mut [u32]) {
+    fn finish(gemm: &Int8Gemm, row: usize, outputs: &mut [u32]) {
         cfg_select! {
-            fpu => fpu::finish(product, row, outputs, fpu::scale),
-            _ => qmote_kernels::portable::finish(product, row, outputs),
+            fpu => fpu::finish(gemm, row, outputs, fpu::scale),
+            _ => qmote_kernels::portable::finish(gemm, row, outputs),
         }
     }
 }

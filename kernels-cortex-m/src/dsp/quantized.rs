@@ -1,4 +1,4 @@
-//! Depthwise sums, copies and pooling, four codes at a time.
+//! Depthwise accumulators, copies and pooling, four values at a time.
 
 use core::arch::asm;
 
@@ -7,14 +7,14 @@ use qmote_kernels::driver::im2col::Lines;
 use qmote_kernels::quantized::{Multiplier, Requantization};
 use qmote_kernels::{Weights, portable};
 
-use super::{Dsp, codes, tile};
+use super::{Dsp, requantize, tile};
 use crate::quantized::{Block, QPieces, Quads, Taps};
 
 /// Takes the next tap. `sxtab16` subtracts the zero point as it widens.
 ///
 /// ```text
-/// r0-r3   the sums of four channels    r8   minus the zero point, twice
-/// r4, r5  codes 0, 2 and 1, 3          r9   codes         r11  taps
+/// r0-r3   the accs of four channels    r8   minus the zero point, twice
+/// r4, r5  input 0, 2 and 1, 3          r9   input         r11  taps
 /// r6, r7  weights 0, 2 and 1, 3        r10  weights       r12  the end of the taps
 /// ```
 macro_rules! tap {
@@ -34,28 +34,28 @@ impl QPieces for Dsp {
 
     #[inline(always)]
     unsafe fn prepare(rows: Rows<i8>, weights: &Weights, workspace: &mut [u32]) -> bool {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the three rows are readable, and it checks the size of the workspace itself.
         unsafe { tile::prepare(rows, weights, workspace) }
     }
 
     #[inline(always)]
-    unsafe fn tile_sums(prepared: &[u32], depth: usize, weights: *const i8, quads: Quads) {
-        // SAFETY: the caller's promise is the same.
-        unsafe { tile::sums(prepared, depth, weights, quads) }
+    unsafe fn accumulate_tile(prepared: &[u32], depth: usize, weights: *const i8, quads: Quads) {
+        // SAFETY: this core's `prepare` has filled the workspace, and the weights hold these quads.
+        unsafe { tile::accumulate(prepared, depth, weights, quads) }
     }
 
     #[inline(always)]
-    unsafe fn tap_sums(taps: Taps, sums: *mut u32, channels: usize) {
+    unsafe fn accumulate_taps(taps: Taps, acc: *mut u32, channels: usize) {
         /// Taps in a turn of the loop.
         const UNROLL: usize = 8;
         /// 11 instructions of 4 bytes.
         const TAP_BYTES: usize = 44;
         let list = taps.list.as_ptr_range();
         // SAFETY: the loop reads a word of each tap's channels, at any alignment, for each four
-        // sums. r6 and r7 cannot be declared, so it saves them itself.
+        // accumulators. r6 and r7 cannot be declared, so it saves them itself.
         unsafe {
             asm!(
-                // The first tap starts the sums, and the loop is entered as in `tile`.
+                // The first tap starts the accumulators, and the loop is entered as in `tile`.
                 "push {{r6, r7}}",
                 ".p2align 2", // `adr` rounds its own address down to a word.
                 "adr.w r6, 4f + 1",
@@ -82,23 +82,24 @@ impl QPieces for Dsp {
                 "add sp, #12",
                 "pop {{r6, r7}}",
                 unroll = const UNROLL,
-                inout("r0") sums.add(channels) => _,
+                inout("r0") acc.add(channels) => _,
                 inout("r1") list.start => _,
                 inout("r2") entry(taps.list.len() - 1, UNROLL) * TAP_BYTES => _,
                 in("r8") u32::from(-taps.zero as u16) * 0x1_0001,
-                inout("r9") taps.codes => _,
+                inout("r9") taps.inputs => _,
                 inout("r10") taps.weights => _,
                 in("r12") list.end,
-                inout("lr") sums => _,
+                inout("lr") acc => _,
                 out("r3") _, out("r4") _, out("r5") _, out("r11") _,
             );
         }
     }
 
     #[inline(always)]
-    unsafe fn codes(block: Block, by: &Requantization) {
-        // SAFETY: the caller's promise is the same.
-        unsafe { codes::codes(block, by) }
+    unsafe fn requantize_block(block: Block, by: &Requantization) {
+        // SAFETY: the block's accumulators are readable, its outputs writable, and `by` covers its
+        // columns.
+        unsafe { requantize::requantize(block, by) }
     }
 
     #[inline(always)]
@@ -168,21 +169,21 @@ pub fn small_multiplier(by: Multiplier) -> impl Fn(i32) -> i32 {
 }
 
 /// See [`Kernels::accumulate_i8`](qmote_kernels::Kernels::accumulate_i8).
-pub fn accumulate_i8(sums: &mut [i32], codes: &[i8]) {
-    let words = sums.len().min(codes.len()) / 4;
+pub fn accumulate_i8(acc: &mut [i32], inputs: &[i8]) {
+    let words = acc.len().min(inputs.len()) / 4;
     if words > 0 {
         // SAFETY: both slices have four values for each word.
         unsafe {
             asm!(
-                "2: ldr {word}, [{codes}], #4",
-                "ldm {sums}, {{r0-r3}}",
+                "2: ldr {word}, [{inputs}], #4",
+                "ldm {acc}, {{r0-r3}}",
                 "sxtab r0, r0, {word}; sxtab r1, r1, {word}, ror #8",
                 "sxtab r2, r2, {word}, ror #16; sxtab r3, r3, {word}, ror #24",
-                "stm {sums}!, {{r0-r3}}",
+                "stm {acc}!, {{r0-r3}}",
                 "subs {words}, #1",
                 "bne 2b",
-                codes = inout(reg) codes.as_ptr() => _,
-                sums = inout(reg) sums.as_mut_ptr() => _,
+                inputs = inout(reg) inputs.as_ptr() => _,
+                acc = inout(reg) acc.as_mut_ptr() => _,
                 words = inout(reg) words => _,
                 word = out(reg) _,
                 out("r0") _, out("r1") _, out("r2") _, out("r3") _,
@@ -190,24 +191,24 @@ pub fn accumulate_i8(sums: &mut [i32], codes: &[i8]) {
             );
         }
     }
-    portable::accumulate_i8(&mut sums[4 * words..], &codes[4 * words..]);
+    portable::accumulate_i8(&mut acc[4 * words..], &inputs[4 * words..]);
 }
 
 /// See [`Kernels::max_i8`](qmote_kernels::Kernels::max_i8).
-pub fn max_i8(largest: &mut [i8], codes: &[i8]) {
-    let words = largest.len().min(codes.len()) / 4;
+pub fn max_i8(largest: &mut [i8], inputs: &[i8]) {
+    let words = largest.len().min(inputs.len()) / 4;
     if words > 0 {
         // SAFETY: both slices have that many words; `ldr` and `str` take any alignment.
         unsafe {
             asm!(
-                "2: ldr {new}, [{codes}], #4",
+                "2: ldr {new}, [{inputs}], #4",
                 "ldr {old}, [{largest}]",
                 "ssub8 {difference}, {new}, {old}",
                 "sel {new}, {new}, {old}",
                 "str {new}, [{largest}], #4",
                 "subs {words}, #1",
                 "bne 2b",
-                codes = inout(reg) codes.as_ptr() => _,
+                inputs = inout(reg) inputs.as_ptr() => _,
                 largest = inout(reg) largest.as_mut_ptr() => _,
                 words = inout(reg) words => _,
                 new = out(reg) _,
@@ -217,5 +218,5 @@ pub fn max_i8(largest: &mut [i8], codes: &[i8]) {
             );
         }
     }
-    portable::max_i8(&mut largest[4 * words..], &codes[4 * words..]);
+    portable::max_i8(&mut largest[4 * words..], &inputs[4 * words..]);
 }

@@ -1,12 +1,12 @@
-//! The inner loop of static products: three rows against two columns.
+//! The inner loop of static GEMMs: three rows against two columns.
 //!
 //! The rows are widened once, into the order in which the loop loads them. Weights stay bytes in
 //! flash, and each is widened once for three rows. 24 multiply-adds take 19 instructions.
 //!
 //! ```text
-//! r0-r5   two sums for each row          r9, r10  four weights of each column
-//! r6-r8   two codes of each row          r11      two of those, widened
-//! lr      codes                          r12      weights
+//! r0-r5   two accs for each row          r9, r10  four weights of each column
+//! r6-r8   two input of each row          r11      two of those, widened
+//! lr      input                          r12      weights
 //! ```
 
 use core::arch::asm;
@@ -19,9 +19,10 @@ use crate::quantized::{GROUP, PITCH, Quads, ROWS, suit_tiles};
 /// Groups in a turn of the loop.
 const UNROLL: usize = 4;
 
-/// See [`QPieces::prepare`](crate::quantized::QPieces::prepare), also for what makes it safe.
+/// See [`QPieces::prepare`](crate::quantized::QPieces::prepare),
+/// also for what makes it safe.
 ///
-/// A group has codes 0 and 2 of each row, then codes 1 and 3.
+/// A group has values 0 and 2 of each row, then values 1 and 3.
 #[inline(always)]
 pub unsafe fn prepare(rows: Rows<i8>, weights: &Weights, workspace: &mut [u32]) -> bool {
     if !suit_tiles(rows, weights, workspace) {
@@ -37,7 +38,7 @@ pub unsafe fn prepare(rows: Rows<i8>, weights: &Weights, workspace: &mut [u32]) 
             let mut last = [[0; 4]; ROWS];
             for (row, last) in last.iter_mut().enumerate() {
                 let rest = rows.row(row).as_chunks::<4>().1;
-                last.iter_mut().zip(rest).for_each(|(last, &code)| *last = code);
+                last.iter_mut().zip(rest).for_each(|(last, &input)| *last = input);
             }
             widen(last.as_ptr().cast(), 4, 1, target.add(GROUP * words));
         }
@@ -49,19 +50,19 @@ pub unsafe fn prepare(rows: Rows<i8>, weights: &Weights, workspace: &mut [u32]) 
 ///
 /// Three rows, `stride` apart, have `words` words, at least one, and `target` a group for each.
 #[inline(always)]
-unsafe fn widen(codes: *const i8, stride: usize, words: usize, target: *mut u32) {
-    // SAFETY: the caller's promise; `ldr` takes any alignment.
+unsafe fn widen(inputs: *const i8, stride: usize, words: usize, target: *mut u32) {
+    // SAFETY: each turn reads a word of each row, at any alignment, and writes one group.
     unsafe {
         asm!(
-            "2: ldr r5, [{codes}, {stride}, lsl #1]",
-            "ldr r4, [{codes}, {stride}]",
-            "ldr r3, [{codes}], #4",
+            "2: ldr r5, [{inputs}, {stride}, lsl #1]",
+            "ldr r4, [{inputs}, {stride}]",
+            "ldr r3, [{inputs}], #4",
             "sxtb16 r0, r3; sxtb16 r1, r4; sxtb16 r2, r5",
             "sxtb16 r3, r3, ror #8; sxtb16 r4, r4, ror #8; sxtb16 r5, r5, ror #8",
             "stmia {target}!, {{r0-r5}}",
             "subs {words}, #1",
             "bne 2b",
-            codes = inout(reg) codes => _,
+            inputs = inout(reg) inputs => _,
             stride = in(reg) stride,
             words = inout(reg) words => _,
             target = inout(reg) target => _,
@@ -71,7 +72,8 @@ unsafe fn widen(codes: *const i8, stride: usize, words: usize, target: *mut u32)
     }
 }
 
-/// Multiplies two codes of each row by the two weights in r11, and starts or adds to their sums.
+/// Multiplies two values of each row by the two weights in r11, and starts or adds to their
+/// accumulators.
 macro_rules! rows {
     (start $a:literal $b:literal $c:literal) => {
         concat!("smuad ", $a, ", r6, r11; smuad ", $b, ", r7, r11; smuad ", $c, ", r8, r11\n")
@@ -85,7 +87,7 @@ macro_rules! rows {
     };
 }
 
-/// Takes the next group of codes and of weights.
+/// Takes the next group of values and of weights.
 macro_rules! group {
     ($first:ident) => {
         concat!(
@@ -104,18 +106,19 @@ macro_rules! group {
     };
 }
 
-/// See [`QPieces::tile_sums`](crate::quantized::QPieces::tile_sums), also for what makes it safe.
+/// See [`QPieces::accumulate_tile`](crate::quantized::QPieces::accumulate_tile),
+/// also for what makes it safe.
 #[inline(always)]
-pub unsafe fn sums(prepared: &[u32], depth: usize, weights: *const i8, (sums, quads): Quads) {
+pub unsafe fn accumulate(prepared: &[u32], depth: usize, weights: *const i8, (acc, quads): Quads) {
     /// 19 instructions of 4 bytes.
     const GROUP_BYTES: usize = 76;
     let later = depth.div_ceil(4) - 1;
-    // SAFETY: the loop reads the groups that the caller vouches for, and fills the quads of a tile,
-    // which is 16-aligned. r6 and r7 cannot be declared, so it saves them itself.
+    // SAFETY: the loop reads the prepared groups and as many of each quad, and fills the quads of a
+    // tile, which is 16-aligned. r6 and r7 cannot be declared, so it saves them itself.
     unsafe {
         asm!(
-            // The first group starts the sums. The loop is then entered so far before its end
-            // that whole turns are left.
+            // The first group starts the accumulators. The loop is then entered so far before its
+            // end that whole turns are left.
             "push {{r6, r7}}",
             ".p2align 2", // `adr` rounds its own address down to a word.
             "adr.w r6, 4f + 1",
@@ -149,8 +152,8 @@ pub unsafe fn sums(prepared: &[u32], depth: usize, weights: *const i8, (sums, qu
             "pop {{r6, r7}}",
             unroll = const UNROLL,
             pitch = const 4 * PITCH,
-            inout("r0") sums => _,
-            inout("r1") sums.add(4 * quads) => _,
+            inout("r0") acc => _,
+            inout("r1") acc.add(4 * quads) => _,
             inout("r2") 16 * later => _,
             inout("r3") prepared.as_ptr() => _,
             inout("r4") prepared.as_ptr().add(GROUP * (later + 1)) => _,

@@ -1,4 +1,4 @@
-//! The epilogue of the int8 product, from raw sums to floats in one pass.
+//! The epilogue of the int8 GEMM, from raw accumulators to floats in one pass.
 //!
 //! ```text
 //! s0  a sum, then its result      s1  its scale      s2  its bias
@@ -9,8 +9,8 @@ use core::arch::asm;
 
 use qmote_kernels::{Int8Gemm, Scaling, portable};
 
-/// What turns one row of sums into floats. It has outputs, and every per-column slice is at least
-/// as long as they are.
+/// What turns one row of accumulators into floats. It has outputs, and every per-column slice is at
+/// least as long as they are.
 pub struct Row<'a> {
     pub outputs: &'a mut [u32],
     pub zero: i32,
@@ -21,27 +21,27 @@ pub struct Row<'a> {
 
 /// See [`portable::finish`]. `scale` does the common part.
 #[inline(always)]
-pub fn finish(product: &Int8Gemm, row: usize, outputs: &mut [u32], scale: unsafe fn(Row)) {
-    let weights = product.weights();
+pub fn finish(gemm: &Int8Gemm, row: usize, outputs: &mut [u32], scale: unsafe fn(Row)) {
+    let weights = gemm.weights();
     if weights.zeros.is_some() {
-        remove_column_zeros(product, row, outputs);
+        remove_column_zeros(gemm, row, outputs);
     }
-    match product.scaling() {
+    match gemm.scaling() {
         Some(scaling) if (1..=weights.columns).contains(&outputs.len()) => {
-            let (zero, row_scale) = (product.zeros().get(row).into(), scaling.row_scales.get(row));
+            let (zero, row_scale) = (gemm.zeros().get(row).into(), scaling.row_scales.get(row));
             // SAFETY: `Int8Gemm::new` saw that the per-column slices cover every column.
             unsafe {
                 scale(Row { outputs, zero, scale: row_scale, column_sums: weights.sums, scaling })
             }
         }
-        _ => portable::remove_row_zero(product, row, outputs),
+        _ => portable::remove_row_zero(gemm, row, outputs),
     }
 }
 
 /// Out of line, since inlining it costs every layer the stack for its loops.
 #[inline(never)]
-fn remove_column_zeros(product: &Int8Gemm, row: usize, outputs: &mut [u32]) {
-    portable::remove_column_zeros(product, row, outputs)
+fn remove_column_zeros(gemm: &Int8Gemm, row: usize, outputs: &mut [u32]) {
+    portable::remove_column_zeros(gemm, row, outputs)
 }
 
 /// Scales a row, a column at a time.
@@ -52,7 +52,7 @@ fn remove_column_zeros(product: &Int8Gemm, row: usize, outputs: &mut [u32]) {
 #[inline(never)]
 pub unsafe fn scale(row: Row) {
     // A comparison takes four instructions, and a ReLU needs only one of the two.
-    // SAFETY: the caller's promise is the same.
+    // SAFETY: a `Row` has an output, and each of its slices a value for each output.
     unsafe {
         if row.scaling.clamp.high == f32::INFINITY {
             scale_within::<0>(row)
@@ -76,7 +76,7 @@ macro_rules! clamp {
 
 /// # Safety
 ///
-/// As for [`scale`].
+/// The slices are as [`Row`] describes.
 #[inline(always)]
 unsafe fn scale_within<const HAS_HIGH: u8>(row: Row) {
     let outputs = row.outputs.as_mut_ptr_range();

@@ -1,4 +1,4 @@
-//! The float product: a row at a time, in strips of columns whose chains stay in registers.
+//! The float GEMM: a row at a time, in strips of columns whose chains stay in registers.
 
 use core::arch::asm;
 use core::ops::Range;
@@ -20,14 +20,14 @@ pub struct Strip<'a> {
 /// strip; columns left over go one at a time.
 #[inline(always)]
 pub fn float_gemm<const WIDTH: usize>(
-    product: &FloatGemm,
+    gemm: &FloatGemm,
     mut output: MatrixMut<f32>,
     chains: unsafe fn(Strip, &mut [f32; WIDTH]),
 ) {
     const { assert!(COLUMN_BLOCK.is_multiple_of(WIDTH)) };
-    let kernel = Chains { gemm: product, chains };
+    let kernel = Chains { gemm, chains };
     // SAFETY: all three are of this GEMM.
-    unsafe { driver::gemm(kernel, BiasAndClamp(product), product.left(), &mut output) };
+    unsafe { driver::gemm(kernel, BiasAndClamp(gemm), gemm.left(), &mut output) };
 }
 
 #[derive(Clone, Copy)]
@@ -148,7 +148,7 @@ impl<'a, const WIDTH: usize> Epilogue<Chains<'_, WIDTH>> for BiasAndClamp<'a> {
 /// The strip is as [`Strip`] describes, and eight columns wide.
 pub unsafe fn eight_chains(strip: Strip, chains: &mut [f32; 8]) {
     let left = strip.left.as_ptr_range();
-    // SAFETY: the loop reads the row and the weights that the caller vouches for.
+    // SAFETY: the loop reads a row that is not empty, and the strip's weights once for each value.
     unsafe {
         asm!(
             "vmov s0, s1, {zero}, {zero}; vmov s2, s3, {zero}, {zero}",
@@ -184,7 +184,7 @@ pub unsafe fn eight_chains(strip: Strip, chains: &mut [f32; 8]) {
 /// The strip is as [`Strip`] describes.
 unsafe fn one_chain(strip: Strip) -> f32 {
     let (left, mut chain) = (strip.left.as_ptr_range(), 0.0);
-    // SAFETY: the loop reads the row and the weights that the caller vouches for.
+    // SAFETY: the loop reads a row that is not empty, and the strip's weights once for each value.
     unsafe {
         asm!(
             "vmov s0, {chain}",

@@ -9,8 +9,8 @@ use core::arch::asm;
 
 use qmote_kernels::Quantization;
 
-/// A quantizer that works in 16.16 fixed point, where one integer shows both the code and
-/// whether it is in doubt: `trunc(value * reciprocal * 2^16) + offset`, both steps saturating.
+/// A quantizer that works in 16.16 fixed point, where one integer shows both the quantized value
+/// and whether it is in doubt: `trunc(value * reciprocal * 2^16) + offset`, both steps saturating.
 #[derive(Clone, Copy)]
 pub struct FixedPoint {
     pub reciprocal: f32,
@@ -34,8 +34,8 @@ impl FixedPoint {
 
     /// Quantizes up to the first value that is near a tie, and returns how many came before it.
     #[inline(always)]
-    fn until_tie(self, values: &[f32], codes: &mut [i8]) -> usize {
-        let length = values.len().min(codes.len());
+    fn until_tie(self, values: &[f32], quantized: &mut [i8]) -> usize {
+        let length = values.len().min(quantized.len());
         if length == 0 {
             return 0;
         }
@@ -53,12 +53,12 @@ impl FixedPoint {
                 "tst {fixed}, {clear}",
                 "beq 3f",
                 "ssat {fixed}, #8, {fixed}, asr #16",
-                "strb {fixed}, [{codes}], #1",
+                "strb {fixed}, [{quantized}], #1",
                 "subs {left}, #1",
                 "bne 2b",
                 "3:",
                 values = inout(reg) values.as_ptr() => _,
-                codes = inout(reg) codes.as_mut_ptr() => _,
+                quantized = inout(reg) quantized.as_mut_ptr() => _,
                 left = inout(reg) left,
                 reciprocal = in(reg) self.reciprocal,
                 offset = in(reg) self.offset,
@@ -74,16 +74,16 @@ impl FixedPoint {
 
 /// See [`Kernels::quantize`](qmote_kernels::Kernels::quantize).
 #[inline(never)]
-pub fn quantize(mut values: &[f32], quantization: Quantization, mut codes: &mut [i8]) {
+pub fn quantize(mut values: &[f32], quantization: Quantization, mut quantized: &mut [i8]) {
     let fixed = FixedPoint::new(quantization);
     loop {
-        let done = fixed.map_or(0, |fixed| fixed.until_tie(values, codes));
-        let (Some([value, later_values @ ..]), Some([code, later_codes @ ..])) =
-            (values.get(done..), codes.get_mut(done..))
+        let done = fixed.map_or(0, |fixed| fixed.until_tie(values, quantized));
+        let (Some([value, later_values @ ..]), Some([output, later_outputs @ ..])) =
+            (values.get(done..), quantized.get_mut(done..))
         else {
             return;
         };
-        *code = quantization.apply(*value);
-        (values, codes) = (later_values, later_codes);
+        *output = quantization.apply(*value);
+        (values, quantized) = (later_values, later_outputs);
     }
 }

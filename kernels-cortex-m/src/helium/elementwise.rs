@@ -47,34 +47,35 @@ pub fn range(values: &[f32]) -> Range {
 }
 
 /// See [`Kernels::quantize`](qmote_kernels::Kernels::quantize).
-pub fn quantize(values: &[f32], quantization: Quantization, codes: &mut [i8]) {
+pub fn quantize(values: &[f32], quantization: Quantization, quantized: &mut [i8]) {
     /// One value in 4,096 is near a tie, and sends its whole block to the scalar quantizer.
     const BLOCK: usize = 128;
-    /// From this scale up, a subnormal value has the code of 0, flushed or not.
+    /// From this scale up, a subnormal value becomes the zero point, flushed or not.
     const SMALLEST_SCALE: f32 = 4.0 * f32::MIN_POSITIVE;
 
     let fixed =
         FixedPoint::new(quantization).filter(|_| quantization.scale.abs() >= SMALLEST_SCALE);
-    let length = values.len().min(codes.len());
+    let length = values.len().min(quantized.len());
     let mut start = 0;
     while start < length {
         let block = start..length.min(start + BLOCK);
         start = block.end;
-        if let (Some(values), Some(codes)) = (values.get(block.clone()), codes.get_mut(block))
-            && !fixed.is_some_and(|fixed| clear_of_ties(fixed, values, codes))
+        if let (Some(values), Some(quantized)) =
+            (values.get(block.clone()), quantized.get_mut(block))
+            && !fixed.is_some_and(|fixed| clear_of_ties(fixed, values, quantized))
         {
-            fpu::quantize(values, quantization, codes);
+            fpu::quantize(values, quantization, quantized);
         }
     }
 }
 
-/// Quantizes by the reciprocal, and tells whether every code is certain.
+/// Quantizes by the reciprocal, and tells whether every quantized value is certain.
 ///
 /// ```text
-/// q0  values, then 16.16 steps, then codes      q1  in each lower half, the least fraction
+/// q0  values, then 16.16 steps, then int8       q1  in each lower half, the least fraction
 /// ```
 #[inline(always)]
-fn clear_of_ties(fixed: FixedPoint, values: &[f32], codes: &mut [i8]) -> bool {
+fn clear_of_ties(fixed: FixedPoint, values: &[f32], quantized: &mut [i8]) -> bool {
     let mut least = u32::MAX;
     // SAFETY: predication stops loads and stores at the end of the shorter slice.
     unsafe {
@@ -87,7 +88,7 @@ fn clear_of_ties(fixed: FixedPoint, values: &[f32], codes: &mut [i8]) -> bool {
             "vcvt.s32.f32 q0, q0, #16",
             "vqadd.s32 q0, q0, {offset}",
             "vmin.u16 q1, q1, q0",
-            // Saturate by pushing the code to the top of its lane.
+            // Saturate by pushing the quantized value to the top of its lane.
             "vqshl.s32 q0, q0, #8",
             "vshr.s32 q0, q0, #24",
             "vstrb.32 q0, [r0], #4",
@@ -96,12 +97,12 @@ fn clear_of_ties(fixed: FixedPoint, values: &[f32], codes: &mut [i8]) -> bool {
             "vmovlb.u16 q1, q1",
             "vminv.u32 {least}, q1",
             values = inout(reg) values.as_ptr() => _,
-            length = in(reg) values.len().min(codes.len()),
+            length = in(reg) values.len().min(quantized.len()),
             reciprocal = in(reg) fixed.reciprocal,
             offset = in(reg) fixed.offset,
             least = inout(reg) least,
             // A narrowing store takes its address only from a low register.
-            inout("r0") codes.as_mut_ptr() => _,
+            inout("r0") quantized.as_mut_ptr() => _,
         );
     }
     least >= FixedPoint::DOUBT

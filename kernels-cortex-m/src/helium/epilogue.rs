@@ -1,7 +1,7 @@
-//! The epilogue of the int8 product, four columns a turn.
+//! The epilogue of the int8 GEMM, four columns a turn.
 //!
 //! ```text
-//! q0  sums, then results      q1  column sums, then biases      q2  scales      q3  the lower bound
+//! q0  accs, then results    q1  column sums, then biases    q2  scales    q3  the lower bound
 //! ```
 
 use crate::fpu::Row;
@@ -23,7 +23,7 @@ macro_rules! clamp {
 /// The slices are as [`Row`] describes.
 #[inline(never)]
 pub unsafe fn scale(row: Row) {
-    // SAFETY: the caller's promise is the same.
+    // SAFETY: a `Row` has an output, and each of its slices a value for each output.
     unsafe {
         if row.scaling.clamp.high == f32::INFINITY {
             scale_within::<0>(row)
@@ -35,7 +35,7 @@ pub unsafe fn scale(row: Row) {
 
 /// # Safety
 ///
-/// As for [`scale`].
+/// The slices are as [`Row`] describes.
 #[inline(always)]
 unsafe fn scale_within<const HAS_HIGH: u8>(row: Row) {
     // SAFETY: the loop takes one element of each slice for each output, and there is at least one.

@@ -1,4 +1,4 @@
-//! The inner loop of the float product.
+//! The inner loop of the float GEMM.
 //!
 //! ```text
 //! q0-q3  the chains of a panel      q4  weights
@@ -12,7 +12,7 @@ use crate::fpu::Strip;
 ///
 /// The strip is as [`Strip`] describes, and 16 columns wide.
 pub unsafe fn sixteen_chains(strip: Strip, chains: &mut [f32; 16]) {
-    // SAFETY: the loop reads the row and the weights that the caller vouches for.
+    // SAFETY: the loop reads a row that is not empty, and the strip's weights once for each value.
     unsafe {
         vector_asm!(
             ".irp chain, 0, 1, 2, 3",

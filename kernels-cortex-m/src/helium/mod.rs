@@ -25,7 +25,7 @@ mod elementwise;
 mod epilogue;
 mod float_gemm;
 mod quantized;
-mod sums;
+mod row;
 
 use qmote_kernels::quantized::QPair;
 use qmote_kernels::{
@@ -54,12 +54,12 @@ impl Kernels for Helium {
         elementwise::range(values)
     }
 
-    fn quantize(self, values: &[f32], quantization: Quantization, codes: &mut [i8]) {
-        elementwise::quantize(values, quantization, codes)
+    fn quantize(self, values: &[f32], quantization: Quantization, inputs: &mut [i8]) {
+        elementwise::quantize(values, quantization, inputs)
     }
 
-    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
-        gemm::gemm::<Self>(product, output)
+    fn gemm(self, gemm: &Int8Gemm, output: MatrixMut<u32>) {
+        gemm::gemm::<Self>(gemm, output)
     }
 
     crate::quantized::layer_kernels!();
@@ -68,16 +68,16 @@ impl Kernels for Helium {
         quantized::add(pair, left, right)
     }
 
-    fn accumulate_i8(self, sums: &mut [i32], codes: &[i8]) {
-        quantized::accumulate_i8(sums, codes)
+    fn accumulate_i8(self, acc: &mut [i32], inputs: &[i8]) {
+        quantized::accumulate_i8(acc, inputs)
     }
 
-    fn max_i8(self, largest: &mut [i8], codes: &[i8]) {
-        quantized::max_i8(largest, codes)
+    fn max_i8(self, largest: &mut [i8], inputs: &[i8]) {
+        quantized::max_i8(largest, inputs)
     }
 
-    fn float_gemm(self, product: &FloatGemm, output: MatrixMut<f32>) {
-        fpu::float_gemm(product, output, float_gemm::sixteen_chains)
+    fn float_gemm(self, gemm: &FloatGemm, output: MatrixMut<f32>) {
+        fpu::float_gemm(gemm, output, float_gemm::sixteen_chains)
     }
 
     fn depthwise(self, convolution: &Depthwise, output: MatrixMut<f32>) {
@@ -89,13 +89,13 @@ impl Kernels for Helium {
 
 impl Pieces for Helium {
     #[inline(always)]
-    unsafe fn sums(operands: Operands, sums: &mut [Quad]) {
-        // SAFETY: the caller's promise is the same.
-        unsafe { sums::sums(operands, sums) }
+    unsafe fn accumulate_row(operands: Operands, acc: &mut [Quad]) {
+        // SAFETY: the weights hold a quad for each of `acc`, at the depth of the row.
+        unsafe { row::accumulate(operands, acc) }
     }
 
     #[inline(always)]
-    fn finish(product: &Int8Gemm, row: usize, outputs: &mut [u32]) {
-        fpu::finish(product, row, outputs, epilogue::scale)
+    fn finish(gemm: &Int8Gemm, row: usize, outputs: &mut [u32]) {
+        fpu::finish(gemm, row, outputs, epilogue::scale)
     }
 }

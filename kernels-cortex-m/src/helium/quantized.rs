@@ -18,11 +18,11 @@ macro_rules! away_from_zero {
     };
 }
 
-/// Turns a block of sums into codes, with a step before each rounding.
+/// Requantizes a block of accumulators, with some instructions before each rounding.
 ///
 /// ```text
-/// q0  sums     q2  shifts    q4  the lowest code, less the zero point
-/// q1  spare    q3  zeros     q5  the highest
+/// q0  accs     q2  shifts    q4  the lowest output, less the zero point
+/// q1  scratch  q3  zeros     q5  the highest
 /// ```
 macro_rules! requantize {
     ($block:ident, $by:ident, $first:expr, $second:expr) => {{
@@ -31,7 +31,7 @@ macro_rules! requantize {
             vector_asm!(
                 "vdup.32 q4, {low}; vdup.32 q5, {high}",
                 "dlstp.32 lr, {columns}",
-                "2: vldrw.u32 q0, [{sums}], #16",
+                "2: vldrw.u32 q0, [{acc}], #16",
                 "vldrw.u32 q1, [{bias}], #16",
                 "vadd.i32 q0, q0, q1",
                 "vldrb.s32 q2, [r0], #4",
@@ -44,7 +44,7 @@ macro_rules! requantize {
                 "vadd.i32 q0, q0, {zero}",
                 "vstrb.32 q0, [r1], #4",
                 "letp lr, 2b",
-                sums = inout(reg) $block.sums.add(row * PITCH) => _,
+                acc = inout(reg) $block.acc.add(row * PITCH) => _,
                 bias = inout(reg) $by.bias().as_ptr().add($block.first) => _,
                 fractions = inout(reg) $by.fractions().as_ptr().add($block.first) => _,
                 columns = in(reg) $block.columns,
@@ -52,14 +52,14 @@ macro_rules! requantize {
                 low = in(reg) low,
                 high = in(reg) high,
                 inout("r0") $by.shifts().as_ptr().add($block.first) => _,
-                inout("r1") $block.codes.add(row * $block.stride) => _,
+                inout("r1") $block.outputs.add(row * $block.stride) => _,
                 out("d8") _, out("d9") _, out("d10") _, out("d11") _,
             );
         }
     }};
 }
 
-/// Moves the positive shifts from q2 into the sums.
+/// Moves the positive shifts from q2 into the accumulators.
 macro_rules! shift_left {
     () => {
         "vmov.i32 q3, #0; vmax.s32 q1, q2, q3; vshl.s32 q0, q0, q1; vmin.s32 q2, q2, q3"
@@ -92,22 +92,22 @@ unsafe fn largest_shift(shifts: *const i8, count: usize) -> i32 {
 impl QPieces for Helium {
     const LANES: usize = 8;
 
-    /// A code less its zero point has 16 bits, so a vector takes eight channels. Their products
+    /// A value less its zero point has 16 bits, so a vector takes eight channels. Their products
     /// come apart into the even and the odd ones, which `vst2` puts back in order.
     ///
     /// ```text
-    /// q0  codes      q1  weights      q2, q3  even and odd sums      q4  products
+    /// q0  input      q1  weights      q2, q3  even and odd accs      q4  products
     /// ```
     #[inline(always)]
-    unsafe fn tap_sums(taps: Taps, sums: *mut u32, channels: usize) {
-        // SAFETY: the loop reads eight of each tap's channels for each eight sums.
+    unsafe fn accumulate_taps(taps: Taps, acc: *mut u32, channels: usize) {
+        // SAFETY: the loop reads eight of each tap's channels for each eight accumulators.
         unsafe {
             vector_asm!(
                 "2: vmov.i32 q2, #0; vmov.i32 q3, #0",
                 "mov {tap}, {list}",
                 "dls lr, {count}",
                 "3: ldrd r0, r1, [{tap}], #8",
-                "add r0, {codes}",
+                "add r0, {inputs}",
                 "vldrb.s16 q0, [r0]",
                 "add r1, {weights}",
                 "vsub.i16 q0, q0, {zero}",
@@ -117,18 +117,18 @@ impl QPieces for Helium {
                 "vmullt.s16 q4, q0, q1",
                 "vadd.i32 q3, q3, q4",
                 "le lr, 3b",
-                "vst20.32 {{q2, q3}}, [{sums}]",
-                "vst21.32 {{q2, q3}}, [{sums}]!",
-                "adds {codes}, #8; adds {weights}, #8",
+                "vst20.32 {{q2, q3}}, [{acc}]",
+                "vst21.32 {{q2, q3}}, [{acc}]!",
+                "adds {inputs}, #8; adds {weights}, #8",
                 "subs {channels}, #8",
                 "bne 2b",
                 list = in(reg) taps.list.as_ptr(),
                 count = in(reg) taps.list.len(),
                 tap = out(reg) _,
-                codes = inout(reg) taps.codes => _,
+                inputs = inout(reg) taps.inputs => _,
                 weights = inout(reg) taps.weights => _,
                 zero = in(reg) taps.zero,
-                sums = inout(reg) sums => _,
+                acc = inout(reg) acc => _,
                 channels = inout(reg) channels => _,
                 out("r0") _, out("r1") _, out("d8") _, out("d9") _,
             );
@@ -136,7 +136,7 @@ impl QPieces for Helium {
     }
 
     #[inline(always)]
-    unsafe fn codes(block: Block, by: &Requantization) {
+    unsafe fn requantize_block(block: Block, by: &Requantization) {
         // SAFETY: predication stops each load and store at the block's last column.
         unsafe {
             if largest_shift(by.shifts().as_ptr().add(block.first), block.columns) > 0 {
@@ -144,7 +144,7 @@ impl QPieces for Helium {
             } else if i16::from(by.output_stage().low) < by.output_stage().zero {
                 requantize!(block, by, "", away_from_zero!("q0", "q2"))
             } else {
-                // Behind a rectifier it does not matter how negative sums are rounded.
+                // Behind a rectifier it does not matter how negative accumulators are rounded.
                 requantize!(block, by, "", "")
             }
         }
@@ -191,8 +191,8 @@ macro_rules! multiply {
 /// See [`Kernels::qadd`](qmote_kernels::Kernels::qadd).
 ///
 /// ```text
-/// q0  left codes, then sums    q2  right codes    q3-q5   each multiplier's right shift, negated
-/// q1  spare                                       q6, q7  the lowest and the highest step
+/// q0  left input, then accs    q2  right input    q3-q5   each multiplier's right shift, negated
+/// q1  scratch                                     q6, q7  the lowest and the highest step
 /// ```
 pub fn add(pair: &QPair, left: &mut [i8], right: &[i8]) {
     let words = |by: Multiplier| [i32::from(by.left % 32), by.fraction, -i32::from(by.right % 32)];
@@ -238,39 +238,39 @@ pub fn add(pair: &QPair, left: &mut [i8], right: &[i8]) {
 }
 
 /// See [`Kernels::accumulate_i8`](qmote_kernels::Kernels::accumulate_i8).
-pub fn accumulate_i8(sums: &mut [i32], codes: &[i8]) {
+pub fn accumulate_i8(acc: &mut [i32], inputs: &[i8]) {
     // SAFETY: predication stops the loop at the end of the shorter slice.
     unsafe {
         vector_asm!(
             "wlstp.32 lr, {length}, 3f",
             "2: vldrb.s32 q0, [r0], #4",
-            "vldrw.u32 q1, [{sums}]",
+            "vldrw.u32 q1, [{acc}]",
             "vadd.i32 q0, q0, q1",
-            "vstrw.32 q0, [{sums}], #16",
+            "vstrw.32 q0, [{acc}], #16",
             "letp lr, 2b",
             "3:",
-            length = in(reg) sums.len().min(codes.len()),
-            sums = inout(reg) sums.as_mut_ptr() => _,
-            inout("r0") codes.as_ptr() => _,
+            length = in(reg) acc.len().min(inputs.len()),
+            acc = inout(reg) acc.as_mut_ptr() => _,
+            inout("r0") inputs.as_ptr() => _,
         );
     }
 }
 
 /// See [`Kernels::max_i8`](qmote_kernels::Kernels::max_i8).
-pub fn max_i8(largest: &mut [i8], codes: &[i8]) {
+pub fn max_i8(largest: &mut [i8], inputs: &[i8]) {
     // SAFETY: predication stops the loop at the end of the shorter slice.
     unsafe {
         vector_asm!(
             "wlstp.8 lr, {length}, 3f",
-            "2: vldrb.8 q0, [{codes}], #16",
+            "2: vldrb.8 q0, [{inputs}], #16",
             "vldrb.8 q1, [{largest}]",
             "vmax.s8 q0, q0, q1",
             "vstrb.8 q0, [{largest}], #16",
             "letp lr, 2b",
             "3:",
-            length = in(reg) largest.len().min(codes.len()),
+            length = in(reg) largest.len().min(inputs.len()),
             largest = inout(reg) largest.as_mut_ptr() => _,
-            codes = inout(reg) codes.as_ptr() => _,
+            inputs = inout(reg) inputs.as_ptr() => _,
         );
     }
 }

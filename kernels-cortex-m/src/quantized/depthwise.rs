@@ -11,11 +11,11 @@ use super::{Block, PITCH, QPieces, ROWS, Tile};
 /// Windows beyond 7 by 7 are left to the portable kernel.
 const MOST_TAPS: usize = 49;
 
-/// How far a tap's code lies from the first tap's, and where its weight is.
+/// How far a tap's value lies from the first tap's, and where its weight is.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Tap {
-    pub code: usize,
+    pub input: usize,
     pub weight: usize,
 }
 
@@ -23,7 +23,7 @@ pub struct Tap {
 #[derive(Clone, Copy)]
 pub struct Taps<'a> {
     pub list: &'a [Tap],
-    pub codes: *const i8,
+    pub inputs: *const i8,
     pub weights: *const i8,
     pub zero: i32,
 }
@@ -43,9 +43,9 @@ pub fn depthwise<P: QPieces>(layer: &QDepthwise, output: &mut [i8]) {
             let mut count = 0;
             for (y, row) in vertical.taps.clone().enumerate() {
                 for (x, column) in horizontal.taps.clone().enumerate() {
-                    let code = window.offset(0, y * down.dilation, x * across.dilation);
+                    let input = window.offset(0, y * down.dilation, x * across.dilation);
                     if let Some(tap) = list.get_mut(count) {
-                        *tap = Tap { code, weight: (row * across.taps + column) * channels };
+                        *tap = Tap { input, weight: (row * across.taps + column) * channels };
                         count += 1;
                     }
                 }
@@ -53,9 +53,9 @@ pub fn depthwise<P: QPieces>(layer: &QDepthwise, output: &mut [i8]) {
             let list = list.get(..count).unwrap_or_default();
             for item in 0..batch {
                 let corner = window.offset(item, vertical.position, horizontal.position);
-                let codes = input.as_ptr().wrapping_add(corner);
+                let inputs = input.as_ptr().wrapping_add(corner);
                 let taps =
-                    Taps { list, codes, weights: weights.as_ptr(), zero: layer.zero().into() };
+                    Taps { list, inputs, weights: weights.as_ptr(), zero: layer.zero().into() };
                 let first = (item * down.output + lines.start) * across.output + pixels.start;
                 let output = output.as_mut_ptr().wrapping_add(first * channels);
                 // SAFETY: these are the taps that the rectangle's windows reach, and the output
@@ -70,10 +70,10 @@ pub fn depthwise<P: QPieces>(layer: &QDepthwise, output: &mut [i8]) {
 struct Side {
     /// The number of windows.
     length: usize,
-    /// The distance between the codes of two.
-    step: usize,
+    /// The distance between the values of two.
+    input_stride: usize,
     /// The distance between their results.
-    stride: usize,
+    output_stride: usize,
 }
 
 /// # Safety
@@ -87,42 +87,48 @@ unsafe fn rectangle<P: QPieces>(
     output: *mut i8,
 ) {
     let (window, mut tile) = (layer.window(), Tile::EMPTY);
-    let (channels, sums) = (window.channels, tile.sums());
+    let (channels, acc) = (window.channels, tile.start());
     let down = Side {
         length: height,
-        step: window.offset(0, window.down.stride, 0),
-        stride: window.across.output * channels,
+        input_stride: window.offset(0, window.down.stride, 0),
+        output_stride: window.across.output * channels,
     };
-    let across =
-        Side { length: width, step: window.offset(0, 0, window.across.stride), stride: channels };
+    let across = Side {
+        length: width,
+        input_stride: window.offset(0, 0, window.across.stride),
+        output_stride: channels,
+    };
     // Tiles run along the longer side.
-    let (outer, Side { length, step, stride }) =
+    let (outer, Side { length, input_stride, output_stride }) =
         if height > width { (across, down) } else { (down, across) };
     let mut first = 0;
     while first < channels {
         let columns = PITCH.min(channels - first);
         let whole = if taps.list.is_empty() { 0 } else { columns & !(P::LANES - 1) };
         for line in 0..outer.length {
-            let codes = taps.codes.wrapping_add(line.wrapping_mul(outer.step)).wrapping_add(first);
-            let mut taps = Taps { codes, weights: taps.weights.wrapping_add(first), ..taps };
-            let (mut codes, mut left) = (output.wrapping_add(line * outer.stride + first), length);
+            let inputs =
+                taps.inputs.wrapping_add(line.wrapping_mul(outer.input_stride)).wrapping_add(first);
+            let mut taps = Taps { inputs, weights: taps.weights.wrapping_add(first), ..taps };
+            let (mut outputs, mut left) =
+                (output.wrapping_add(line * outer.output_stride + first), length);
             while left > 0 {
                 let rows = ROWS.min(left);
-                // SAFETY: the windows and their pixels lie in the rectangle, and have these channels.
+                // SAFETY: the windows and their pixels lie in the rectangle, and have these
+                // channels.
                 unsafe {
                     for row in 0..rows {
                         if whole > 0 {
-                            P::tap_sums(taps, sums.add(row * PITCH), whole);
+                            P::accumulate_taps(taps, acc.add(row * PITCH), whole);
                         }
                         if whole < columns {
-                            one_by_one(taps, sums.add(row * PITCH), whole..columns);
+                            one_by_one(taps, acc.add(row * PITCH), whole..columns);
                         }
-                        taps.codes = taps.codes.wrapping_add(step);
+                        taps.inputs = taps.inputs.wrapping_add(input_stride);
                     }
-                    let block = Block { sums, rows, first, columns, codes, stride };
-                    P::codes(block, layer.requantization());
+                    let block = Block { acc, rows, first, columns, outputs, stride: output_stride };
+                    P::requantize_block(block, layer.requantization());
                 }
-                (codes, left) = (codes.wrapping_add(rows * stride), left - rows);
+                (outputs, left) = (outputs.wrapping_add(rows * output_stride), left - rows);
             }
         }
         first += columns;
@@ -131,18 +137,18 @@ unsafe fn rectangle<P: QPieces>(
 
 /// # Safety
 ///
-/// Each tap has a code and a weight for these channels, and `sums` room for them.
+/// Each tap has a value and a weight for these channels, and `acc` a place for each.
 #[cold]
 #[inline(never)]
-unsafe fn one_by_one(taps: Taps, sums: *mut u32, channels: Range<usize>) {
+unsafe fn one_by_one(taps: Taps, acc: *mut u32, channels: Range<usize>) {
     for channel in channels {
-        // SAFETY: the caller's promise.
+        // SAFETY: each tap has a value and a weight for this channel, and `acc` a place.
         unsafe {
             let term = |tap: &Tap| {
-                let code = i32::from(*taps.codes.add(tap.code + channel));
-                (code - taps.zero) * i32::from(*taps.weights.add(tap.weight + channel))
+                let input = i32::from(*taps.inputs.add(tap.input + channel));
+                (input - taps.zero) * i32::from(*taps.weights.add(tap.weight + channel))
             };
-            sums.add(channel).write(taps.list.iter().map(term).sum::<i32>() as u32);
+            acc.add(channel).write(taps.list.iter().map(term).sum::<i32>() as u32);
         }
     }
 }

@@ -51,7 +51,7 @@ struct ThreeRows<'a, P> {
 #[derive(Clone, Copy)]
 struct Packed {
     rows: Rows<i8>,
-    /// Whether the workspace has them, for [`QPieces::tile_sums`].
+    /// Whether the workspace has them, for [`QPieces::accumulate_tile`].
     is_prepared: bool,
 }
 
@@ -59,7 +59,7 @@ impl<P: QPieces> Microkernel for ThreeRows<'_, P> {
     type Input = i8;
     type Scratch = ();
     type Packed = Packed;
-    /// The [`Tile`] that the sums go to.
+    /// The [`Tile`] that the accumulators go to.
     type Seed = *mut u32;
     type Vector = ();
 
@@ -102,12 +102,17 @@ impl<P: QPieces> Microkernel for ThreeRows<'_, P> {
         seeds: [*mut u32; NV],
         _: &mut Accumulators<(), MR, NV>,
     ) {
-        let (Packed { rows, is_prepared }, sums, quads) =
+        let (Packed { rows, is_prepared }, acc, quads) =
             (tile.packed, seeds[0], tile.columns.div_ceil(4));
         if is_prepared {
             // SAFETY: `pack` has filled the workspace, and the layout pads its columns to quads.
             return unsafe {
-                P::tile_sums(&*self.workspace, rows.depth, tile.weights.start.cast(), (sums, quads))
+                P::accumulate_tile(
+                    &*self.workspace,
+                    rows.depth,
+                    tile.weights.start.cast(),
+                    (acc, quads),
+                )
             };
         }
         let (weights, first_quad) = (self.layer.gemm().weights(), tile.column / 4);
@@ -115,8 +120,11 @@ impl<P: QPieces> Microkernel for ThreeRows<'_, P> {
             // SAFETY: the row exists, every layout pads its columns to whole quads, and `lanes`
             // keeps those within the tile.
             unsafe {
-                let operands = Operands { codes: rows.row(row), weights, first_quad };
-                P::sums(operands, slice::from_raw_parts_mut(sums.add(row * PITCH).cast(), quads));
+                let operands = Operands { inputs: rows.row(row), weights, first_quad };
+                P::accumulate_row(
+                    operands,
+                    slice::from_raw_parts_mut(acc.add(row * PITCH).cast(), quads),
+                );
             }
         }
     }
@@ -169,7 +177,7 @@ impl<'a, P: QPieces> Epilogue<ThreeRows<'a, P>> for Requantize {
 
     #[inline(always)]
     unsafe fn store<const MR: usize, const NV: usize>(
-        &(layer, sums): &Self::Block,
+        &(layer, acc): &Self::Block,
         columns: &[usize; NV],
         rows: Range<usize>,
         _: &mut Accumulators<(), MR, NV>,
@@ -178,29 +186,30 @@ impl<'a, P: QPieces> Epilogue<ThreeRows<'a, P>> for Requantize {
         let (rows, first, columns) = (rows.end - rows.start, columns[0], target.columns);
         // In a file that was packed for a board, the bias has taken this in.
         if layer.zero() != 0 {
-            // SAFETY: the microkernel has written these sums of the tile.
-            unsafe { centre(layer, sums, rows, first..first + columns) };
+            // SAFETY: the microkernel has written these accumulators of the tile.
+            unsafe { centre(layer, acc, rows, first..first + columns) };
         }
         let block =
-            Block { sums, rows, first, columns, codes: target.start, stride: target.stride };
-        // SAFETY: the tile has these sums, the target these outputs, and the layer these columns.
-        unsafe { P::codes(block, layer.requantization()) };
+            Block { acc, rows, first, columns, outputs: target.start, stride: target.stride };
+        // SAFETY: the tile has these accumulators, the target these outputs, and the layer these
+        // columns.
+        unsafe { P::requantize_block(block, layer.requantization()) };
     }
 }
 
-/// Takes the input's zero point off the sums of a tile.
+/// Takes the input's zero point off the accumulators of a tile.
 ///
 /// # Safety
 ///
-/// The tile has that many rows of sums for these columns.
+/// The tile has that many rows of accumulators for these columns.
 #[cold]
 #[inline(never)]
 unsafe fn centre(layer: &QGemm, tile: *mut u32, rows: usize, columns: Range<usize>) {
     let column_sums = layer.gemm().weights().sums.get(columns).unwrap_or_default();
     for row in 0..rows {
         // SAFETY: the row has a sum for each of the columns.
-        let sums = unsafe { slice::from_raw_parts_mut(tile.add(row * PITCH), column_sums.len()) };
-        for (sum, weights) in sums.iter_mut().zip(column_sums) {
+        let acc = unsafe { slice::from_raw_parts_mut(tile.add(row * PITCH), column_sums.len()) };
+        for (sum, weights) in acc.iter_mut().zip(column_sums) {
             *sum = sum.wrapping_sub(weights.wrapping_mul(layer.zero().into()) as u32);
         }
     }

@@ -1,5 +1,5 @@
-//! The pieces of statically quantized layers. An inner loop leaves the sums of three pixels in a
-//! [`Tile`] on the stack, and an epilogue turns them into codes.
+//! The pieces of statically quantized layers. An inner loop leaves the accumulators of three pixels
+//! in a [`Tile`] on the stack, and an epilogue turns them into outputs.
 //!
 //! Three rows are what the registers of an M4 hold, and they share each column's multiplier.
 
@@ -22,10 +22,10 @@ use crate::gemm::Pieces;
 pub const ROWS: usize = 3;
 /// Its columns. As a constant, the distance between rows takes no register.
 pub const PITCH: usize = 64;
-/// The words that four codes of each row become once they are prepared.
+/// The words that four values of each row become once they are prepared.
 pub const GROUP: usize = 2 * ROWS;
 
-/// Room for sums. A single row may use all of it.
+/// Uninitialized accumulators. A single row may use all of it.
 #[repr(align(16))]
 struct Tile(MaybeUninit<[[u32; PITCH]; ROWS]>);
 
@@ -33,31 +33,32 @@ impl Tile {
     const EMPTY: Self = Self(MaybeUninit::uninit());
 
     #[inline(always)]
-    fn sums(&mut self) -> *mut u32 {
+    fn start(&mut self) -> *mut u32 {
         self.0.as_mut_ptr().cast()
     }
 }
 
-/// Sums that are to become codes: up to [`ROWS`] rows that are [`PITCH`] apart. None is empty.
+/// Accumulators that are to become outputs: up to [`ROWS`] rows that are [`PITCH`] apart. None is
+/// empty.
 #[derive(Clone, Copy)]
 pub struct Block {
-    pub sums: *const u32,
+    pub acc: *const u32,
     pub rows: usize,
     /// The column of the first sum, in the layer.
     pub first: usize,
     pub columns: usize,
-    /// The first code.
-    pub codes: *mut i8,
-    /// The distance between rows of codes.
+    /// The first output.
+    pub outputs: *mut i8,
+    /// The distance between rows of outputs.
     pub stride: usize,
 }
 
 /// The inner loops of one instruction set.
 pub trait QPieces: Pieces {
-    /// [`tap_sums`](Self::tap_sums) takes channels in multiples of this power of two.
+    /// [`accumulate_taps`](Self::accumulate_taps) takes channels in multiples of this power of two.
     const LANES: usize;
 
-    /// Lays out [`ROWS`] rows for [`tile_sums`](Self::tile_sums), if that can take them.
+    /// Lays out [`ROWS`] rows for [`accumulate_tile`](Self::accumulate_tile), if it takes them.
     ///
     /// # Safety
     ///
@@ -74,21 +75,21 @@ pub trait QPieces: Pieces {
     /// [`prepare`](Self::prepare) has filled the workspace from rows of this depth, and the
     /// weights hold that many quads, from 1 to a tile's width.
     #[inline(always)]
-    unsafe fn tile_sums(_prepared: &[u32], _depth: usize, _weights: *const i8, _: Quads) {}
+    unsafe fn accumulate_tile(_prepared: &[u32], _depth: usize, _weights: *const i8, _: Quads) {}
 
-    /// The depthwise sums of one pixel.
+    /// The depthwise accumulators of one pixel.
     ///
     /// # Safety
     ///
-    /// There is a tap and a sum, and each tap has a code and a weight for each sum.
-    unsafe fn tap_sums(taps: Taps, sums: *mut u32, channels: usize);
+    /// There is a tap and a channel, and each tap has a value and a weight for each channel.
+    unsafe fn accumulate_taps(taps: Taps, acc: *mut u32, channels: usize);
 
     /// The epilogue.
     ///
     /// # Safety
     ///
-    /// The block's sums are readable and its codes writable, and `by` covers its columns.
-    unsafe fn codes(block: Block, by: &Requantization);
+    /// The block's accumulators are readable and its outputs writable, and `by` covers its columns.
+    unsafe fn requantize_block(block: Block, by: &Requantization);
 
     /// Copies a part of a window.
     ///
@@ -102,12 +103,14 @@ pub trait QPieces: Pieces {
 pub type Quads = (*mut u32, usize);
 
 /// See [`Kernels::requantize`](qmote_kernels::Kernels::requantize).
-pub fn requantize<P: QPieces>(sums: Matrix<u32>, by: &Requantization, mut to: MatrixMut<i8>) {
-    let columns = sums.columns().min(to.columns()).min(by.bias().len());
-    for row in (0..sums.rows().min(to.rows())).take_while(|_| columns > 0) {
-        let (sums, codes) = (sums.row(row).as_ptr(), to.row(row).as_mut_ptr());
+pub fn requantize<P: QPieces>(acc: Matrix<u32>, by: &Requantization, mut to: MatrixMut<i8>) {
+    let columns = acc.columns().min(to.columns()).min(by.bias().len());
+    for row in (0..acc.rows().min(to.rows())).take_while(|_| columns > 0) {
+        let (acc, outputs) = (acc.row(row).as_ptr(), to.row(row).as_mut_ptr());
         // SAFETY: both rows and `by` have that many columns.
-        unsafe { P::codes(Block { sums, rows: 1, first: 0, columns, codes, stride: 0 }, by) };
+        unsafe {
+            P::requantize_block(Block { acc, rows: 1, first: 0, columns, outputs, stride: 0 }, by)
+        };
     }
 }
 
@@ -116,20 +119,20 @@ macro_rules! layer_kernels {
     () => {
         fn requantize(
             self,
-            sums: qmote_kernels::Matrix<u32>,
+            acc: qmote_kernels::Matrix<u32>,
             by: &qmote_kernels::quantized::Requantization,
             output: MatrixMut<i8>,
         ) {
-            $crate::quantized::requantize::<Self>(sums, by, output)
+            $crate::quantized::requantize::<Self>(acc, by, output)
         }
 
         fn qgemm(
             self,
-            product: &qmote_kernels::quantized::QGemm,
+            layer: &qmote_kernels::quantized::QGemm,
             workspace: &mut [u32],
             output: MatrixMut<i8>,
         ) {
-            $crate::quantized::gemm::<Self>(product, workspace, output)
+            $crate::quantized::gemm::<Self>(layer, workspace, output)
         }
 
         fn qconv(

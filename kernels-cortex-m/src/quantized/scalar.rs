@@ -12,7 +12,7 @@ pub fn add<F: Fn(i32) -> i32>(
     right: &[i8],
     prepare: impl Fn(Multiplier) -> F,
 ) {
-    /// The bits that a sum gives its codes.
+    /// The bits that a sum gives its values.
     const BITS: u16 = 20;
     let &QPair { zeros, inputs: [first, second], output, output_stage } = pair;
     if first.left != BITS || second.left != BITS || output.left != 0 {

@@ -4,14 +4,14 @@
 //! multiply-add takes four instructions, and weights come a word at a time:
 //!
 //! ```text
-//! r0-r3   four codes, sign-extended      r8-r11  the sums of a quad
-//! r4      weights                        r12     codes
-//! r5      a word of weights              lr      the end of the codes
+//! r0-r3   four input, sign-extended      r8-r11  the accs of a quad
+//! r4      weights                        r12     input
+//! r5      a word of weights              lr      the end of the input
 //! r6      one weight, then its product   r7      the distance between groups
 //! ```
 
-mod codes;
 mod quantized;
+mod requantize;
 mod tile;
 
 use core::arch::asm;
@@ -37,8 +37,8 @@ impl Kernels for Thumb1 {
         "portable"
     }
 
-    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
-        gemm::gemm::<Self>(product, output)
+    fn gemm(self, gemm: &Int8Gemm, output: MatrixMut<u32>) {
+        gemm::gemm::<Self>(gemm, output)
     }
 
     crate::quantized::layer_kernels!();
@@ -50,16 +50,16 @@ impl Kernels for Thumb1 {
 
 impl Pieces for Thumb1 {
     #[inline(never)]
-    unsafe fn sums(operands: Operands, sums: &mut [Quad]) {
+    unsafe fn accumulate_row(operands: Operands, acc: &mut [Quad]) {
         let layout = operands.weights.layout;
         if layout == Layout::Nr4Kr16 || !operands.aligned() {
-            return gemm::any_sums(operands, sums);
+            return gemm::accumulate_any(operands, acc);
         }
         let ((words, last), stride) = (operands.words(), 4 * layout.panel_columns());
-        for (index, quad) in sums.iter_mut().enumerate() {
+        for (index, quad) in acc.iter_mut().enumerate() {
             let weights = operands.quad(index);
             *quad = [0; 4];
-            // SAFETY: the quad has an aligned group for each word of codes, whole or not.
+            // SAFETY: the quad has an aligned group for each word of values, whole or not.
             unsafe {
                 accumulate(quad, words, weights, stride);
                 if let Some(last) = &last {
@@ -74,15 +74,15 @@ impl Pieces for Thumb1 {
         }
     }
 
-    fn finish(product: &Int8Gemm, row: usize, outputs: &mut [u32]) {
-        portable::finish(product, row, outputs)
+    fn finish(gemm: &Int8Gemm, row: usize, outputs: &mut [u32]) {
+        portable::finish(gemm, row, outputs)
     }
 }
 
-/// Adds the product of one code and the weight that `$extract` leaves in r6.
+/// Adds the product of one value and the weight that `$extract` leaves in r6.
 macro_rules! multiply_add {
-    ($sum:literal, $code:literal, $extract:literal) => {
-        concat!($extract, "\n muls r6, ", $code, ", r6\n add ", $sum, ", r6\n")
+    ($sum:literal, $input:literal, $extract:literal) => {
+        concat!($extract, "\n muls r6, ", $input, ", r6\n add ", $sum, ", r6\n")
     };
 }
 
@@ -111,8 +111,8 @@ unsafe fn accumulate(quad: &mut Quad, words: &[[i8; 4]], weights: *const i8, str
     if words.is_empty() {
         return;
     }
-    let codes = words.as_ptr_range();
-    // SAFETY: the loop reads `words` and the groups that the caller vouches for, and updates
+    let inputs = words.as_ptr_range();
+    // SAFETY: the loop reads `words` and an aligned group for each, and updates
     // `quad`. The high registers cannot be operands on this architecture, nor can r6 and r7 be
     // declared, so it saves those two itself.
     unsafe {
@@ -124,7 +124,7 @@ unsafe fn accumulate(quad: &mut Quad, words: &[[i8; 4]], weights: *const i8, str
             "ldm r0, {{r0-r3}}",
             "mov r8, r0; mov r9, r1; mov r10, r2; mov r11, r3",
             "2:",
-            // A row may start at any address, so codes come a byte at a time.
+            // A row may start at any address, so values come a byte at a time.
             "mov r5, r12",
             "movs r0, #0; ldrsb r0, [r5, r0]",
             "movs r1, #1; ldrsb r1, [r5, r1]",
@@ -143,8 +143,8 @@ unsafe fn accumulate(quad: &mut Quad, words: &[[i8; 4]], weights: *const i8, str
             "pop {{r4, r6, r7}}",
             "stm r4!, {{r0-r3}}",
             inout("r0") quad.as_mut_ptr() => _,
-            inout("r1") codes.start => _,
-            inout("r2") codes.end => _,
+            inout("r1") inputs.start => _,
+            inout("r2") inputs.end => _,
             inout("r3") stride => _,
             inout("r4") weights => _,
             out("r5") _, out("r8") _, out("r9") _, out("r10") _, out("r11") _,

@@ -1,4 +1,4 @@
-//! Depthwise sums and copies.
+//! Depthwise accumulators and copies.
 
 use core::arch::asm;
 
@@ -7,14 +7,14 @@ use qmote_kernels::driver::Rows;
 use qmote_kernels::driver::im2col::Lines;
 use qmote_kernels::quantized::{Multiplier, Requantization, rounding_shift};
 
-use super::{Thumb1, codes, tile};
+use super::{Thumb1, requantize, tile};
 use crate::quantized::{Block, QPieces, Quads, Taps};
 
 /// See [`add`](crate::quantized::scalar::add).
 #[inline(always)]
 pub fn small_multiplier(by: Multiplier) -> impl Fn(i32) -> i32 {
     #[inline(always)]
-    move |x| rounding_shift(codes::fraction_product(x, by.fraction), by.right.into())
+    move |x| rounding_shift(requantize::fraction_product(x, by.fraction), by.right.into())
 }
 
 impl QPieces for Thumb1 {
@@ -22,33 +22,35 @@ impl QPieces for Thumb1 {
 
     #[inline(always)]
     unsafe fn prepare(rows: Rows<i8>, weights: &Weights, workspace: &mut [u32]) -> bool {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the three rows are readable, and it checks the size of the workspace itself.
         unsafe { tile::prepare(rows, weights, workspace) }
     }
 
     #[inline(always)]
-    unsafe fn tile_sums(prepared: &[u32], depth: usize, weights: *const i8, quads: Quads) {
-        // SAFETY: the caller's promise is the same.
-        unsafe { tile::sums(prepared, depth, weights, quads) }
+    unsafe fn accumulate_tile(prepared: &[u32], depth: usize, weights: *const i8, quads: Quads) {
+        // SAFETY: this core's `prepare` has filled the workspace, and the weights hold these quads.
+        unsafe { tile::accumulate(prepared, depth, weights, quads) }
     }
 
     /// Two channels at a time.
     ///
     /// ```text
-    /// r0, r1  a tap's code and weight    r2  taps       r8, r9  the sums of two channels
-    /// r6, r7  where they are             r3  codes      r10     minus the zero point
-    /// r5      the end of the taps        r4  weights    r11, r12, lr  taps, sums and their end
+    /// r0, r1  a tap's int8 and weight    r2  taps       r8, r9  the accs of two channels
+    /// r6, r7  where they are             r3  input      r10     minus the zero point
+    /// r5      the end of the taps        r4  weights    r11, r12, lr  taps, accs and their end
     /// ```
     #[inline(always)]
-    unsafe fn tap_sums(taps: Taps, sums: *mut u32, channels: usize) {
+    unsafe fn accumulate_taps(taps: Taps, acc: *mut u32, channels: usize) {
         let list = taps.list.as_ptr_range();
-        // SAFETY: the loop reads two of each tap's channels for each two sums. The high registers
-        // cannot be operands, nor can r6 and r7 be declared, so it saves those two itself.
+        // SAFETY: the loop reads two of each tap's channels for each two accumulators. The high
+        // registers cannot be operands, nor can r6 and r7 be declared, so it saves those two
+        // itself.
         unsafe {
             asm!(
                 "push {{r6, r7}}",
                 "mov r12, r0; mov r11, r2",
-                // r1 has the number of sums above the low half, which is minus the zero point.
+                // r1 has the number of accumulators above the low half, which is minus the zero
+                // point.
                 "sxth r0, r1; mov r10, r0",
                 "lsrs r1, #16; lsls r1, #2; add r1, r12; mov lr, r1",
                 "2: movs r0, #0; mov r8, r0; mov r9, r0; mov r2, r11",
@@ -67,10 +69,10 @@ impl QPieces for Thumb1 {
                 "cmp r2, lr",
                 "bne 2b",
                 "pop {{r6, r7}}",
-                inout("r0") sums => _,
+                inout("r0") acc => _,
                 inout("r1") channels << 16 | usize::from(-taps.zero as u16) => _,
                 inout("r2") list.start => _,
-                inout("r3") taps.codes => _,
+                inout("r3") taps.inputs => _,
                 inout("r4") taps.weights => _,
                 in("r5") list.end,
                 out("r8") _, out("r9") _, out("r10") _, out("r11") _, out("r12") _, out("lr") _,
@@ -79,9 +81,10 @@ impl QPieces for Thumb1 {
     }
 
     #[inline(always)]
-    unsafe fn codes(block: Block, by: &Requantization) {
-        // SAFETY: the caller's promise is the same.
-        unsafe { codes::codes(block, by) }
+    unsafe fn requantize_block(block: Block, by: &Requantization) {
+        // SAFETY: the block's accumulators are readable, its outputs writable, and `by` covers its
+        // columns.
+        unsafe { requantize::requantize(block, by) }
     }
 
     #[inline(never)]
@@ -104,7 +107,8 @@ impl QPieces for Thumb1 {
             };
         }
         for _ in 0..count {
-            // SAFETY: the caller vouches for the line, which is copied in words only if aligned.
+            // SAFETY: the line has a byte, is valid at both ends, and is copied in words only if
+            // aligned.
             unsafe {
                 if is_aligned { backwards!("ldr", "str", 4) } else { backwards!("ldrb", "strb", 1) }
             }

@@ -1,4 +1,4 @@
-//! The inner loop of static products: three rows against one column, two products a `muls`.
+//! The inner loop of static GEMMs: three rows against one column, two products a `muls`.
 //!
 //! `(w + 2^16 v) * (b + 2^16 a)` is `w b + 2^16 (w a + v b)` modulo 2^32. Unless a weight is -128,
 //! both parts fit 16 bits, so the upper half, rounded, is the dot product. `asrs` leaves the
@@ -7,8 +7,8 @@
 //! ```text
 //! r0-r2   a sum for each row             r8   16, the distance between groups
 //! r3      two weights                    r9   four weights
-//! r4-r6   two codes of each row          r12  weights
-//! r7      codes                          lr   their end
+//! r4-r6   two input of each row          r12  weights
+//! r7      input                          lr   their end
 //! ```
 
 use core::arch::asm;
@@ -18,9 +18,10 @@ use qmote_kernels::{Layout, Weights};
 
 use crate::quantized::{GROUP, PITCH, Quads, ROWS, suit_tiles};
 
-/// See [`QPieces::prepare`](crate::quantized::QPieces::prepare), also for what makes it safe.
+/// See [`QPieces::prepare`](crate::quantized::QPieces::prepare),
+/// also for what makes it safe.
 ///
-/// A group has codes 0 and 3 of each row, then codes 1 and 2.
+/// A group has values 0 and 3 of each row, then values 1 and 2.
 #[inline(never)]
 pub unsafe fn prepare(rows: Rows<i8>, weights: &Weights, workspace: &mut [u32]) -> bool {
     if !suit_tiles(rows, weights, workspace) || weights.lowest == i8::MIN {
@@ -28,7 +29,8 @@ pub unsafe fn prepare(rows: Rows<i8>, weights: &Weights, workspace: &mut [u32]) 
     }
     let pair = |a: i8, b: i8| ((i32::from(a) << 16) + i32::from(b)) as u32;
     for row in 0..ROWS {
-        // SAFETY: the caller vouches for the row, and the workspace has a group for each word.
+        // SAFETY: all three rows are readable, and `suit_tiles` saw that the workspace has a group
+        // for each word.
         unsafe {
             let ((words, rest), mut target) =
                 (rows.row(row).as_chunks(), workspace.as_mut_ptr().add(row));
@@ -38,15 +40,15 @@ pub unsafe fn prepare(rows: Rows<i8>, weights: &Weights, workspace: &mut [u32]) 
             };
             words.iter().for_each(|&word| push(word));
             if let [first, rest @ ..] = rest {
-                let code = |index| rest.get(index).copied().unwrap_or(0);
-                push([*first, code(0), code(1), 0]);
+                let input = |index| rest.get(index).copied().unwrap_or(0);
+                push([*first, input(0), input(1), 0]);
             }
         }
     }
     true
 }
 
-/// Adds the products of the outer bytes of r4 with the next two codes of each row.
+/// Adds the products of the outer bytes of r4 with the next two values of each row.
 macro_rules! outer_weights {
     () => {
         concat!(
@@ -59,14 +61,15 @@ macro_rules! outer_weights {
     };
 }
 
-/// See [`QPieces::tile_sums`](crate::quantized::QPieces::tile_sums), also for what makes it safe.
+/// See [`QPieces::accumulate_tile`](crate::quantized::QPieces::accumulate_tile),
+/// also for what makes it safe.
 #[inline(never)]
-pub unsafe fn sums(prepared: &[u32], depth: usize, weights: *const i8, (sums, quads): Quads) {
+pub unsafe fn accumulate(prepared: &[u32], depth: usize, weights: *const i8, (acc, quads): Quads) {
     let groups = depth.div_ceil(4);
     const { assert!(Layout::Nr4Kr4.panel_columns() * Layout::Nr4Kr4.group_depth() == 16) };
-    // SAFETY: the loop reads the groups that the caller vouches for, and fills the quads of a tile,
-    // which is 16-aligned. The high registers cannot be operands, nor can r6 and r7 be declared,
-    // so it saves those two itself.
+    // SAFETY: the loop reads the prepared groups and as many of each quad, and fills the quads of a
+    // tile, which is 16-aligned. The high registers cannot be operands, nor can r6 and r7 be
+    // declared, so it saves those two itself.
     unsafe {
         asm!(
             "push {{r0-r2, r6, r7}}",
@@ -83,7 +86,7 @@ pub unsafe fn sums(prepared: &[u32], depth: usize, weights: *const i8, (sums, qu
             "cmp r7, lr",
             "bne 3b",
 
-            // r10 has the sums.
+            // r10 has the accumulators.
             "mov r3, r10",
             "movs r4, #1; lsls r4, #{pitch}",
             "str r1, [r3, r4]; lsls r4, #1; str r2, [r3, r4]",
@@ -102,8 +105,8 @@ pub unsafe fn sums(prepared: &[u32], depth: usize, weights: *const i8, (sums, qu
             pitch = const (4 * PITCH).ilog2(),
             inout("r0") prepared.as_ptr() => _,
             inout("r1") 16 * (groups - 1) => _,
-            inout("r2") sums.add(4 * quads) => _,
-            inout("r3") sums => _,
+            inout("r2") acc.add(4 * quads) => _,
+            inout("r3") acc => _,
             inout("r4") weights => _,
             inout("r5") prepared.as_ptr().add(GROUP * groups) => _,
             out("r8") _, out("r9") _, out("r10") _, out("r12") _, out("lr") _,

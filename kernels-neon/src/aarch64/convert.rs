@@ -1,4 +1,4 @@
-//! From f32 to codes, and to and from f16.
+//! From f32 to quantized values, and to and from f16.
 
 use core::arch::aarch64::*;
 use core::arch::asm;
@@ -14,20 +14,24 @@ const BLOCK: usize = 32;
 type Quotients = [float32x4_t; BLOCK / 4];
 
 /// See [`Kernels::quantize`](qmote_kernels::Kernels::quantize).
-pub fn quantize(values: &[f32], quantization: Quantization, codes: &mut [i8]) {
+pub fn quantize(values: &[f32], quantization: Quantization, quantized: &mut [i8]) {
     // SAFETY: this module is compiled only for targets that have NEON.
-    blocks::zip(values, codes, |from, to| unsafe { quantize_blocks(from, quantization, to) })
+    blocks::zip(values, quantized, |from, to| unsafe { quantize_blocks(from, quantization, to) })
 }
 
 /// `fdiv` would take fewer instructions and, on Cortex cores, more cycles. So a block is
 /// multiplied by the reciprocal, and divided only if that lands a value near a tie.
 #[inline(never)]
 #[target_feature(enable = "neon")]
-fn quantize_blocks(values: &[[f32; BLOCK]], quantization: Quantization, codes: &mut [[i8; BLOCK]]) {
+fn quantize_blocks(
+    values: &[[f32; BLOCK]],
+    quantization: Quantization,
+    quantized: &mut [[i8; BLOCK]],
+) {
     // A NaN is clear of nothing, so without a reciprocal every block is divided.
     let reciprocal = quantization.reciprocal().unwrap_or(f32::NAN);
     let (scale, zero) = (vdupq_n_f32(quantization.scale), vdupq_n_s16(quantization.zero.into()));
-    for (&values, codes) in values.iter().zip(codes) {
+    for (&values, quantized) in values.iter().zip(quantized) {
         let values: Quotients = cast(values);
         let mut quotients = values;
         quotients.iter_mut().for_each(|value| *value = vmulq_n_f32(*value, reciprocal));
@@ -41,7 +45,7 @@ fn quantize_blocks(values: &[[f32; BLOCK]], quantization: Quantization, codes: &
         };
         let sixteen = |a, b, c, d| vqmovn_high_s16(vqmovn_s16(eight(a, b)), eight(c, d));
         let [a, b, c, d, e, f, g, h] = quotients;
-        *codes = cast([sixteen(a, b, c, d), sixteen(e, f, g, h)]);
+        *quantized = cast([sixteen(a, b, c, d), sixteen(e, f, g, h)]);
     }
 }
 

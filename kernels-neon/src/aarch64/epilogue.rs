@@ -1,4 +1,4 @@
-//! Turns a tile of sums into results. The terms of its 16 columns stay in registers.
+//! Turns a tile of accumulators into results. The terms of its 16 columns stay in registers.
 
 use core::arch::aarch64::*;
 
@@ -6,21 +6,21 @@ use bytemuck::cast;
 use qmote_kernels::{strips, vector};
 
 use super::quantized::Pairs;
-use crate::gemm::{ColumnTerms, RowTerms, Sums};
+use crate::gemm::{Acc, ColumnTerms, RowTerms};
 
-/// The sum of a row's codes, modulo 2^32.
+/// The sum of a row's values, modulo 2^32.
 #[target_feature(enable = "neon")]
-pub fn sum(codes: &[i8]) -> i32 {
-    let (blocks, rest) = codes.as_chunks::<16>();
-    let add = |sums, &block| vpadalq_s16(sums, vpaddlq_s8(cast(block)));
+pub fn sum(inputs: &[i8]) -> i32 {
+    let (blocks, rest) = inputs.as_chunks::<16>();
+    let add = |acc, &block| vpadalq_s16(acc, vpaddlq_s8(cast(block)));
     let sum = vaddvq_s32(blocks.iter().fold(vdupq_n_s32(0), add));
-    rest.iter().fold(sum, |sum, &code| sum.wrapping_add(code.into()))
+    rest.iter().fold(sum, |sum, &input| sum.wrapping_add(input.into()))
 }
 
 /// Takes `factor` times each term off its value, modulo 2^32.
 #[inline]
 #[target_feature(enable = "neon")]
-pub fn subtract(values: &mut Sums, terms: &Sums, factor: i32) {
+pub fn subtract(values: &mut Acc, terms: &Acc, factor: i32) {
     *values =
         cast(pairs(cast(*values), cast(*terms), |value, term| vmlsq_n_s32(value, term, factor)));
 }
@@ -29,24 +29,24 @@ pub fn subtract(values: &mut Sums, terms: &Sums, factor: i32) {
 ///
 /// # Safety
 ///
-/// `sums` and `output` must have that many rows of 16 values. They may be the same memory.
+/// `acc` and `output` must have that many rows of 16 values. They may be the same memory.
 #[inline]
 #[target_feature(enable = "neon")]
 pub unsafe fn finish(
     columns: &ColumnTerms,
     rows: &[RowTerms],
-    sums: *const Sums,
+    acc: *const Acc,
     output: *mut u32,
     stride: usize,
 ) {
-    let column_sums: [int32x4_t; 4] = cast(*columns.sums);
+    let column_sums: [int32x4_t; 4] = cast(*columns.column_sums);
     let scaling =
         columns.scales.zip(columns.bias).map(|(&scales, &bias)| (cast(scales), cast(bias)));
     let (clamped, low, high) =
         (columns.clamped, vdupq_n_f32(columns.low), vdupq_n_f32(columns.high));
     for (index, row) in rows.iter().enumerate() {
-        // SAFETY: `sums` has a row for each of `rows`.
-        let mut exact = cast(unsafe { sums.add(index).read() });
+        // SAFETY: `acc` has a row for each of `rows`.
+        let mut exact = cast(unsafe { acc.add(index).read() });
         exact = pairs(exact, column_sums, |sum, term| vmlsq_n_s32(sum, term, row.zero));
         if let Some(&zeros) = columns.zeros {
             exact = pairs(exact, cast(zeros), |sum, zero| vmlsq_n_s32(sum, zero, row.sum));
@@ -60,7 +60,7 @@ pub unsafe fn finish(
             }
         }
         // SAFETY: `output` has 16 values at each stride, for each of `rows`.
-        unsafe { output.add(index * stride).cast::<Sums>().write(cast(results)) };
+        unsafe { output.add(index * stride).cast::<Acc>().write(cast(results)) };
     }
 }
 
@@ -68,7 +68,7 @@ pub unsafe fn finish(
 ///
 /// The rows of the strip are readable, and its outputs writable.
 #[inline(always)]
-pub unsafe fn requantize_strip(strip: &strips::Sums) {
+pub unsafe fn requantize_strip(strip: &strips::Acc) {
     // SAFETY: it touches only those rows and outputs.
     unsafe { vector::requantize_strip(Pairs, strip) }
 }

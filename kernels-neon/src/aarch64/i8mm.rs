@@ -6,30 +6,30 @@
 //!
 //! ```text
 //! weights     v0..v7, two columns each
-//! codes       v8, v9, two rows each
-//! sums        v16..v23 for rows 0 and 1, v24..v31 for rows 2 and 3, each a 2 × 2 block
+//! input       v8, v9, two rows each
+//! accs        v16..v23 for rows 0 and 1, v24..v31 for rows 2 and 3, each a 2 × 2 block
 //! ```
 
 use core::arch::aarch64::{int32x4_t, vzip1q_s32, vzip2q_s32};
 use core::mem::MaybeUninit;
 
 use super::dotprod;
-use super::registers::{clear_tile, each_step, inner_loop, load_weights};
+use super::registers::{clear_tile, each_chunk, inner_loop, load_weights};
 use crate::assembly::{lines, op};
-use crate::gemm::{Loops, PanelStep, TileStep, TileSums};
+use crate::gemm::{Loops, PanelChunk, TileAcc, TileChunk};
 
 pub static LOOPS: Loops =
     Loops { suits: |cpu, _| cpu.has_i8mm(), tile, row: dotprod::row, repack: Some(zip) };
 
 /// Eight columns by two rows.
 macro_rules! multiply {
-    ([$($sums:literal)*] += $codes:literal * [$($weights:literal)*]) => {
-        concat!($(op!("smmla v", $sums, ".4s, v", $codes, ".16b, v", $weights, ".16b")),*)
+    ([$($acc:literal)*] += $inputs:literal * [$($weights:literal)*]) => {
+        concat!($(op!("smmla v", $acc, ".4s, v", $inputs, ".16b, v", $weights, ".16b")),*)
     };
 }
 
-/// Step `$n` of a tile.
-macro_rules! step {
+/// Chunk `$n` of a tile.
+macro_rules! chunk {
     ($n:literal) => {
         lines!(
             op!("ldp q8, q9, [x0, #32 * ", $n, "]"),
@@ -55,15 +55,15 @@ macro_rules! store_row {
     };
 }
 
-/// Puts the eight weights of each column of a step together.
+/// Puts the eight weights of each column of a chunk together.
 #[target_feature(enable = "neon")]
-fn zip(steps: &[PanelStep], zipped: &mut [MaybeUninit<PanelStep>]) {
-    for (zipped, &step) in zipped.iter_mut().zip(steps) {
-        let [first, second]: [[int32x4_t; 4]; 2] = bytemuck::cast(step);
+fn zip(chunks: &[PanelChunk], zipped: &mut [MaybeUninit<PanelChunk>]) {
+    for (zipped, &chunk) in zipped.iter_mut().zip(chunks) {
+        let [first, second]: [[int32x4_t; 4]; 2] = bytemuck::cast(chunk);
         let four_columns =
             |at: usize| [vzip1q_s32(first[at], second[at]), vzip2q_s32(first[at], second[at])];
-        let step = [four_columns(0), four_columns(1), four_columns(2), four_columns(3)];
-        zipped.write(bytemuck::cast(step));
+        let chunk = [four_columns(0), four_columns(1), four_columns(2), four_columns(3)];
+        zipped.write(bytemuck::cast(chunk));
     }
 }
 
@@ -71,13 +71,18 @@ fn zip(steps: &[PanelStep], zipped: &mut [MaybeUninit<PanelStep>]) {
 ///
 /// The arguments are as [`Loops::tile`] describes, and the CPU has `smmla`.
 #[target_feature(enable = "neon,i8mm")]
-unsafe fn tile(codes: *const TileStep, panel: *const PanelStep, steps: usize, sums: &mut TileSums) {
-    // SAFETY: it reads that many steps of each side, and writes the tile's sums.
+unsafe fn tile(
+    inputs: *const TileChunk,
+    panel: *const PanelChunk,
+    chunks: usize,
+    acc: &mut TileAcc,
+) {
+    // SAFETY: it reads that many chunks of each side, and writes the tile's accumulators.
     unsafe {
         inner_loop!(
-            (codes, panel, steps, sums.as_mut_ptr()),
+            (inputs, panel, chunks, acc.as_mut_ptr()),
             clear_tile!(),
-            each_step!(step, codes 32, unroll 8 = [0 1 2 3 4 5 6 7]),
+            each_chunk!(chunk, inputs 32, unroll 8 = [0 1 2 3 4 5 6 7]),
             store_row!("zip1", [16 17 18 19 20 21 22 23]),
             store_row!("zip2", [16 17 18 19 20 21 22 23]),
             store_row!("zip1", [24 25 26 27 28 29 30 31]),

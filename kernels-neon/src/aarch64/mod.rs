@@ -1,4 +1,4 @@
-//! The aarch64 sets. They differ only in the inner loops of the int8 product, so one token serves
+//! The aarch64 sets. They differ only in the inner loops of the int8 GEMM, so one token serves
 //! all three and everything else is compiled once.
 
 mod convert;
@@ -74,28 +74,28 @@ impl Kernels for Neon {
         vector::range(Quad, values)
     }
 
-    fn quantize(self, values: &[f32], quantization: Quantization, codes: &mut [i8]) {
-        convert::quantize(values, quantization, codes)
+    fn quantize(self, values: &[f32], quantization: Quantization, inputs: &mut [i8]) {
+        convert::quantize(values, quantization, inputs)
     }
 
-    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
-        gemm::gemm(self, product, output)
+    fn gemm(self, gemm: &Int8Gemm, output: MatrixMut<u32>) {
+        gemm::gemm(self, gemm, output)
     }
 
     fn qgemm(self, layer: &QGemm, workspace: &mut [u32], output: MatrixMut<i8>) {
         gemm::qgemm(self, layer, workspace, output)
     }
 
-    fn float_gemm(self, product: &FloatGemm, output: MatrixMut<f32>) {
-        vector::float_gemm::<_, 6, 4>(Quad, product, output)
+    fn float_gemm(self, gemm: &FloatGemm, output: MatrixMut<f32>) {
+        vector::float_gemm::<_, 6, 4>(Quad, gemm, output)
     }
 
     fn depthwise(self, convolution: &Depthwise, output: MatrixMut<f32>) {
         vector::depthwise(Quad, convolution, output)
     }
 
-    fn requantize(self, sums: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
-        vector::requantize(Pairs, sums, by, output)
+    fn requantize(self, acc: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
+        vector::requantize(Pairs, acc, by, output)
     }
 
     fn qdepthwise(self, convolution: &QDepthwise, output: &mut [i8]) {

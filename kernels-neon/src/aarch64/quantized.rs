@@ -50,14 +50,14 @@ impl Integers for Pairs {
     intrinsics! {
         ints(values: [i32; 8]) -> Ints = transmute::<[i32; 8], Ints>(values);
         same(value: i32) -> Ints = [vdupq_n_s32(value); 2];
-        centred(codes: [i8; 8], zero: i16) -> int16x8_t =
-            vsubl_s8(transmute::<[i8; 8], int8x8_t>(codes), vdup_n_s8(zero as i8));
+        centred(inputs: [i8; 8], zero: i16) -> int16x8_t =
+            vsubl_s8(transmute::<[i8; 8], int8x8_t>(inputs), vdup_n_s8(zero as i8));
         factors(weights: [i8; 8]) -> int16x8_t = vmovl_s8(transmute::<[i8; 8], int8x8_t>(weights));
         widened(centred: int16x8_t) -> Ints =
             [vmovl_s16(vget_low_s16(centred)), vmovl_high_s16(centred)];
-        mul_add(sums: Ints, centred: int16x8_t, factors: int16x8_t) -> Ints = [
-            vmlal_s16(sums[0], vget_low_s16(centred), vget_low_s16(factors)),
-            vmlal_high_s16(sums[1], centred, factors),
+        mul_add(acc: Ints, centred: int16x8_t, factors: int16x8_t) -> Ints = [
+            vmlal_s16(acc[0], vget_low_s16(centred), vget_low_s16(factors)),
+            vmlal_high_s16(acc[1], centred, factors),
         ];
         add(a: Ints, b: Ints) -> Ints = both!(half => vaddq_s32(a[half], b[half]));
         sides(x: Ints) -> [Ints; 2] = {
@@ -72,7 +72,7 @@ impl Integers for Pairs {
             let lowered = vsraq_n_s32::<31>(product, vandq_s32(product, scales[2][half]));
             vrshlq_s32(lowered, scales[2][half])
         });
-        codes(steps: Ints, output_stage: OutputStage) -> [i8; 8] = {
+        outputs(steps: Ints, output_stage: OutputStage) -> [i8; 8] = {
             let words = vqmovn_high_s32(vqmovn_s32(steps[0]), steps[1]);
             let bytes = vqmovn_s16(vqaddq_s16(words, vdupq_n_s16(output_stage.zero)));
             let bytes = vmin_s8(vmax_s8(bytes, vdup_n_s8(output_stage.low)), vdup_n_s8(output_stage.high));

@@ -1,21 +1,21 @@
 //! The inner loops of `neon`: `smull` to 16 bits, then `sadalp` to 32.
 //!
-//! Half a register of weights is two columns of four, and meets four codes repeated. So an
+//! Half a register of weights is two columns of four, and meets four values repeated. So an
 //! accumulator holds two partial sums for each of two columns, which `addp` merges at the end.
 //!
 //! ```text
 //!             tile, 4 × 8, twice a panel        row, 1 × 16
 //! weights     v0 v1 | v2 v3                     v0..v3 | v4..v7      first group | second
-//! codes       v4 | v5,  v6 | v7  (two rows)     v24 | v25
+//! input       v4 | v5,  v6 | v7  (two rows)     v24 | v25
 //! products    v8..v15                           v8..v15
-//! sums        v16..v31, four to a row           v16..v23
+//! accs        v16..v31, four to a row           v16..v23
 //! ```
 
 use core::mem::MaybeUninit;
 
 use super::registers::{clear, clear_tile, inner_loop};
 use crate::assembly::{lines, op, repeat};
-use crate::gemm::{Loops, PanelStep, RowStep, Sums, TileStep, TileSums};
+use crate::gemm::{Acc, Loops, PanelChunk, RowChunk, TileAcc, TileChunk};
 
 /// Adds two products in each 16-bit lane, where only `2 * -128 * -128` does not fit.
 pub static PAIRED: Loops = Loops {
@@ -28,7 +28,7 @@ pub static PAIRED: Loops = Loops {
 pub static EXACT: Loops =
     Loops { suits: |_, _| true, tile: tile::<false>, row: row::<false>, repack: None };
 
-/// Eight registers of products, from four pairs of a register of weights and one of codes.
+/// Eight registers of products, from four pairs of a register of weights and one of values.
 macro_rules! multiply {
     ($op:literal, $a:tt $b:tt $c:tt $d:tt) => {
         concat!(
@@ -38,49 +38,49 @@ macro_rules! multiply {
             multiply!($op => 14 15, $d),
         )
     };
-    ($op:literal => $low:literal $high:literal, ($weights:literal, $codes:literal)) => {
+    ($op:literal => $low:literal $high:literal, ($weights:literal, $inputs:literal)) => {
         concat!(
-            op!($op, " v", $low, ".8h, v", $weights, ".8b, v", $codes, ".8b"),
-            op!($op, "2 v", $high, ".8h, v", $weights, ".16b, v", $codes, ".16b"),
+            op!($op, " v", $low, ".8h, v", $weights, ".8b, v", $inputs, ".8b"),
+            op!($op, "2 v", $high, ".8h, v", $weights, ".16b, v", $inputs, ".16b"),
         )
     };
 }
 
 /// Adds the products to eight accumulators.
 macro_rules! accumulate {
-    ([$($sums:literal)*]) => { accumulate!([$($sums)*], [8 9 10 11 12 13 14 15]) };
-    ([$($sums:literal)*], [$($products:literal)*]) => {
-        concat!($(op!("sadalp v", $sums, ".4s, v", $products, ".8h")),*)
+    ([$($acc:literal)*]) => { accumulate!([$($acc)*], [8 9 10 11 12 13 14 15]) };
+    ([$($acc:literal)*], [$($products:literal)*]) => {
+        concat!($(op!("sadalp v", $acc, ".4s, v", $products, ".8h")),*)
     };
 }
 
-/// Multiplies both groups of a step. The products are left for `accumulate!($sums)`.
+/// Multiplies both groups of a chunk. The products are left for `accumulate!($acc)`.
 macro_rules! both_groups {
-    ($sums:tt, [$($first:tt)*], [$($second:tt)*]) => {
+    ($acc:tt, [$($first:tt)*], [$($second:tt)*]) => {
         lines!(
             multiply!("smull", $($first)*),
             ".if {paired}",
             multiply!("smlal", $($second)*),
             ".else",
-            accumulate!($sums),
+            accumulate!($acc),
             multiply!("smull", $($second)*),
             ".endif",
         )
     };
 }
 
-/// One step of two rows of a tile, with `$meanwhile` where the codes are no longer needed.
+/// One chunk of two rows of a tile, with `$meanwhile` where the values are no longer needed.
 macro_rules! two_rows {
-    ($sums:tt, $meanwhile:expr) => {
+    ($acc:tt, $meanwhile:expr) => {
         lines!(
-            both_groups!($sums, [(0, 4)(1, 4)(0, 6)(1, 6)], [(2, 5)(3, 5)(2, 7)(3, 7)]),
+            both_groups!($acc, [(0, 4)(1, 4)(0, 6)(1, 6)], [(2, 5)(3, 5)(2, 7)(3, 7)]),
             $meanwhile,
-            accumulate!($sums),
+            accumulate!($acc),
         )
     };
 }
 
-/// Merges the partial sums of eight columns, and stores them `$offset` bytes into the sums.
+/// Merges the partial sums of eight columns, and stores them `$offset` bytes into the accumulators.
 macro_rules! store_eight {
     ($a:literal $b:literal $c:literal $d:literal, $offset:literal) => {
         concat!(
@@ -95,19 +95,19 @@ macro_rules! store_eight {
 ///
 /// The arguments are as [`Loops::tile`] describes.
 unsafe fn tile<const PAIRED: bool>(
-    codes: *const TileStep,
-    panel: *const PanelStep,
-    steps: usize,
-    sums: &mut TileSums,
+    inputs: *const TileChunk,
+    panel: *const PanelChunk,
+    chunks: usize,
+    acc: &mut TileAcc,
 ) {
     for column in [0, 8] {
         let weights = panel.cast::<[i8; 4]>().wrapping_add(column);
-        let sums = sums.as_mut_ptr().cast::<i32>().wrapping_add(column);
-        // SAFETY: it reads that many steps of the tile, and eight columns of as many steps of
-        // the panel. It writes those columns of the tile's sums.
+        let acc = acc.as_mut_ptr().cast::<i32>().wrapping_add(column);
+        // SAFETY: it reads that many chunks of the tile, and eight columns of as many chunks of
+        // the panel. It writes those columns of the tile's accumulators.
         unsafe {
             inner_loop!(
-                (codes, weights, steps, sums, paired = PAIRED as u8),
+                (inputs, weights, chunks, acc, paired = PAIRED as u8),
                 clear_tile!(),
                 repeat!("x2", unroll 2,
                     "ld4r {{v4.4s-v7.4s}}, [x0], #16",
@@ -129,14 +129,20 @@ unsafe fn tile<const PAIRED: bool>(
 ///
 /// The arguments are as [`Loops::row`] describes.
 unsafe fn row<const PAIRED: bool>(
-    codes: &[RowStep],
-    panel: &[PanelStep],
-    sums: &mut MaybeUninit<Sums>,
+    inputs: &[RowChunk],
+    panel: &[PanelChunk],
+    acc: &mut MaybeUninit<Acc>,
 ) {
-    // SAFETY: it reads the steps of `codes`, and as many of the panel, which is no shorter.
+    // SAFETY: it reads the chunks of `inputs`, and as many of the panel, which is no shorter.
     unsafe {
         inner_loop!(
-            (codes.as_ptr(), panel.as_ptr(), codes.len(), sums.as_mut_ptr(), paired = PAIRED as u8),
+            (
+                inputs.as_ptr(),
+                panel.as_ptr(),
+                inputs.len(),
+                acc.as_mut_ptr(),
+                paired = PAIRED as u8
+            ),
             clear!(16 17 18 19 20 21 22 23),
             repeat!("x2", unroll 2,
                 "ld2r {{v24.4s, v25.4s}}, [x0], #8",

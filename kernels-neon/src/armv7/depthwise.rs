@@ -43,7 +43,7 @@ struct Tile {
 pub unsafe fn depthwise(convolution: &Depthwise, mut output: MatrixMut<f32>) {
     let pixels = convolution.windows().pixels.min(output.rows());
     let whole = pixels - pixels % 4;
-    // SAFETY: the caller vouches for the CPU, and the pixels exist on both sides.
+    // SAFETY: this runs only with NEON and VFPv4, and the pixels exist on both sides.
     unsafe {
         (0..whole).step_by(4).for_each(|first| band::<4>(convolution, first, &mut output));
         (whole..pixels).for_each(|first| band::<1>(convolution, first, &mut output));
@@ -54,7 +54,7 @@ pub unsafe fn depthwise(convolution: &Depthwise, mut output: MatrixMut<f32>) {
 ///
 /// # Safety
 ///
-/// As for [`depthwise`]. The pixels must exist in `convolution` and in `output`.
+/// The CPU must have NEON and VFPv4. The pixels must exist in `convolution` and in `output`.
 unsafe fn band<const PIXELS: usize>(
     convolution: &Depthwise,
     first: usize,

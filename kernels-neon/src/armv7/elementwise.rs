@@ -54,7 +54,7 @@ pub fn combine<P: Pairwise>(_: Neon, left: &mut [f32], right: Operand) {
 /// The CPU must have NEON, and the routine must take parameters.
 #[inline(never)]
 unsafe fn update(routine: Routine, parameters: Parameters, values: &mut [f32]) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the CPU has NEON, and the routine takes these parameters and whole blocks.
     blocks::update(values, |blocks| unsafe { call(routine, blocks, &parameters) })
 }
 

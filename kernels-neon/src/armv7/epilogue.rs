@@ -1,43 +1,43 @@
-//! Turns a tile of sums into results.
+//! Turns a tile of accumulators into results.
 //!
 //! ```text
-//! r1  row terms    r2  rows    r3  sums    r12  output    lr  its stride
+//! r1  row terms    r2  rows    r3  accs    r12  output    lr  its stride
 //! r4..r8  the first five column terms
 //! q0  the row's terms    q1, q2  the bounds    q8..q11  the row    q12..q15  a column term
 //! ```
 
 pub use super::quantized::requantize_strip;
 use super::routine::{clear, each, routine, splat, times};
-use crate::gemm::{ColumnTerms, RowTerms, Sums};
+use crate::gemm::{Acc, ColumnTerms, RowTerms};
 
-/// The sum of a row's codes, modulo 2^32.
+/// The sum of a row's values, modulo 2^32.
 ///
 /// # Safety
 ///
 /// The CPU must have NEON.
-pub unsafe fn sum(codes: &[i8]) -> i32 {
-    let (blocks, rest) = codes.as_chunks();
+pub unsafe fn sum(inputs: &[i8]) -> i32 {
+    let (blocks, rest) = inputs.as_chunks();
     // SAFETY: it reads just these blocks.
     let sum = unsafe { sum_blocks(blocks.as_ptr(), blocks.len()) };
-    rest.iter().fold(sum, |sum, &code| sum.wrapping_add(code.into()))
+    rest.iter().fold(sum, |sum, &input| sum.wrapping_add(input.into()))
 }
 
 /// Writes a row of results, `stride` values after the last, for each of `rows`.
 ///
 /// # Safety
 ///
-/// The CPU must have NEON. `sums` and `output` must have that many rows of 16 values. They may be
+/// The CPU must have NEON. `acc` and `output` must have that many rows of 16 values. They may be
 /// the same memory.
 #[inline]
 pub unsafe fn finish(
     columns: &ColumnTerms,
     rows: &[RowTerms],
-    sums: *const Sums,
+    acc: *const Acc,
     output: *mut u32,
     stride: usize,
 ) {
-    // SAFETY: it touches what the caller promised, and the terms.
-    unsafe { finish_rows(columns, rows.as_ptr(), rows.len(), sums, output, stride.wrapping_mul(4)) }
+    // SAFETY: it reads the terms, and touches 16 accumulators and 16 outputs for each of `rows`.
+    unsafe { finish_rows(columns, rows.as_ptr(), rows.len(), acc, output, stride.wrapping_mul(4)) }
 }
 
 /// Takes `factor` times each term off its value, modulo 2^32.
@@ -46,7 +46,7 @@ pub unsafe fn finish(
 ///
 /// The CPU must have NEON.
 #[unsafe(naked)]
-pub unsafe extern "C" fn subtract(values: &mut Sums, terms: &Sums, factor: i32) {
+pub unsafe extern "C" fn subtract(values: &mut Acc, terms: &Acc, factor: i32) {
     routine!("neon";
         "vmov s0, r2",
         "vldm r0, {{d16-d23}}",
@@ -72,7 +72,7 @@ unsafe extern "C" fn finish_rows(
     columns: &ColumnTerms,
     rows: *const RowTerms,
     count: usize,
-    sums: *const Sums,
+    acc: *const Acc,
     output: *mut u32,
     stride_bytes: usize,
 ) {

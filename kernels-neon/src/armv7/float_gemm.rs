@@ -1,4 +1,4 @@
-//! The float product, in tiles that stay in registers for the whole depth. It needs VFPv4.
+//! The float GEMM, in tiles that stay in registers for the whole depth. It needs VFPv4.
 //!
 //! ```text
 //! r1  depth    r2  weights    r3  their stride    r4..r7  the rows of the left side
@@ -36,12 +36,12 @@ struct Operands {
 /// # Safety
 ///
 /// The CPU must have NEON and VFPv4.
-pub unsafe fn float_gemm(product: &FloatGemm, mut output: MatrixMut<f32>) {
-    let mut lhs = product.left();
+pub unsafe fn float_gemm(gemm: &FloatGemm, mut output: MatrixMut<f32>) {
+    let mut lhs = gemm.left();
     // SAFETY: all parts are of this GEMM, and the CPU has what the tiles need.
     unsafe {
-        driver::whole_tiles(Vfma::<4, 8>(product), InAssembly(product), &mut lhs, &mut output);
-        driver::whole_tiles(Vfma::<1, 16>(product), InAssembly(product), &mut lhs, &mut output);
+        driver::whole_tiles(Vfma::<4, 8>(gemm), InAssembly(gemm), &mut lhs, &mut output);
+        driver::whole_tiles(Vfma::<1, 16>(gemm), InAssembly(gemm), &mut lhs, &mut output);
     }
 }
 

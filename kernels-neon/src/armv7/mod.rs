@@ -55,23 +55,23 @@ impl Kernels for Neon {
         scan::range(self, values)
     }
 
-    fn quantize(self, values: &[f32], quantization: Quantization, codes: &mut [i8]) {
-        quantize::quantize(self, values, quantization, codes)
+    fn quantize(self, values: &[f32], quantization: Quantization, inputs: &mut [i8]) {
+        quantize::quantize(self, values, quantization, inputs)
     }
 
-    fn gemm(self, product: &Int8Gemm, output: MatrixMut<u32>) {
-        gemm::gemm(self, product, output)
+    fn gemm(self, gemm: &Int8Gemm, output: MatrixMut<u32>) {
+        gemm::gemm(self, gemm, output)
     }
 
     fn qgemm(self, layer: &QGemm, workspace: &mut [u32], output: MatrixMut<i8>) {
         gemm::qgemm(self, layer, workspace, output)
     }
 
-    fn float_gemm(self, product: &FloatGemm, output: MatrixMut<f32>) {
+    fn float_gemm(self, gemm: &FloatGemm, output: MatrixMut<f32>) {
         match self.vfpv4 {
             // SAFETY: the token proves NEON and VFPv4.
-            true => unsafe { float_gemm::float_gemm(product, output) },
-            false => portable::float_gemm(product, output),
+            true => unsafe { float_gemm::float_gemm(gemm, output) },
+            false => portable::float_gemm(gemm, output),
         }
     }
 
@@ -83,8 +83,8 @@ impl Kernels for Neon {
         }
     }
 
-    fn requantize(self, sums: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
-        quantized::requantize(self, sums, by, output)
+    fn requantize(self, acc: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
+        quantized::requantize(self, acc, by, output)
     }
 
     fn qdepthwise(self, convolution: &QDepthwise, output: &mut [i8]) {

@@ -3,7 +3,7 @@
 //! is done again with VFP's true division.
 //!
 //! ```text
-//! r0  values    r1  blocks    r2  codes    r3  constants
+//! r0  values    r1  blocks    r2  int8     r3  constants
 //! q0..q3  quotients    q8..q11  rounded    q14  the largest distance between the two
 //! q12  the reciprocal, or s16 the scale    q13  the rounder    q15  the zero point
 //! ```
@@ -28,15 +28,15 @@ struct Constants {
 }
 
 /// See [`Kernels::quantize`](qmote_kernels::Kernels::quantize).
-pub fn quantize(_: Neon, values: &[f32], quantization: Quantization, codes: &mut [i8]) {
+pub fn quantize(_: Neon, values: &[f32], quantization: Quantization, quantized: &mut [i8]) {
     let Quantization { scale, zero } = quantization;
     let constants = |factor| Constants { factor, rounder: ROUNDER, zero: [zero.into(); 2] };
     // NEON takes a subnormal for 0, which is right only if it is less than half a step.
     let reciprocal = quantization.reciprocal().filter(|_| scale.abs() >= 2.0 * f32::MIN_POSITIVE);
     let (by_product, by_division) = (reciprocal.map(constants), constants(scale));
-    blocks::zip(values, codes, |values, codes| {
-        for (values, codes) in values.chunks(STRETCH).zip(codes.chunks_mut(STRETCH)) {
-            let (from, count, to) = (values.as_ptr(), values.len(), codes.as_mut_ptr());
+    blocks::zip(values, quantized, |values, quantized| {
+        for (values, quantized) in values.chunks(STRETCH).zip(quantized.chunks_mut(STRETCH)) {
+            let (from, count, to) = (values.as_ptr(), values.len(), quantized.as_mut_ptr());
             // SAFETY: the token proves NEON, and both sides have `count` blocks.
             unsafe {
                 let distance =
@@ -59,7 +59,7 @@ macro_rules! divide {
 unsafe extern "C" fn quantize_blocks<const DIVIDE: bool>(
     values: *const [f32; BLOCK],
     count: usize,
-    codes: *mut [i8; BLOCK],
+    quantized: *mut [i8; BLOCK],
     constants: &Constants,
 ) -> u32 {
     routine!("neon", divide = DIVIDE as u8;

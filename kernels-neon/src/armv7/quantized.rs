@@ -1,13 +1,13 @@
 //! Statically quantized layers, eight columns or channels at a time.
 //!
 //! ```text
-//! q0, q1  sums        q4        the output's zero point    q10, q11  fractions
+//! q0, q1  accs        q4        the output's zero point    q10, q11  fractions
 //! q2, q3  operands    d10, d11  its two ends               q12, q13  shifts to the left
 //! q8, q9  the bias    d12, d13  the inputs' zero points    q14, q15  those to the right, negated
 //! ```
 
 use qmote_kernels::quantized::{OutputStage, QDepthwise, QPair, Requantization};
-use qmote_kernels::strips::{self, Run, Sums};
+use qmote_kernels::strips::{self, Acc, Run};
 use qmote_kernels::{Matrix, MatrixMut, portable};
 
 use super::Neon;
@@ -15,9 +15,9 @@ use super::routine::{clear, each, routine, splat, times};
 use crate::assembly::{lines, op};
 
 /// See [`Kernels::requantize`](qmote_kernels::Kernels::requantize).
-pub fn requantize(_: Neon, sums: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
+pub fn requantize(_: Neon, acc: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
     // SAFETY: the token proves NEON, and a strip is valid during its call.
-    strips::requantize(sums, by, output, |strip| unsafe { requantize_strip(strip) })
+    strips::requantize(acc, by, output, |strip| unsafe { requantize_strip(strip) })
 }
 
 /// See [`Kernels::qdepthwise`](qmote_kernels::Kernels::qdepthwise).
@@ -79,10 +79,10 @@ macro_rules! finish {
     };
 }
 
-/// `Multiplier::apply` on two registers, with two others to spare. `vrshl` rounds halves up, so 1 is
-/// first taken from what is negative and will be shifted.
+/// `Multiplier::apply` on two registers, with two others as scratch. `vrshl` rounds halves up, so 1
+/// is first taken from what is negative and will be shifted.
 macro_rules! scale {
-    ([$a:literal $b:literal] spare [$c:literal $d:literal], $fractions:tt, $left:tt, $right:tt) => {
+    ([$a:literal $b:literal] scratch [$c:literal $d:literal], $fractions:tt, $left:tt, $right:tt) => {
         lines!(
             each!("vshl.s32", [$a $b], $left),
             each!("vqrdmulh.s32", [$a $b], $fractions),
@@ -108,11 +108,11 @@ macro_rules! narrow {
     };
 }
 
-/// Stores the codes of the sums in q0 and q1, and advances the output.
+/// Stores the values of the accumulators in q0 and q1, and advances the output.
 macro_rules! store {
     () => {
         lines!(
-            scale!([0 1] spare [2 3], [10 11], [12 13], [14 15]),
+            scale!([0 1] scratch [2 3], [10 11], [12 13], [14 15]),
             narrow!(),
             "vst1.8 {{d0}}, [r2], r3",
         )
@@ -123,7 +123,7 @@ macro_rules! store {
 ///
 /// The CPU has NEON. The rows of the strip are readable, and its outputs writable.
 #[unsafe(naked)]
-pub unsafe extern "C" fn requantize_strip(strip: &Sums) {
+pub unsafe extern "C" fn requantize_strip(strip: &Acc) {
     routine!("neon";
         "vpush {{d8-d11}}",
         finish!(),
@@ -142,7 +142,7 @@ unsafe extern "C" fn convolve(run: &Run) {
         "vpush {{d8-d12}}",
         finish!(),
         // The rest of the run stays at r0: the zero point, the input, the weights, two counts of
-        // taps, three steps, and the distance between lines of weights.
+        // taps, three strides, and the distance between lines of weights.
         "vld1.8 {{d12[]}}, [r0]",
         "ldr r4, [r0, #4]",
         "ldr lr, [r0, #24]",
@@ -183,7 +183,7 @@ unsafe extern "C" fn convolve(run: &Run) {
 }
 
 /// The three multipliers take q7..q15. So the left side is scaled in q0 and q1, and the right side
-/// half by half in q2, with q3 to spare.
+/// half by half in q2, with q3 as scratch.
 #[unsafe(naked)]
 unsafe extern "C" fn add_blocks(
     addition: &Addition,
@@ -219,11 +219,11 @@ unsafe extern "C" fn add_blocks(
             "vsubl.s8 q1, d2, d12",
             "vmovl.s16 q0, d2",
             "vmovl.s16 q1, d3",
-            scale!([0 1] spare [2 3], "q7", "q8", "q9"),
+            scale!([0 1] scratch [2 3], "q7", "q8", "q9"),
             add_right!("q0", "d4"),
             add_right!("q1", "d5"),
             "add r2, r2, #8",
-            scale!([0 1] spare [2 3], "q13", "q14", "q15"),
+            scale!([0 1] scratch [2 3], "q13", "q14", "q15"),
             narrow!(),
             "vst1.8 {{d0}}, [r1]!",
         ),

@@ -7,7 +7,7 @@ use qmote_kernels::driver::{Accumulators, Block, Epilogue, Target};
 use qmote_kernels::{COLUMN_BLOCK, Int8Gemm};
 
 use super::microkernel::{BLOCK_ROWS, Kernel, Packed};
-use super::{ColumnTerms, RowTerms, Sums, epilogue};
+use super::{Acc, ColumnTerms, RowTerms, epilogue};
 use crate::blocks;
 
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub struct BlockTerms<'a> {
     gemm: &'a Int8Gemm<'a>,
     /// One for each row, in the last slab.
     rows: *const RowTerms,
-    /// Whether the output holds the sums of earlier slabs.
+    /// Whether the output holds the accumulators of earlier slabs.
     resumes: bool,
     is_last: bool,
 }
@@ -71,44 +71,45 @@ impl<'a> Epilogue<Kernel<'_>> for Dequantize<'a> {
         block: &BlockTerms,
         columns: &[ColumnTerms; NV],
         rows: Range<usize>,
-        accumulators: &mut Accumulators<Sums, MR, NV>,
+        accumulators: &mut Accumulators<Acc, MR, NV>,
         target: Target<u32>,
     ) {
-        let sums = accumulators.as_mut_ptr().cast::<Sums>();
+        let acc = accumulators.as_mut_ptr().cast::<Acc>();
         if block.resumes {
-            // SAFETY: the tile has `MR` rows of sums, and the slab before has written its outputs.
-            unsafe { add_earlier(slice::from_raw_parts_mut(sums, MR), target) };
+            // SAFETY: the tile has `MR` rows of accumulators, and the slab before has written its
+            // outputs.
+            unsafe { add_earlier(slice::from_raw_parts_mut(acc, MR), target) };
         }
         // A ragged panel is finished where it lies, and then copied out.
         let is_direct = block.is_last && target.columns == COLUMN_BLOCK;
         if block.is_last {
             let (to, stride) =
-                if is_direct { (target.start, target.stride) } else { (sums.cast(), COLUMN_BLOCK) };
+                if is_direct { (target.start, target.stride) } else { (acc.cast(), COLUMN_BLOCK) };
             // SAFETY: in the last slab each row has its terms, and `to` has `MR` rows of 16 values.
             unsafe {
                 let terms = slice::from_raw_parts(block.rows.add(rows.start), MR);
-                epilogue::finish(&columns[0], terms, sums, to, stride);
+                epilogue::finish(&columns[0], terms, acc, to, stride);
             }
         }
         if !is_direct {
-            // SAFETY: the tile has `MR` rows of sums or results, and as many of outputs.
-            unsafe { copy_out(slice::from_raw_parts(sums, MR), target) };
+            // SAFETY: the tile has `MR` rows of accumulators or results, and as many of outputs.
+            unsafe { copy_out(slice::from_raw_parts(acc, MR), target) };
         }
     }
 }
 
 /// # Safety
 ///
-/// `target` has a row for each of `sums`.
+/// `target` has a row for each of `acc`.
 #[inline(never)]
-unsafe fn add_earlier(sums: &mut [Sums], target: Target<u32>) {
-    for (row, sums) in sums.iter_mut().enumerate() {
+unsafe fn add_earlier(acc: &mut [Acc], target: Target<u32>) {
+    for (row, acc) in acc.iter_mut().enumerate() {
         // SAFETY: the row exists, and has that many columns.
         let earlier =
             unsafe { slice::from_raw_parts(target.start.add(row * target.stride), target.columns) };
         let earlier: [u32; COLUMN_BLOCK] =
             earlier.first_chunk().copied().unwrap_or_else(|| blocks::padded(earlier, 0));
-        sums.iter_mut()
+        acc.iter_mut()
             .zip(earlier)
             .for_each(|(sum, earlier)| *sum = sum.wrapping_add_unsigned(earlier));
     }
@@ -118,7 +119,7 @@ unsafe fn add_earlier(sums: &mut [Sums], target: Target<u32>) {
 ///
 /// `target` has a row for each of `values`.
 #[inline(never)]
-unsafe fn copy_out(values: &[Sums], target: Target<u32>) {
+unsafe fn copy_out(values: &[Acc], target: Target<u32>) {
     for (row, values) in values.iter().enumerate() {
         let start = target.start.wrapping_add(row * target.stride).cast();
         // SAFETY: the row exists, and has that many columns.

@@ -7,41 +7,41 @@ use core::slice;
 use qmote_kernels::driver::{self, Accumulators, Block, Microkernel, Panels, Rows, Strip, Tile};
 use qmote_kernels::{COLUMN_BLOCK, Int8Gemm, Layout, Weights};
 
-use super::{MICROKERNELS, PanelStep, RowStep, STEP, Sums, TILE_ROWS, TileStep, TileSums, tiles};
+use super::{Acc, CHUNK, MICROKERNELS, PanelChunk, RowChunk, TILE_ROWS, TileAcc, TileChunk, tiles};
 use crate::{Neon, blocks};
 
 /// The most rows in a block.
 pub const BLOCK_ROWS: usize = 64;
 /// The capacity for a block's interleaved tiles.
-const BLOCK_STEPS: usize = 36 * 1024 / size_of::<TileStep>();
+const BLOCK_CHUNKS: usize = 36 * 1024 / size_of::<TileChunk>();
 /// The capacity for a repacked panel: 12 KB.
-const REPACKED_STEPS: usize = 96;
+const REPACKED_CHUNKS: usize = 96;
 
-/// Rearranges each step of a panel within itself.
-type Repack = unsafe fn(panel: &[PanelStep], repacked: &mut [MaybeUninit<PanelStep>]);
+/// Rearranges each chunk of a panel within itself.
+type Repack = unsafe fn(panel: &[PanelChunk], repacked: &mut [MaybeUninit<PanelChunk>]);
 
 /// The inner loops of one microkernel.
 pub struct Loops {
     /// Whether the CPU has their instructions, and they are right for these weights.
     pub suits: fn(Neon, &Weights) -> bool,
-    /// Writes all of `sums`. Both sides have that many steps, and at least one.
+    /// Writes all of `acc`. Both sides have that many chunks, and at least one.
     pub tile: unsafe fn(
-        codes: *const TileStep,
-        panel: *const PanelStep,
-        steps: usize,
-        sums: &mut TileSums,
+        inputs: *const TileChunk,
+        panel: *const PanelChunk,
+        chunks: usize,
+        acc: &mut TileAcc,
     ),
-    /// Writes `sums`. The panel has at least as many steps as `codes`.
-    pub row: unsafe fn(codes: &[RowStep], panel: &[PanelStep], sums: &mut MaybeUninit<Sums>),
+    /// Writes `acc`. The panel has at least as many chunks as `inputs`.
+    pub row: unsafe fn(inputs: &[RowChunk], panel: &[PanelChunk], acc: &mut MaybeUninit<Acc>),
     /// What a panel goes through first, if `tile` wants its weights in another order.
     pub repack: Option<Repack>,
 }
 
 #[repr(C)]
 pub struct Scratch {
-    tiles: [TileStep; BLOCK_STEPS],
+    tiles: [TileChunk; BLOCK_CHUNKS],
     /// Only a microkernel that repacks has this part.
-    panel: [PanelStep; REPACKED_STEPS],
+    panel: [PanelChunk; REPACKED_CHUNKS],
 }
 
 /// Loops that suit this CPU and a GEMM with some depth.
@@ -55,10 +55,10 @@ pub struct Kernel<'a> {
 pub struct Packed {
     /// Single rows are read where they lie.
     rows: Rows<i8>,
-    steps: usize,
-    tiles: *const TileStep,
+    chunks: usize,
+    tiles: *const TileChunk,
     /// Null unless the block has a tile and the microkernel repacks.
-    panel: *mut PanelStep,
+    panel: *mut PanelChunk,
 }
 
 impl<'a> Kernel<'a> {
@@ -81,7 +81,7 @@ impl Microkernel for Kernel<'_> {
     type Scratch = Scratch;
     type Packed = Packed;
     type Seed = ();
-    type Vector = Sums;
+    type Vector = Acc;
 
     const HEIGHTS: &'static [usize] = &[TILE_ROWS, 1];
     const WIDTHS: &'static [usize] = &[1];
@@ -94,15 +94,15 @@ impl Microkernel for Kernel<'_> {
 
     #[inline(always)]
     fn max_depth(self) -> Option<usize> {
-        let steps = if self.loops.repack.is_some() { REPACKED_STEPS } else { BLOCK_STEPS };
-        self.has_tiles().then_some(steps * STEP)
+        let chunks = if self.loops.repack.is_some() { REPACKED_CHUNKS } else { BLOCK_CHUNKS };
+        self.has_tiles().then_some(chunks * CHUNK)
     }
 
     #[inline(always)]
     fn max_rows(self, depth: usize) -> usize {
-        match depth.div_ceil(STEP) {
-            steps if self.has_tiles() && steps > BLOCK_STEPS * TILE_ROWS / BLOCK_ROWS => {
-                BLOCK_STEPS / steps * TILE_ROWS
+        match depth.div_ceil(CHUNK) {
+            chunks if self.has_tiles() && chunks > BLOCK_CHUNKS * TILE_ROWS / BLOCK_ROWS => {
+                BLOCK_CHUNKS / chunks * TILE_ROWS
             }
             _ => BLOCK_ROWS,
         }
@@ -114,7 +114,7 @@ impl Microkernel for Kernel<'_> {
         let body: &mut dyn FnMut(*mut Scratch) = &mut body;
         match self.loops.repack {
             _ if !self.has_tiles() => body(core::ptr::null_mut()),
-            None => driver::on_stack(|tiles: *mut [TileStep; BLOCK_STEPS]| body(tiles.cast())),
+            None => driver::on_stack(|tiles: *mut [TileChunk; BLOCK_CHUNKS]| body(tiles.cast())),
             Some(_) => driver::on_stack(body),
         }
     }
@@ -137,18 +137,18 @@ impl Microkernel for Kernel<'_> {
                 panel = unsafe { &raw mut (*scratch).panel }.cast();
             }
         }
-        let steps = rows.depth.div_ceil(STEP);
-        (Packed { rows, steps, tiles: scratch.cast(), panel }, rows.count)
+        let chunks = rows.depth.div_ceil(CHUNK);
+        (Packed { rows, chunks, tiles: scratch.cast(), panel }, rows.count)
     }
 
     #[inline(always)]
-    unsafe fn pack_strip(self, Packed { steps, panel, .. }: Packed, weights: Strip) {
+    unsafe fn pack_strip(self, Packed { chunks, panel, .. }: Packed, weights: Strip) {
         if let Some(repack) = self.loops.repack.filter(|_| !panel.is_null()) {
-            // SAFETY: the strip is a panel with that many steps, `max_depth` keeps them within the
+            // SAFETY: the strip is a panel with that many chunks, `max_depth` keeps them within the
             // scratch memory, and `suits` has seen the CPU.
             unsafe {
-                let repacked = slice::from_raw_parts_mut(panel.cast(), steps);
-                repack(slice::from_raw_parts(weights.start.cast(), steps), repacked);
+                let repacked = slice::from_raw_parts_mut(panel.cast(), chunks);
+                repack(slice::from_raw_parts(weights.start.cast(), chunks), repacked);
             }
         }
     }
@@ -158,22 +158,22 @@ impl Microkernel for Kernel<'_> {
         self,
         Tile { packed, row, weights, .. }: Tile<Packed>,
         _: [(); NV],
-        accumulators: &mut Accumulators<Sums, MR, NV>,
+        accumulators: &mut Accumulators<Acc, MR, NV>,
     ) {
-        let (steps, panel) = (packed.steps, weights.start.cast::<PanelStep>());
-        let sums = accumulators.as_mut_ptr();
+        let (chunks, panel) = (packed.chunks, weights.start.cast::<PanelChunk>());
+        let acc = accumulators.as_mut_ptr();
         if MR == TILE_ROWS {
-            let codes = packed.tiles.wrapping_add(row / TILE_ROWS * steps);
+            let inputs = packed.tiles.wrapping_add(row / TILE_ROWS * chunks);
             let panel = if packed.panel.is_null() { panel } else { packed.panel };
-            // SAFETY: `pack` has interleaved this tile, the panel has as many steps, and there are
+            // SAFETY: `pack` has interleaved this tile, the panel has as many chunks, and there are
             // four rows of one vector to write.
-            unsafe { (self.loops.tile)(codes, panel, steps, &mut *sums.cast()) };
+            unsafe { (self.loops.tile)(inputs, panel, chunks, &mut *acc.cast()) };
         } else {
-            // SAFETY: the block has this row, the panel has a step for each of its whole or partial
-            // ones, and there is one vector to write.
+            // SAFETY: the block has this row, the panel has a chunk for each of its whole or
+            // partial ones, and there is one vector to write.
             unsafe {
-                let panel = slice::from_raw_parts(panel, steps);
-                single_row(self.loops, packed.rows.row(row), panel, &mut *sums.cast());
+                let panel = slice::from_raw_parts(panel, chunks);
+                single_row(self.loops, packed.rows.row(row), panel, &mut *acc.cast());
             }
         }
     }
@@ -181,24 +181,24 @@ impl Microkernel for Kernel<'_> {
 
 /// # Safety
 ///
-/// The loops suit the CPU, and the panel has a step for each whole or partial one of `codes`.
+/// The loops suit the CPU, and the panel has a chunk for each whole or partial one of `inputs`.
 #[inline(always)]
 unsafe fn single_row(
     loops: &Loops,
-    codes: &[i8],
-    panel: &[PanelStep],
-    sums: &mut MaybeUninit<Sums>,
+    inputs: &[i8],
+    panel: &[PanelChunk],
+    acc: &mut MaybeUninit<Acc>,
 ) {
-    let (whole, rest) = codes.as_chunks();
-    // SAFETY: the panel has a step for each whole one of the row.
-    unsafe { (loops.row)(whole, panel, sums) };
+    let (whole, rest) = inputs.as_chunks();
+    // SAFETY: the panel has a chunk for each whole one of the row.
+    unsafe { (loops.row)(whole, panel, acc) };
     if let Some(last) = panel.get(whole.len()) {
         let mut more = MaybeUninit::uninit();
-        // SAFETY: there is one step on each side, and `row` always writes its sums.
-        let (sums, more) = unsafe {
+        // SAFETY: there is one chunk on each side, and `row` always writes its accumulators.
+        let (acc, more) = unsafe {
             (loops.row)(&[blocks::padded(rest, 0)], slice::from_ref(last), &mut more);
-            (sums.assume_init_mut(), more.assume_init_ref())
+            (acc.assume_init_mut(), more.assume_init_ref())
         };
-        sums.iter_mut().zip(more).for_each(|(sum, more)| *sum = sum.wrapping_add(*more));
+        acc.iter_mut().zip(more).for_each(|(sum, more)| *sum = sum.wrapping_add(*more));
     }
 }

@@ -12,7 +12,7 @@ pub use microkernel::Loops;
 use qmote_kernels::quantized::QGemm;
 use qmote_kernels::{COLUMN_BLOCK, Int8Gemm, MatrixMut, driver, portable};
 pub use terms::{ColumnTerms, RowTerms};
-pub use tiles::{TILE_ROWS, TileStep};
+pub use tiles::{TILE_ROWS, TileChunk};
 
 use self::dequantize::Dequantize;
 use self::microkernel::Kernel;
@@ -23,17 +23,17 @@ use crate::aarch64::{MICROKERNELS, epilogue};
 #[cfg(neon = "armv7")]
 use crate::armv7::{MICROKERNELS, epilogue};
 
-/// The depth that one step of an inner loop covers: two groups of `Layout::Nr16Kr4`.
-pub const STEP: usize = 8;
+/// The depth that one chunk of an inner loop covers: two groups of `Layout::Nr16Kr4`.
+pub const CHUNK: usize = 8;
 
-/// One step of one row of codes.
-pub type RowStep = [i8; STEP];
-/// One step of a panel of weights.
-pub type PanelStep = [i8; STEP * COLUMN_BLOCK];
-/// `sum(code * weight)` of one row with each column of a panel.
-pub type Sums = [i32; COLUMN_BLOCK];
+/// One chunk of one row of values.
+pub type RowChunk = [i8; CHUNK];
+/// One chunk of a panel of weights.
+pub type PanelChunk = [i8; CHUNK * COLUMN_BLOCK];
+/// `sum(input * weight)` of one row with each column of a panel.
+pub type Acc = [i32; COLUMN_BLOCK];
 /// The same of a tile.
-pub type TileSums = MaybeUninit<[Sums; TILE_ROWS]>;
+pub type TileAcc = MaybeUninit<[Acc; TILE_ROWS]>;
 
 /// See [`Kernels::gemm`](qmote_kernels::Kernels::gemm).
 pub fn gemm(cpu: Neon, gemm: &Int8Gemm, mut output: MatrixMut<u32>) {

@@ -1,4 +1,4 @@
-//! The epilogue of the static GEMM: a tile's sums are requantized eight columns at a time.
+//! The epilogue of the static GEMM: a tile's accumulators are requantized eight columns at a time.
 
 use core::ops::Range;
 use core::slice;
@@ -10,7 +10,7 @@ use qmote_kernels::strips::{self, Finish};
 
 use super::microkernel::{Kernel, Packed};
 use super::terms::panel;
-use super::{Sums, epilogue};
+use super::{Acc, epilogue};
 use crate::blocks;
 
 #[derive(Clone, Copy)]
@@ -39,7 +39,8 @@ impl<'a> Epilogue<Kernel<'_>> for Requantize<'a> {
     #[inline(always)]
     unsafe fn columns(&Self(layer): &Self, column: usize, _: usize) -> Multipliers<'a> {
         let (by, zero) = (layer.requantization(), i32::from(layer.zero()));
-        // SAFETY: `column` starts a panel, and the constructors saw each slice padded to whole ones.
+        // SAFETY: `column` starts a panel, and the constructors saw each slice padded to whole
+        // ones.
         let (mut bias, column_sums, fractions, shifts) = unsafe {
             let column_sums = panel(layer.gemm().weights().sums, column);
             (
@@ -71,7 +72,7 @@ impl<'a> Epilogue<Kernel<'_>> for Requantize<'a> {
         &Self(layer): &Self,
         columns: &[Multipliers; NV],
         _: Range<usize>,
-        accumulators: &mut Accumulators<Sums, MR, NV>,
+        accumulators: &mut Accumulators<Acc, MR, NV>,
         target: Target<i8>,
     ) {
         let (by, output_stage) = (&columns[0], layer.requantization().output_stage());
@@ -93,15 +94,11 @@ impl<'a> Epilogue<Kernel<'_>> for Requantize<'a> {
                 output: output.wrapping_add(8 * half).cast(),
                 stride,
             };
-            let sums = accumulators.as_ptr().cast::<[i32; 8]>().wrapping_add(half);
-            // SAFETY: the microkernel proves NEON and has written `MR` rows of 16 sums. `output`
-            // has as many rows, with all eight columns of this half.
+            let acc = accumulators.as_ptr().cast::<[i32; 8]>().wrapping_add(half);
+            // SAFETY: the microkernel proves NEON and has written `MR` rows of 16 accumulators.
+            // `output` has as many rows, with all eight columns of this half.
             unsafe {
-                epilogue::requantize_strip(&strips::Sums {
-                    finish,
-                    sums,
-                    stride: size_of::<Sums>(),
-                })
+                epilogue::requantize_strip(&strips::Acc { finish, acc, stride: size_of::<Acc>() })
             };
         }
         for row in 0..if is_ragged { MR } else { 0 } {

@@ -6,7 +6,7 @@ use qmote_kernels::{COLUMN_BLOCK, Clamp, Int8Gemm};
 #[repr(C, align(16))]
 pub struct RowTerms {
     pub zero: i32,
-    /// The sum of the row's codes, if the weights have zero points.
+    /// The sum of the row's values, if the weights have zero points.
     pub sum: i32,
     pub scale: f32,
 }
@@ -14,11 +14,11 @@ pub struct RowTerms {
 impl RowTerms {
     /// The terms of `row`. `sum` adds up its values.
     #[inline(always)]
-    pub fn new(product: &Int8Gemm, row: usize, sum: impl Fn(&[i8]) -> i32) -> Self {
+    pub fn new(gemm: &Int8Gemm, row: usize, sum: impl Fn(&[i8]) -> i32) -> Self {
         Self {
-            zero: product.zeros().get(row).into(),
-            sum: product.weights().zeros.map_or(0, |_| sum(product.codes().row(row))),
-            scale: product.scaling().map_or(0.0, |scaling| scaling.row_scales.get(row)),
+            zero: gemm.zeros().get(row).into(),
+            sum: gemm.weights().zeros.map_or(0, |_| sum(gemm.codes().row(row))),
+            scale: gemm.scaling().map_or(0.0, |scaling| scaling.row_scales.get(row)),
         }
     }
 }
@@ -27,7 +27,7 @@ impl RowTerms {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ColumnTerms<'a> {
-    pub sums: &'a [i32; COLUMN_BLOCK],
+    pub column_sums: &'a [i32; COLUMN_BLOCK],
     pub zeros: Option<&'a [i32; COLUMN_BLOCK]>,
     /// `None` if the results stay integers, and then so is `bias`.
     pub scales: Option<&'a [f32; COLUMN_BLOCK]>,
@@ -43,15 +43,15 @@ impl<'a> ColumnTerms<'a> {
     ///
     /// # Safety
     ///
-    /// `column` must be the first of one of the product's panels.
+    /// `column` must be the first of one of the GEMM's panels.
     #[inline(always)]
-    pub unsafe fn new(product: &Int8Gemm<'a>, column: usize) -> Self {
-        let (weights, scaling) = (product.weights(), product.scaling());
+    pub unsafe fn new(gemm: &Int8Gemm<'a>, column: usize) -> Self {
+        let (weights, scaling) = (gemm.weights(), gemm.scaling());
         let clamp = scaling.map_or(Clamp::NONE, |scaling| scaling.clamp);
         // SAFETY: `Int8Gemm::new` saw that each of these slices is padded to whole panels.
         unsafe {
             Self {
-                sums: panel(weights.sums, column),
+                column_sums: panel(weights.sums, column),
                 zeros: weights.zeros.map(|zeros| panel(zeros, column)),
                 scales: scaling.map(|scaling| panel(scaling.column_scales, column)),
                 bias: scaling.map(|scaling| panel(scaling.bias, column)),

@@ -1,4 +1,4 @@
-//! The kernel sets: which vector width, integer product and f16 conversion each one uses.
+//! The kernel sets: which vector width, integer GEMM and f16 conversion each one uses.
 
 mod cpu;
 mod gemm;
@@ -49,7 +49,8 @@ impl Detect for Sets {
     }
 }
 
-/// The source of `avx-vnni` in AVX-512's encoding, so that it is tested on CPUs that have only that.
+/// The source of `avx-vnni` in AVX-512's encoding, so that it is tested on CPUs that have only
+/// that.
 pub type StandIns = Set<Vnni256<true>>;
 
 impl Detect for StandIns {
@@ -68,7 +69,8 @@ pub trait Recipe: Microkernels {
     /// What runs statically quantized layers.
     type Static: Microkernels<Simd: Shortcut>;
 
-    /// That, and the proof of AVX2. `None` if such layers take the portable kernels around the GEMM.
+    /// That, and the proof of AVX2. `None` if such layers take the portable kernels around the
+    /// GEMM.
     fn for_static(self) -> Option<(Self::Static, Avx2)>;
 }
 
@@ -145,10 +147,10 @@ impl<T: Recipe> Kernels for Set<T> {
         self.0.for_static().is_some_and(|(list, _)| gemm::qconv(list, convolution, output))
     }
 
-    fn requantize(self, sums: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
+    fn requantize(self, acc: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
         match self.0.for_static() {
-            Some((_, avx2)) => quantized::requantize(avx2, sums, by, output),
-            None => portable::requantize(sums, by, output),
+            Some((_, avx2)) => quantized::requantize(avx2, acc, by, output),
+            None => portable::requantize(acc, by, output),
         }
     }
 
@@ -168,8 +170,8 @@ impl<T: Recipe> Kernels for Set<T> {
 
     by_width! {
         range(values: &[f32]) -> Range = vector::range;
-        quantize(values: &[f32], by: Quantization, codes: &mut [i8]) = quantize::quantize;
-        float_gemm(product: &FloatGemm, output: MatrixMut<f32>) = float_gemm;
+        quantize(values: &[f32], by: Quantization, inputs: &mut [i8]) = quantize::quantize;
+        float_gemm(gemm: &FloatGemm, output: MatrixMut<f32>) = float_gemm;
         depthwise(convolution: &Depthwise, output: MatrixMut<f32>) = vector::depthwise;
         map<F: Function>(parameters: Parameters, values: &mut [f32]) = vector::map::<_, F>;
         combine<P: Pairwise>(left: &mut [f32], right: Operand) = vector::combine::<_, P>;
@@ -182,10 +184,10 @@ impl<T: Recipe> Kernels for Set<T> {
 
 /// The tile fills the registers; SSE2 needs most of its own for each multiply-add.
 #[inline(always)]
-fn float_gemm<S: Simd>(simd: S, product: &FloatGemm, output: MatrixMut<f32>) {
+fn float_gemm<S: Simd>(simd: S, gemm: &FloatGemm, output: MatrixMut<f32>) {
     match S::LANES {
-        16 => vector::float_gemm::<_, 6, 4>(simd, product, output),
-        8 => vector::float_gemm::<_, 6, 2>(simd, product, output),
-        _ => vector::float_gemm::<_, 2, 2>(simd, product, output),
+        16 => vector::float_gemm::<_, 6, 4>(simd, gemm, output),
+        8 => vector::float_gemm::<_, 6, 2>(simd, gemm, output),
+        _ => vector::float_gemm::<_, 2, 2>(simd, gemm, output),
     }
 }

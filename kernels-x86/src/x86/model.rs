@@ -100,8 +100,8 @@ impl Simd for Wide {
         self.0.any(mask[0]) || self.0.any(mask[1])
     }
 
-    fn pack_codes(self, steps: [Ints; 4], zero: i8) -> Ints {
-        cast(cast::<_, [[__m256i; 4]; 2]>(steps).map(|steps| self.0.pack_codes(steps, zero)))
+    fn pack_int8(self, steps: [Ints; 4], zero: i8) -> Ints {
+        cast(cast::<_, [[__m256i; 4]; 2]>(steps).map(|steps| self.0.pack_int8(steps, zero)))
     }
 
     by_halves! { Simd:
@@ -137,12 +137,12 @@ impl Integers for Wide {
     by_halves! { Integers:
         ints(values: [i32; 16]) -> Ints;
         same(; value: i32) -> Ints;
-        centred(codes: [i8; 16]; zero: i16) -> Ints;
+        centred(inputs: [i8; 16]; zero: i16) -> Ints;
         factors(weights: [i8; 16]) -> Ints;
         widened(centred: Ints) -> Ints;
-        mul_add(sums: Ints, centred: Ints, factors: Ints) -> Ints;
+        mul_add(acc: Ints, centred: Ints, factors: Ints) -> Ints;
         add(a: Ints, b: Ints) -> Ints;
-        codes(steps: Ints; output_stage: OutputStage) -> [i8; 16];
+        outputs(steps: Ints; output_stage: OutputStage) -> [i8; 16];
     }
 }
 
@@ -151,8 +151,8 @@ impl Shortcut for Wide {
         scales.iter().all(|scales| self.0.suits(scales))
     }
 
-    fn products(self, sums: Ints, scales: &Scales) -> [Ints; 2] {
-        let [low, high] = [0, 1].map(|at| self.0.products(half(sums, at), &scales[at]));
+    fn products(self, acc: Ints, scales: &Scales) -> [Ints; 2] {
+        let [low, high] = [0, 1].map(|at| self.0.products(half(acc, at), &scales[at]));
         [0, 1].map(|parity| cast([low[parity], high[parity]]))
     }
 
@@ -161,7 +161,7 @@ impl Shortcut for Wide {
     }
 
     fn saturate(self, steps: [Ints; 4]) -> [[i8; 16]; 4] {
-        cast(self.pack_codes(steps, 0))
+        cast(self.pack_int8(steps, 0))
     }
 
     by_halves! { Shortcut: nudged(products: Ints; is_signed: bool) -> Ints; }
@@ -188,15 +188,15 @@ impl<S: Simd> ByteDot for Model<S> {
     }
 
     #[inline(never)]
-    fn dot(self, sums: S::Ints, values: S::Ints, weights: S::Ints) -> S::Ints {
-        let (mut sums, values, weights) = ([sums], [values], [weights]);
+    fn dot(self, acc: S::Ints, values: S::Ints, weights: S::Ints) -> S::Ints {
+        let (mut acc, values, weights) = ([acc], [values], [weights]);
         let groups =
             cast_slice::<_, [u8; 4]>(&values).iter().zip(cast_slice::<_, [i8; 4]>(&weights));
-        for (sum, (values, weights)) in cast_slice_mut::<_, i32>(&mut sums).iter_mut().zip(groups) {
+        for (sum, (values, weights)) in cast_slice_mut::<_, i32>(&mut acc).iter_mut().zip(groups) {
             *sum = sum
                 .wrapping_add((0..4).map(|k| i32::from(values[k]) * i32::from(weights[k])).sum());
         }
-        sums[0]
+        acc[0]
     }
 }
 
@@ -231,16 +231,16 @@ macro_rules! checks {
 }
 
 checks! { vnni_256 = core::convert::identity;
-    int8_products_are_exact
-    fixed_products_are_exact
-    fixed_convolutions_pad_their_windows
+    int8_gemms_are_exact
+    quantized_gemms_are_exact
+    quantized_convolutions_pad_their_windows
 }
 
 checks! { vnni_512 = Wide;
-    int8_products_are_exact
-    float_products_are_chains_of_fused_multiply_adds
-    fixed_products_are_exact
-    fixed_convolutions_pad_their_windows
-    fixed_depthwise_convolutions_skip_the_padding
-    fixed_sums_round_each_side
+    int8_gemms_are_exact
+    float_gemms_are_chains_of_fused_multiply_adds
+    quantized_gemms_are_exact
+    quantized_convolutions_pad_their_windows
+    quantized_depthwise_convolutions_skip_the_padding
+    quantized_adds_round_each_side
 }

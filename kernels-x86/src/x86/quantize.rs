@@ -1,4 +1,4 @@
-//! The quantizer, four vectors of floats to one of codes.
+//! The quantizer, four vectors of floats to one of quantized values.
 
 use bytemuck::cast;
 use qmote_kernels::Quantization;
@@ -10,13 +10,18 @@ use super::simd::{Simd, store_clipped};
 const CEILING: f32 = 512.0;
 
 #[inline(always)]
-pub fn quantize<S: Simd>(simd: S, values: &[f32], quantization: Quantization, codes: &mut [i8]) {
+pub fn quantize<S: Simd>(
+    simd: S,
+    values: &[f32],
+    quantization: Quantization,
+    quantized: &mut [i8],
+) {
     // Dividers are half as wide as 512-bit vectors or less. On narrower vectors they keep up.
     let reciprocal = if S::LANES == 16 { quantization.reciprocal() } else { None };
-    let length = values.len().min(codes.len());
+    let length = values.len().min(quantized.len());
     let mut values = values[..length].chunks_exact(4 * S::LANES);
-    let mut codes = codes[..length].chunks_exact_mut(4 * S::LANES);
-    for (values, codes) in (&mut values).zip(&mut codes) {
+    let mut quantized = quantized[..length].chunks_exact_mut(4 * S::LANES);
+    for (values, quantized) in (&mut values).zip(&mut quantized) {
         let block = load(simd, values);
         let estimate = match reciprocal {
             Some(reciprocal) => multiplied(simd, block, reciprocal),
@@ -26,11 +31,11 @@ pub fn quantize<S: Simd>(simd: S, values: &[f32], quantization: Quantization, co
             Some(steps) => steps,
             None => divided(simd, block, quantization.scale),
         };
-        store_clipped(simd.pack_codes(steps, quantization.zero), codes);
+        store_clipped(simd.pack_int8(steps, quantization.zero), quantized);
     }
     if !values.remainder().is_empty() {
         let steps = divided(simd, load(simd, values.remainder()), quantization.scale);
-        store_clipped(simd.pack_codes(steps, quantization.zero), codes.into_remainder());
+        store_clipped(simd.pack_int8(steps, quantization.zero), quantized.into_remainder());
     }
 }
 

@@ -25,7 +25,8 @@ pub trait Epilogue<K: Microkernel>: Copy {
     ///
     /// # Safety
     ///
-    /// `kernel` is of the same GEMM and has packed `block`. `scratch` is valid until the block ends.
+    /// `kernel` is of the same GEMM and has packed `block`. `scratch` is valid until the block
+    /// ends.
     unsafe fn block(
         self,
         kernel: K,

@@ -129,7 +129,7 @@ impl<K: Microkernel, E: Epilogue<K>> Nest<K, E> {
     ) {
         let is_partial = const { is_smallest(K::HEIGHTS, MR) && MR > 1 && !K::WHOLE_TILES };
         let Target { start, stride, .. } = self.target;
-        let mut start = start.wrapping_add(tile.row * stride + tile.column);
+        let mut start = start.wrapping_add(tile.row.wrapping_mul(stride)).wrapping_add(tile.column);
         while self.block.rows - tile.row >= if is_partial { 1 } else { MR } {
             tile.rows = match is_partial {
                 true if K::ONE_TILE => self.block.rows,

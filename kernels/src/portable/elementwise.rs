@@ -35,12 +35,12 @@ pub fn range(values: &[f32]) -> Range {
 }
 
 /// See [`Kernels::quantize`](crate::Kernels::quantize).
-pub fn quantize(values: &[f32], quantization: Quantization, codes: &mut [i8]) {
+pub fn quantize(values: &[f32], quantization: Quantization, quantized: &mut [i8]) {
     if soft_float::IN_USE {
-        return soft_float::quantize(values, quantization, codes);
+        return soft_float::quantize(values, quantization, quantized);
     }
-    for (code, &value) in codes.iter_mut().zip(values) {
-        *code = quantization.apply(value);
+    for (output, &value) in quantized.iter_mut().zip(values) {
+        *output = quantization.apply(value);
     }
 }
 

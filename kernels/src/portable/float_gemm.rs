@@ -1,11 +1,11 @@
-//! The float product.
+//! The float GEMM.
 
 use super::soft_float;
 use crate::{COLUMN_BLOCK, FloatGemm, MatrixMut};
 
 /// See [`Kernels::float_gemm`](crate::Kernels::float_gemm).
-pub fn float_gemm(product: &FloatGemm, mut output: MatrixMut<f32>) {
-    let (left, weights) = (product.left(), product.weights());
+pub fn float_gemm(gemm: &FloatGemm, mut output: MatrixMut<f32>) {
+    let (left, weights) = (gemm.left(), gemm.weights());
     let columns = weights.columns.min(output.columns());
     for row in 0..left.rows() {
         let outputs = output.row(row).get_mut(..columns).unwrap_or_default();
@@ -19,9 +19,9 @@ pub fn float_gemm(product: &FloatGemm, mut output: MatrixMut<f32>) {
                 }
             }
         }
-        let mut bias = product.bias().unwrap_or_default().iter();
+        let mut bias = gemm.bias().unwrap_or_default().iter();
         for output in outputs {
-            *output = product.clamp().apply(*output + bias.next().unwrap_or(&0.0));
+            *output = gemm.clamp().apply(*output + bias.next().unwrap_or(&0.0));
         }
     }
 }

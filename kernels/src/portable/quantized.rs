@@ -4,45 +4,45 @@ use crate::quantized::{Multiplier, QDepthwise, QGemm, QPair, Requantization};
 use crate::{COLUMN_BLOCK, Kernels, Matrix, MatrixMut};
 
 /// See [`Kernels::requantize`].
-pub fn requantize(sums: Matrix<u32>, by: &Requantization, mut output: MatrixMut<i8>) {
-    for row in 0..sums.rows() {
-        requantize_row(sums.row(row), by, output.row(row));
+pub fn requantize(acc: Matrix<u32>, by: &Requantization, mut output: MatrixMut<i8>) {
+    for row in 0..acc.rows() {
+        requantize_row(acc.row(row), by, output.row(row));
     }
 }
 
 #[inline]
-fn requantize_row(sums: &[u32], by: &Requantization, codes: &mut [i8]) {
+fn requantize_row(acc: &[u32], by: &Requantization, outputs: &mut [i8]) {
     let columns = by.bias().iter().zip(by.fractions()).zip(by.shifts());
-    for ((code, &sum), ((&bias, &fraction), &shift)) in codes.iter_mut().zip(sums).zip(columns) {
+    for ((result, &sum), ((&bias, &fraction), &shift)) in outputs.iter_mut().zip(acc).zip(columns) {
         let sum = bias.wrapping_add_unsigned(sum);
-        *code = by.output_stage().apply(Multiplier::new(fraction, shift).apply(sum));
+        *result = by.output_stage().apply(Multiplier::new(fraction, shift).apply(sum));
     }
 }
 
-/// [`Kernels::qgemm`] from a set's other kernels, a block of sums at a time. `None`
+/// [`Kernels::qgemm`] from a set's other kernels, a block of accumulators at a time. `None`
 /// only says that it stopped early, on a workspace that is too small.
 pub fn qgemm(
     kernels: impl Kernels,
-    product: &QGemm,
+    layer: &QGemm,
     workspace: &mut [u32],
     mut output: MatrixMut<i8>,
 ) -> Option<()> {
-    let rows = product.gemm().codes().rows().min(output.rows());
-    let columns = product.gemm().weights().columns.min(output.columns());
+    let rows = layer.gemm().codes().rows().min(output.rows());
+    let columns = layer.gemm().weights().columns.min(output.columns());
     // Whole rows if one fits, and else whole blocks of columns.
-    let room = workspace.len();
-    let width = if columns <= room { columns } else { room - room % COLUMN_BLOCK };
-    let height = room.checked_div(width)?;
+    let capacity = workspace.len();
+    let width = if columns <= capacity { columns } else { capacity - capacity % COLUMN_BLOCK };
+    let height = capacity.checked_div(width)?;
     for column in (0..columns).step_by(width) {
-        let part = product.gemm().skip_columns(column)?;
-        let by = product.requantization().skip_columns(column)?;
+        let part = layer.gemm().skip_columns(column)?;
+        let by = layer.requantization().skip_columns(column)?;
         let (width, mut output) = (width.min(columns - column), output.take_columns(width));
         for first in (0..rows).step_by(height) {
             let count = height.min(rows - first);
-            let sums = MatrixMut::new(workspace, count, width, width)?;
-            kernels.gemm(&part.slice(first..first + count), sums);
-            let sums = Matrix::new(workspace, count, width, width)?;
-            kernels.requantize(sums, &by, output.take_rows(count));
+            let acc = MatrixMut::new(workspace, count, width, width)?;
+            kernels.gemm(&part.slice(first..first + count), acc);
+            let acc = Matrix::new(workspace, count, width, width)?;
+            kernels.requantize(acc, &by, output.take_rows(count));
         }
     }
     Some(())
@@ -55,24 +55,25 @@ pub fn qdepthwise(convolution: &QDepthwise, output: &mut [i8]) {
     for ([item, y], line) in convolution.lines(output) {
         for (x, pixel) in line.chunks_mut(window.channels.max(1)).enumerate() {
             let (rows, columns) = (down.reach(y), across.reach(x));
-            for (block, codes) in pixel.chunks_mut(COLUMN_BLOCK).enumerate() {
-                let (first, mut sums) = (block * COLUMN_BLOCK, [0_u32; COLUMN_BLOCK]);
+            for (block, outputs) in pixel.chunks_mut(COLUMN_BLOCK).enumerate() {
+                let (first, mut acc) = (block * COLUMN_BLOCK, [0_u32; COLUMN_BLOCK]);
                 for (y, row) in rows.taps.clone().enumerate() {
                     for (x, column) in columns.taps.clone().enumerate() {
                         let y = rows.position + y * down.dilation;
                         let at = window.offset(item, y, columns.position + x * across.dilation);
                         let tap = (row * across.taps + column) * window.channels;
                         let [values, weights] =
-                            [input.get(at + first..), weights.get(tap + first..)]
-                                .map(|values| values.unwrap_or_default().iter().take(codes.len()));
-                        for (sum, (&code, &weight)) in sums.iter_mut().zip(values.zip(weights)) {
-                            let term = (i32::from(code) - zero) * i32::from(weight);
+                            [input.get(at + first..), weights.get(tap + first..)].map(|values| {
+                                values.unwrap_or_default().iter().take(outputs.len())
+                            });
+                        for (sum, (&input, &weight)) in acc.iter_mut().zip(values.zip(weights)) {
+                            let term = (i32::from(input) - zero) * i32::from(weight);
                             *sum = sum.wrapping_add_signed(term);
                         }
                     }
                 }
                 if let Some(by) = convolution.requantization().skip_columns(first) {
-                    requantize_row(&sums, &by, codes);
+                    requantize_row(&acc, &by, outputs);
                 }
             }
         }
@@ -89,12 +90,12 @@ pub fn qadd(pair: &QPair, left: &mut [i8], right: &[i8]) {
 
 /// See [`Kernels::accumulate_i8`].
 #[inline(always)]
-pub fn accumulate_i8(sums: &mut [i32], codes: &[i8]) {
-    sums.iter_mut().zip(codes).for_each(|(sum, &code)| *sum = sum.wrapping_add(code.into()));
+pub fn accumulate_i8(acc: &mut [i32], inputs: &[i8]) {
+    acc.iter_mut().zip(inputs).for_each(|(sum, &input)| *sum = sum.wrapping_add(input.into()));
 }
 
 /// See [`Kernels::max_i8`].
 #[inline(always)]
-pub fn max_i8(largest: &mut [i8], codes: &[i8]) {
-    largest.iter_mut().zip(codes).for_each(|(largest, &code)| *largest = code.max(*largest));
+pub fn max_i8(largest: &mut [i8], inputs: &[i8]) {
+    largest.iter_mut().zip(inputs).for_each(|(largest, &input)| *largest = input.max(*largest));
 }

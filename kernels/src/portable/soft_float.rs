@@ -53,10 +53,10 @@ fn steps(value: f32, reciprocal: f32) -> Option<i32> {
 }
 
 /// [`quantize`](super::quantize) with one integer multiplication a value, dividing only near ties.
-pub fn quantize(values: &[f32], quantization: Quantization, codes: &mut [i8]) {
+pub fn quantize(values: &[f32], quantization: Quantization, inputs: &mut [i8]) {
     let reciprocal = quantization.reciprocal();
-    for (code, &value) in codes.iter_mut().zip(values) {
-        *code = match reciprocal.and_then(|reciprocal| steps(value, reciprocal)) {
+    for (input, &value) in inputs.iter_mut().zip(values) {
+        *input = match reciprocal.and_then(|reciprocal| steps(value, reciprocal)) {
             Some(steps) => (steps + i32::from(quantization.zero)).clamp(-128, 127) as i8,
             None => quantization.apply(value),
         };
@@ -158,9 +158,10 @@ mod tests {
                 let quantization = Quantization { scale, zero };
                 let bits = ((tie as f32 + 0.5) * scale).to_bits();
                 for offset in (0..24).flat_map(|power| [0, 1 << power, -1 << power]) {
-                    let (value, mut code) = (f32::from_bits(bits.wrapping_add_signed(offset)), [0]);
-                    quantize(&[value], quantization, &mut code);
-                    assert_eq!(code[0], quantization.apply(value), "{value:e} / {scale:e}");
+                    let (value, mut input) =
+                        (f32::from_bits(bits.wrapping_add_signed(offset)), [0]);
+                    quantize(&[value], quantization, &mut input);
+                    assert_eq!(input[0], quantization.apply(value), "{value:e} / {scale:e}");
                 }
             }
         }

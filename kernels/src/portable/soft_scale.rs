@@ -1,4 +1,4 @@
-//! The scaling of an int8 product in integers, for cores on which each float operation is a call.
+//! The scaling of an int8 GEMM in integers, for cores on which each float operation is a call.
 //!
 //! It rounds where the float form does, but keeps sign, exponent and significand apart in between,
 //! and leaves zeros, subnormals and overflow to that form.

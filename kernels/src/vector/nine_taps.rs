@@ -52,12 +52,12 @@ pub fn convolve<E: Eights>(isa: E, convolution: &QDepthwise, output: &mut [i8]) 
         (convolution.window(), convolution.requantization().output_stage());
     let (&Window { down, across, channels, .. }, [input, _]) = (window, convolution.operands());
     let (padding, step) = ([convolution.zero(); BAND], window.offset(0, 0, across.stride));
-    let mut room = [const { MaybeUninit::<Ready<E>>::uninit() }; BAND / 8];
+    let mut prepared = [const { MaybeUninit::<Ready<E>>::uninit() }; BAND / 8];
     // A short last band overlaps the one before it, and so does its last eight.
     for band in (0..channels).step_by(BAND).map(|band| band.min(channels - 8)) {
         let width = BAND.min(channels - band);
-        let room = &mut room[..width.div_ceil(8)];
-        for (index, place) in room.iter_mut().enumerate() {
+        let prepared = &mut prepared[..width.div_ceil(8)];
+        for (index, place) in prepared.iter_mut().enumerate() {
             place.write(Ready::new(isa, convolution, [band, (8 * index).min(width - 8)])?);
         }
         for ([item, y], line) in convolution.lines(output) {
@@ -78,22 +78,22 @@ pub fn convolve<E: Eights>(isa: E, convolution: &QDepthwise, output: &mut [i8]) 
                     }
                 }
                 for pixel in pixels {
-                    let codes = line.as_mut_ptr().wrapping_add(pixel * channels + band);
-                    for ready in &*room {
-                        // SAFETY: all of `room` was just written. Each tap is a pixel of the image
-                        // or the padding, and those and the output have the band's channels.
+                    let inputs = line.as_mut_ptr().wrapping_add(pixel * channels + band);
+                    for ready in &*prepared {
+                        // SAFETY: all of `prepared` was just written. Each tap is a pixel of the
+                        // image or the padding, and those and the output have the band's channels.
                         unsafe {
                             let Ready { first, bias, factors, scales } = ready.assume_init_ref();
-                            let mut sums = *bias;
+                            let mut acc = *bias;
                             for (tap, &factors) in taps.into_iter().zip(factors) {
-                                sums = isa.mul_add(
-                                    sums,
+                                acc = isa.mul_add(
+                                    acc,
                                     isa.centred(*tap.add(*first).cast(), 0),
                                     factors,
                                 );
                             }
-                            *codes.add(*first).cast() =
-                                isa.codes(isa.scale(sums, scales), output_stage);
+                            *inputs.add(*first).cast() =
+                                isa.outputs(isa.scale(acc, scales), output_stage);
                         }
                     }
                     taps.iter_mut()

@@ -17,7 +17,7 @@ pub trait Integers: Copy {
     type Words: Pod;
     /// 32-bit integers.
     type Ints: Pod;
-    /// Codes less a zero point, in the form that [`mul_add`](Self::mul_add) takes.
+    /// Values less a zero point, in the form that [`mul_add`](Self::mul_add) takes.
     type Small: Copy;
     /// A [`Multiplier`] for each lane.
     type Scales: Copy;
@@ -26,14 +26,14 @@ pub trait Integers: Copy {
     fn ints(self, values: Self::Words) -> Self::Ints;
     /// `value` in every lane.
     fn same(self, value: i32) -> Self::Ints;
-    /// `code - zero`.
-    fn centred(self, codes: Self::Bytes, zero: i16) -> Self::Small;
+    /// `input - zero`.
+    fn centred(self, inputs: Self::Bytes, zero: i16) -> Self::Small;
     /// The right side of [`mul_add`](Self::mul_add).
     fn factors(self, weights: Self::Bytes) -> Self::Small;
     /// The same values in 32 bits.
     fn widened(self, centred: Self::Small) -> Self::Ints;
-    /// `sums + centred * factors`, wrapping.
-    fn mul_add(self, sums: Self::Ints, centred: Self::Small, factors: Self::Small) -> Self::Ints;
+    /// `acc + centred * factors`, wrapping.
+    fn mul_add(self, acc: Self::Ints, centred: Self::Small, factors: Self::Small) -> Self::Ints;
     /// Wrapping.
     fn add(self, a: Self::Ints, b: Self::Ints) -> Self::Ints;
     /// `max(x, 0)` and `max(-x, 0)`.
@@ -43,7 +43,7 @@ pub trait Integers: Copy {
     /// [`Multiplier::apply`].
     fn scale(self, x: Self::Ints, scales: &Self::Scales) -> Self::Ints;
     /// [`OutputStage::apply`].
-    fn codes(self, steps: Self::Ints, output_stage: OutputStage) -> Self::Bytes;
+    fn outputs(self, steps: Self::Ints, output_stage: OutputStage) -> Self::Bytes;
 }
 
 /// Those that take the [`strips`].
@@ -73,16 +73,16 @@ impl<'a, E: Eights> Finisher<'a, E> {
         Self { isa, finish, bias: isa.ints(*finish.bias), scales }
     }
 
-    /// Stores the codes of sums that already hold the bias.
+    /// Stores the values of accumulators that already hold the bias.
     ///
     /// # Safety
     ///
     /// `index` is below the strip's count.
     #[inline(always)]
-    unsafe fn store(&self, index: usize, sums: E::Ints) {
-        let codes = self.isa.codes(self.isa.scale(sums, &self.scales), self.finish.output_stage);
-        // SAFETY: the caller's promise.
-        unsafe { *self.finish.output.byte_add(index * self.finish.stride) = codes };
+    unsafe fn store(&self, index: usize, acc: E::Ints) {
+        let inputs = self.isa.outputs(self.isa.scale(acc, &self.scales), self.finish.output_stage);
+        // SAFETY: a strip has eight outputs at each stride, for each index below its count.
+        unsafe { *self.finish.output.byte_add(index * self.finish.stride) = inputs };
     }
 
     /// Computes `PIXELS` pixels of a run from `first` on.
@@ -92,22 +92,22 @@ impl<'a, E: Eights> Finisher<'a, E> {
     /// The run has them.
     #[inline(always)]
     unsafe fn convolve<const PIXELS: usize>(&self, run: &Run, first: usize) {
-        let (isa, [down, across, step], mut sums) = (self.isa, run.steps, [self.bias; PIXELS]);
+        let (isa, [down, across, stride], mut acc) = (self.isa, run.strides, [self.bias; PIXELS]);
         for y in 0..run.taps[0] {
             for x in 0..run.taps[1] {
                 let tap = y * run.weight_line + x * self.finish.stride;
                 // SAFETY: the tap exists.
                 let factors = isa.factors(unsafe { *run.weights.byte_add(tap) });
-                for (pixel, sum) in (first..).zip(&mut sums) {
+                for (pixel, sum) in (first..).zip(&mut acc) {
                     // SAFETY: the pixel exists, and the tap falls on the image.
-                    let codes =
-                        unsafe { *run.input.byte_add(y * down + x * across + pixel * step) };
-                    *sum = isa.mul_add(*sum, isa.centred(codes, run.zero as i16), factors);
+                    let inputs =
+                        unsafe { *run.input.byte_add(y * down + x * across + pixel * stride) };
+                    *sum = isa.mul_add(*sum, isa.centred(inputs, run.zero as i16), factors);
                 }
             }
         }
-        for (pixel, sum) in (first..).zip(sums) {
-            // SAFETY: the caller's promise.
+        for (pixel, sum) in (first..).zip(acc) {
+            // SAFETY: the run has this pixel, so it is below the strip's count.
             unsafe { self.store(pixel, sum) };
         }
     }
@@ -115,14 +115,9 @@ impl<'a, E: Eights> Finisher<'a, E> {
 
 /// See [`Kernels::requantize`](crate::Kernels::requantize).
 #[inline(always)]
-pub fn requantize<E: Eights>(
-    isa: E,
-    sums: Matrix<u32>,
-    by: &Requantization,
-    output: MatrixMut<i8>,
-) {
+pub fn requantize<E: Eights>(isa: E, acc: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
     strips::requantize(
-        sums,
+        acc,
         by,
         output,
         #[inline(always)]
@@ -137,13 +132,13 @@ pub fn requantize<E: Eights>(
 ///
 /// Its rows are readable, and its outputs writable.
 #[inline(always)]
-pub unsafe fn requantize_strip<E: Eights>(isa: E, strip: &strips::Sums) {
+pub unsafe fn requantize_strip<E: Eights>(isa: E, strip: &strips::Acc) {
     let finisher = Finisher::new(isa, strip.finish);
     for row in 0..strip.finish.count {
         // SAFETY: the row is below the strip's count.
         unsafe {
-            let sums = isa.ints(*strip.sums.byte_add(row * strip.stride));
-            finisher.store(row, isa.add(sums, finisher.bias));
+            let acc = isa.ints(*strip.acc.byte_add(row * strip.stride));
+            finisher.store(row, isa.add(acc, finisher.bias));
         }
     }
 }
@@ -162,7 +157,7 @@ pub fn qadd<I: Integers>(isa: I, pair: &QPair, left: &mut [i8], right: &[i8]) {
     for (left, &right) in cast_slice_mut(left).iter_mut().zip(cast_slice(right)) {
         let a = isa.scale(isa.widened(isa.centred(*left, pair.zeros[0])), &scales[0]);
         let b = isa.scale(isa.widened(isa.centred(right, pair.zeros[1])), &scales[1]);
-        *left = isa.codes(isa.scale(isa.add(a, b), &scales[2]), pair.output_stage);
+        *left = isa.outputs(isa.scale(isa.add(a, b), &scales[2]), pair.output_stage);
     }
     portable::qadd(pair, left_rest, right_rest);
 }

@@ -12,7 +12,7 @@ use crate::Guarded;
 pub struct Draw {
     /// The seed, for messages.
     pub seed: u64,
-    /// No product has more multiply-adds than this.
+    /// No GEMM has more multiply-adds than this.
     pub budget: usize,
     rng: Rng,
 }
@@ -30,8 +30,8 @@ impl Draw {
         if self.one_in(4) { size / 16 * 16 } else { size }
     }
 
-    /// Rows, depth and columns of a product within the budget.
-    pub fn product_shape(&mut self) -> [usize; 3] {
+    /// Rows, depth and columns of a GEMM within the budget.
+    pub fn gemm_shape(&mut self) -> [usize; 3] {
         loop {
             let deepest = if self.one_in(8) { 40_000 } else { 1100 };
             let shape = [self.size(150), self.size(deepest), self.size(300)];

@@ -43,13 +43,13 @@ pub fn quantizer_divides_and_rounds_ties_to_even(kernels: impl Kernels, draw: &m
         let far = [0.0, -0.0, 4e9 * scale, -7e4 * scale, f32::INFINITY, f32::NEG_INFINITY];
         if draw.one_in(8) { draw.pick(&far) } else { draw.pick(&near) }
     });
-    let mut codes = draw.guard(&vec![0; length]);
-    kernels.quantize(&draw.guard(&values), Quantization { scale, zero }, &mut codes);
+    let mut quantized = draw.guard(&vec![0; length]);
+    kernels.quantize(&draw.guard(&values), Quantization { scale, zero }, &mut quantized);
 
-    for (&value, &code) in values.iter().zip(codes.iter()) {
+    for (&value, &quantized) in values.iter().zip(quantized.iter()) {
         let want = (libm::roundevenf(value / scale) + f32::from(zero)).clamp(-128.0, 127.0);
-        let right = agrees(code.into(), want + 0.0, &[value]);
-        assert!(right, "{value:e} / {scale:e} + {zero} gave {code}, not {want}");
+        let right = agrees(quantized.into(), want + 0.0, &[value]);
+        assert!(right, "{value:e} / {scale:e} + {zero} gave {quantized}, not {want}");
     }
 }
 

@@ -1,4 +1,4 @@
-//! The check of the float product.
+//! The check of the float GEMM.
 
 use alloc::vec;
 
@@ -10,10 +10,10 @@ use crate::{Draw, same};
 const UNTOUCHED: f32 = -12345.0;
 
 /// Checks [`Kernels::float_gemm`] on packed and on row-major weights.
-pub fn float_products_are_chains_of_fused_multiply_adds(kernels: impl Kernels, draw: &mut Draw) {
+pub fn float_gemms_are_chains_of_fused_multiply_adds(kernels: impl Kernels, draw: &mut Draw) {
     // Some CPUs do each multiply-add in software.
     let draw = &mut Draw::new(draw.u64(..), draw.budget / 8);
-    let [rows, depth, columns] = draw.product_shape();
+    let [rows, depth, columns] = draw.gemm_shape();
     let (stride, output_stride) = (depth + draw.pick(&[0, 0, 3]), columns + draw.pick(&[0, 0, 5]));
     let (row_stride, panel_stride) = match draw.bool() {
         true => (COLUMN_BLOCK, COLUMN_BLOCK * depth.max(1)),
@@ -39,14 +39,14 @@ pub fn float_products_are_chains_of_fused_multiply_adds(kernels: impl Kernels, d
 
     let (left, weights, bias) = (draw.guard(&left), draw.guard(&weights), draw.guard(&bias));
     let mut output = draw.guard(&vec![UNTOUCHED; extent(rows, columns, output_stride)]);
-    let product = FloatGemm::new(
+    let gemm = FloatGemm::new(
         Matrix::new(&left, rows, depth, stride).unwrap(),
         FloatWeights { values: &weights, columns, row_stride, panel_stride },
         biased.then_some(&bias),
         clamp,
     );
     let matrix = MatrixMut::new(&mut output, rows, columns, output_stride).unwrap();
-    kernels.float_gemm(&product.unwrap(), matrix);
+    kernels.float_gemm(&gemm.unwrap(), matrix);
 
     for (index, &got) in output.iter().enumerate() {
         let (row, column) = (index / output_stride, index % output_stride);

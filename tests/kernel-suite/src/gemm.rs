@@ -1,4 +1,4 @@
-//! The check of the int8 product.
+//! The check of the int8 GEMM.
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -11,9 +11,14 @@ use crate::Draw;
 
 const UNTOUCHED: u32 = 0xdead_beef;
 
-/// Codes in one of the distributions that kernels treat differently: extremes, which overflow
-/// 16-bit sums; the whole range; and narrow or wide bells with outliers.
-pub fn codes(draw: &mut Draw, length: usize, centre: i8, [low, high]: [i8; 2]) -> Vec<i8> {
+/// Quantized values in one of the distributions that kernels treat differently: extremes, which
+/// overflow 16-bit accumulators; the whole range; and narrow or wide bells with outliers.
+pub fn quantized_values(
+    draw: &mut Draw,
+    length: usize,
+    centre: i8,
+    [low, high]: [i8; 2],
+) -> Vec<i8> {
     let (kind, spread) = (draw.u8(..8), draw.pick(&[3.0, 12.0, 30.0]));
     let extreme = draw.pick(&[low, high]);
     draw.many(length, |draw| match kind {
@@ -38,26 +43,26 @@ pub fn extent(rows: usize, columns: usize, stride: usize) -> usize {
 /// Row-major weights in a layout, and the sum of each column, padded.
 pub fn pack(weights: &[i8], [depth, columns]: [usize; 2], layout: Layout) -> (Vec<i8>, Vec<i32>) {
     let mut packed = vec![0; layout.bytes(depth, columns).unwrap()];
-    let mut sums = vec![0; columns.next_multiple_of(COLUMN_BLOCK)];
+    let mut column_sums = vec![0; columns.next_multiple_of(COLUMN_BLOCK)];
     for (index, &weight) in weights.iter().enumerate() {
         packed[layout.position(depth, index / columns, index % columns)] = weight;
-        sums[index % columns] += i32::from(weight);
+        column_sums[index % columns] += i32::from(weight);
     }
-    (packed, sums)
+    (packed, column_sums)
 }
 
-/// Checks [`Kernels::product`] in every layout.
-pub fn int8_products_are_exact(kernels: impl Kernels, draw: &mut Draw) {
-    let [rows, depth, columns] = draw.product_shape();
+/// Checks [`Kernels::gemm`] in every layout.
+pub fn int8_gemms_are_exact(kernels: impl Kernels, draw: &mut Draw) {
+    let [rows, depth, columns] = draw.gemm_shape();
     let padded = columns.next_multiple_of(COLUMN_BLOCK);
     let (stride, output_stride) = (depth + draw.pick(&[0, 0, 3]), columns + draw.pick(&[0, 0, 5]));
     let groups = draw.pick(&[1, rows]);
 
     let centre = draw.pick(&[-128, -100, 0, 3, 127]);
     let row_zeros = draw.many(groups, |draw| if draw.one_in(8) { draw.i8(..) } else { centre });
-    let activations = codes(draw, extent(rows, depth, stride), centre, [-128, 127]);
+    let activations = quantized_values(draw, extent(rows, depth, stride), centre, [-128, 127]);
     let bounds = draw.pick(&[[-128, 127], [-128, 127], [-127, 127], [-64, 64], [-128, 0], [0, 9]]);
-    let weights = codes(draw, depth * columns, 0, bounds);
+    let weights = quantized_values(draw, depth * columns, 0, bounds);
     let asymmetric = draw.one_in(3);
     let column_zeros = draw.many(padded, |draw| if asymmetric { draw.i32(-128..128) } else { 0 });
     let row_scales = draw.many(groups, |draw| draw.f32() / 64.0 + 1e-6);
@@ -66,15 +71,16 @@ pub fn int8_products_are_exact(kernels: impl Kernels, draw: &mut Draw) {
     let (scaled, clamp) = (!draw.one_in(4), clamp(draw));
 
     let layout = draw.pick(Layout::ALL);
-    let (packed, mut sums) = pack(&weights, [depth, columns], layout);
-    sums.iter_mut().zip(&column_zeros).for_each(|(sum, zero)| *sum -= depth as i32 * zero);
+    let (packed, mut column_sums) = pack(&weights, [depth, columns], layout);
+    column_sums.iter_mut().zip(&column_zeros).for_each(|(sum, zero)| *sum -= depth as i32 * zero);
 
     let mut output = draw.guard(&vec![UNTOUCHED; extent(rows, columns, output_stride)]);
     let (activations, row_zeros) = (draw.guard(&activations), draw.guard(&row_zeros));
-    let (packed, sums, zeros) = (draw.guard(&packed), draw.guard(&sums), draw.guard(&column_zeros));
+    let (packed, column_sums, zeros) =
+        (draw.guard(&packed), draw.guard(&column_sums), draw.guard(&column_zeros));
     let (row_scales, scales) = (draw.guard(&row_scales), draw.guard(&column_scales));
     let bias = draw.guard(&bias);
-    let product = Int8Gemm::new(
+    let gemm = Int8Gemm::new(
         Matrix::new(&activations, rows, depth, stride).unwrap(),
         PerRow(&row_zeros),
         Weights {
@@ -83,7 +89,7 @@ pub fn int8_products_are_exact(kernels: impl Kernels, draw: &mut Draw) {
             values: &packed,
             lowest: bounds[0],
             highest: bounds[1],
-            sums: &sums,
+            sums: &column_sums,
             zeros: asymmetric.then_some(&zeros),
         },
         scaled.then_some(Scaling {
@@ -94,7 +100,7 @@ pub fn int8_products_are_exact(kernels: impl Kernels, draw: &mut Draw) {
         }),
     );
     let matrix = MatrixMut::new(&mut output, rows, columns, output_stride).unwrap();
-    kernels.gemm(&product.unwrap(), matrix);
+    kernels.gemm(&gemm.unwrap(), matrix);
 
     for (index, &got) in output.iter().enumerate() {
         let (row, column) = (index / output_stride, index % output_stride);
@@ -103,9 +109,9 @@ pub fn int8_products_are_exact(kernels: impl Kernels, draw: &mut Draw) {
             continue;
         }
         let term = |k: usize| {
-            let code =
+            let input =
                 i32::from(activations[row * stride + k]) - i32::from(row_zeros[row % groups]);
-            i64::from(code * (i32::from(weights[k * columns + column]) - column_zeros[column]))
+            i64::from(input * (i32::from(weights[k * columns + column]) - column_zeros[column]))
         };
         let sum = (0..depth).map(term).sum::<i64>() as i32;
         let value = sum as f32 * (row_scales[row % groups] * scales[column]) + bias[column];

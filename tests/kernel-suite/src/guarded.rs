@@ -84,7 +84,8 @@ mod memory {
         }
 
         pub fn bytes_mut(&mut self) -> &mut [u8] {
-            // SAFETY: as above; they are writable too, and `self` is borrowed exclusively.
+            // SAFETY: the inner pages are writable and initialized, and `self`, which owns them, is
+            // borrowed exclusively.
             unsafe { &mut *self.inner() }
         }
     }

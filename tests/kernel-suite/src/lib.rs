@@ -19,8 +19,8 @@ mod quantized;
 pub use depthwise::depthwise_convolutions_chain_their_taps;
 pub use draw::Draw;
 pub use elementwise::*;
-pub use float_gemm::float_products_are_chains_of_fused_multiply_adds;
-pub use gemm::int8_products_are_exact;
+pub use float_gemm::float_gemms_are_chains_of_fused_multiply_adds;
+pub use gemm::int8_gemms_are_exact;
 pub use guarded::Guarded;
 pub use quantized::*;
 
@@ -31,15 +31,15 @@ macro_rules! with_checks {
         $callback! {
             range_finds_the_extremes_and_any_nan
             quantizer_divides_and_rounds_ties_to_even
-            int8_products_are_exact
-            float_products_are_chains_of_fused_multiply_adds
+            int8_gemms_are_exact
+            float_gemms_are_chains_of_fused_multiply_adds
             depthwise_convolutions_chain_their_taps
             requantizing_rounds_twice
-            fixed_products_are_exact
-            fixed_convolutions_pad_their_windows
-            fixed_depthwise_convolutions_skip_the_padding
-            fixed_sums_round_each_side
-            pooling_taps_merge_codes
+            quantized_gemms_are_exact
+            quantized_convolutions_pad_their_windows
+            quantized_depthwise_convolutions_skip_the_padding
+            quantized_adds_round_each_side
+            pooling_taps_merge_values
             functions_are_accurate_and_give_the_portable_bits
             pairwise_operations_are_ieee
             sums_have_one_order

@@ -10,7 +10,7 @@ use qmote_kernels::{
     COLUMN_BLOCK, Int8Gemm, Kernels, Layout, Matrix, MatrixMut, PerRow, Weights, Window, WindowAxis,
 };
 
-use crate::gemm::{codes, extent};
+use crate::gemm::{extent, quantized_values};
 use crate::{Draw, Guarded};
 
 const UNTOUCHED: i8 = 0x55;
@@ -22,7 +22,7 @@ fn multiply(x: i32, Multiplier { fraction, left, right }: Multiplier) -> i64 {
     (high + high.signum() * (divisor / 2)) / divisor
 }
 
-fn code(steps: i64, OutputStage { zero, low, high }: OutputStage) -> i8 {
+fn output_value(steps: i64, OutputStage { zero, low, high }: OutputStage) -> i8 {
     (steps + i64::from(zero)).clamp(low.into(), high.into()) as i8
 }
 
@@ -47,7 +47,8 @@ struct Columns {
 }
 
 impl Columns {
-    /// For sums of about `bits` bits. Some layers also have columns of every kind of extreme.
+    /// For accumulators of about `bits` bits. Some layers also have columns of every kind of
+    /// extreme.
     fn new(draw: &mut Draw, count: usize, bits: u32) -> Self {
         let (padded, has_extremes) = (count.next_multiple_of(COLUMN_BLOCK), draw.one_in(3));
         let [mut bias, mut fractions] = [Vec::new(), Vec::new()];
@@ -67,9 +68,9 @@ impl Columns {
         Requantization::new(self.bias.len(), words, &self.shifts, self.output_stage).unwrap()
     }
 
-    fn code(&self, column: usize, sum: i32) -> i8 {
+    fn requantize(&self, column: usize, sum: i32) -> i8 {
         let by = Multiplier::new(self.fractions[column], self.shifts[column]);
-        code(multiply(sum.wrapping_add(self.bias[column]), by), self.output_stage)
+        output_value(multiply(sum.wrapping_add(self.bias[column]), by), self.output_stage)
     }
 
     /// Runs `kernel` on a matrix with gaps, and checks it against each row's and column's sum.
@@ -85,8 +86,11 @@ impl Columns {
         kernel(MatrixMut::new(&mut output, rows, columns, stride).unwrap());
         for (index, &got) in output.iter().enumerate() {
             let (row, column) = (index / stride, index % stride);
-            let want =
-                if column < columns { self.code(column, sum(row, column)) } else { UNTOUCHED };
+            let want = if column < columns {
+                self.requantize(column, sum(row, column))
+            } else {
+                UNTOUCHED
+            };
             assert_eq!(got, want, "row {row} of {rows}, column {column} of {columns}");
         }
     }
@@ -95,39 +99,46 @@ impl Columns {
 /// Checks [`Kernels::requantize`].
 pub fn requantizing_rounds_twice(kernels: impl Kernels, draw: &mut Draw) {
     let (shape @ [rows, columns], bits) = ([draw.size(9), draw.size(70)], draw.u32(6..31));
-    let sums = draw.many(rows * columns, |draw| draw.i32(-1 << bits..1 << bits) as u32);
-    let (sums, by) = (draw.guard(&sums), Columns::new(draw, columns, bits));
-    let matrix = Matrix::new(&sums, rows, columns, columns).unwrap();
+    let acc = draw.many(rows * columns, |draw| draw.i32(-1 << bits..1 << bits) as u32);
+    let (acc, by) = (draw.guard(&acc), Columns::new(draw, columns, bits));
+    let matrix = Matrix::new(&acc, rows, columns, columns).unwrap();
     let kernel = |output: MatrixMut<i8>| kernels.requantize(matrix, &by.requantization(), output);
-    by.check(draw, shape, kernel, |row, column| sums[row * columns + column] as i32);
+    by.check(draw, shape, kernel, |row, column| acc[row * columns + column] as i32);
 }
 
 /// Checks [`Kernels::qgemm`] in every layout, with workspaces small and large.
-pub fn fixed_products_are_exact(kernels: impl Kernels, draw: &mut Draw) {
-    let [rows, depth, columns] = draw.product_shape();
+pub fn quantized_gemms_are_exact(kernels: impl Kernels, draw: &mut Draw) {
+    let [rows, depth, columns] = draw.gemm_shape();
     let rows = if draw.one_in(4) { rows.min(1) } else { rows };
     let (stride, zero) = (depth + draw.pick(&[0, 0, 3]), draw.pick(&[0, 0, 0, -128, 5]));
-    let activations = codes(draw, extent(rows, depth, stride), zero, [-128, 127]);
+    let activations = quantized_values(draw, extent(rows, depth, stride), zero, [-128, 127]);
     let [lowest, highest] = draw.pick(&[[-128, 127], [-127, 127]]);
     let (weights, layout) =
-        (codes(draw, depth * columns, 0, [lowest, highest]), draw.pick(Layout::ALL));
-    let (packed, sums) = crate::gemm::pack(&weights, [depth, columns], layout);
+        (quantized_values(draw, depth * columns, 0, [lowest, highest]), draw.pick(Layout::ALL));
+    let (packed, column_sums) = crate::gemm::pack(&weights, [depth, columns], layout);
     let by = Columns::new(draw, columns, 11 + depth.max(1).ilog2() / 2);
 
-    let (activations, packed, sums) =
-        (draw.guard(&activations), draw.guard(&packed), draw.guard(&sums));
+    let (activations, packed, column_sums) =
+        (draw.guard(&activations), draw.guard(&packed), draw.guard(&column_sums));
     let length = COLUMN_BLOCK + draw.size(3000);
     let mut workspace = draw.guard(&vec![u32::MAX; length]);
-    let (codes, zeros) = (Matrix::new(&activations, rows, depth, stride).unwrap(), [zero]);
-    let packed =
-        Weights { layout, columns, values: &packed, lowest, highest, sums: &sums, zeros: None };
-    let product = Int8Gemm::new(codes, PerRow(&zeros), packed, None).unwrap();
-    let product = QGemm::new(product, by.requantization()).unwrap();
-    let kernel = |output: MatrixMut<i8>| kernels.qgemm(&product, &mut workspace, output);
+    let (inputs, zeros) = (Matrix::new(&activations, rows, depth, stride).unwrap(), [zero]);
+    let packed = Weights {
+        layout,
+        columns,
+        values: &packed,
+        lowest,
+        highest,
+        sums: &column_sums,
+        zeros: None,
+    };
+    let gemm = Int8Gemm::new(inputs, PerRow(&zeros), packed, None).unwrap();
+    let layer = QGemm::new(gemm, by.requantization()).unwrap();
+    let kernel = |output: MatrixMut<i8>| kernels.qgemm(&layer, &mut workspace, output);
     by.check(draw, [rows, columns], kernel, |row, column| {
         let term = |k: usize| {
-            let code = i32::from(activations[row * stride + k]) - i32::from(zero);
-            code * i32::from(weights[k * columns + column])
+            let input = i32::from(activations[row * stride + k]) - i32::from(zero);
+            input * i32::from(weights[k * columns + column])
         };
         (0..depth).map(term).fold(0, i32::wrapping_add)
     });
@@ -155,9 +166,9 @@ fn source(
     pixel: usize,
     tap: usize,
 ) -> Option<usize> {
-    let place = |slide: WindowAxis, index: usize, tap: usize| {
-        let padded = index * slide.stride + tap * slide.dilation;
-        padded.checked_sub(slide.padding[0]).filter(|&at| at < slide.input)
+    let place = |axis: WindowAxis, index: usize, tap: usize| {
+        let padded = index * axis.stride + tap * axis.dilation;
+        padded.checked_sub(axis.padding[0]).filter(|&at| at < axis.input)
     };
     let (line, x) = (pixel / across.output, pixel % across.output);
     let row = line / down.output * down.input + place(down, line % down.output, tap / across.taps)?;
@@ -165,26 +176,35 @@ fn source(
 }
 
 /// Checks [`Kernels::qconv`], which may decline, but then must not write.
-pub fn fixed_convolutions_pad_their_windows(kernels: impl Kernels, draw: &mut Draw) {
+pub fn quantized_convolutions_pad_their_windows(kernels: impl Kernels, draw: &mut Draw) {
     let is_common = draw.bool();
     let [down, across] = axes(draw, is_common);
     let window = Window { batch: draw.usize(1..3), down, across, channels: draw.usize(1..9) };
     let (depth, columns) = (window.depth().unwrap(), draw.pick(&[1, 6, 8, 13, 32, 70]));
     let (zero, padding, layout) =
         (draw.pick(&[0, 0, -7, -128]), draw.i8(..), draw.pick(Layout::ALL));
-    let input = codes(draw, window.input_shape().iter().product(), zero, [-128, 127]);
-    let weights = codes(draw, depth * columns, 0, [-128, 127]);
-    let (packed, sums) = crate::gemm::pack(&weights, [depth, columns], layout);
+    let input = quantized_values(draw, window.input_shape().iter().product(), zero, [-128, 127]);
+    let weights = quantized_values(draw, depth * columns, 0, [-128, 127]);
+    let (packed, column_sums) = crate::gemm::pack(&weights, [depth, columns], layout);
     let by = Columns::new(draw, columns, 11 + depth.ilog2() / 2);
 
-    let (input, values, sums) = (draw.guard(&input), &draw.guard(&packed), &draw.guard(&sums));
+    let (input, values, column_sums) =
+        (draw.guard(&input), &draw.guard(&packed), &draw.guard(&column_sums));
     let length = depth.div_ceil(4) * draw.pick(&[2, 3, 9, 9, 9]);
     let mut workspace = draw.guard(&vec![u32::MAX; length]);
     let mut output = draw.guard(&vec![UNTOUCHED; window.output_shape(columns).iter().product()]);
-    let packed = Weights { layout, columns, values, lowest: -128, highest: 127, sums, zeros: None };
+    let packed = Weights {
+        layout,
+        columns,
+        values,
+        lowest: -128,
+        highest: 127,
+        sums: column_sums,
+        zeros: None,
+    };
     let (rows, zeros) = (Matrix::new(&[], 0, depth, depth).unwrap(), [zero]);
-    let product = Int8Gemm::new(rows, PerRow(&zeros), packed, None).unwrap();
-    let layer = QGemm::new(product, by.requantization()).unwrap();
+    let gemm = Int8Gemm::new(rows, PerRow(&zeros), packed, None).unwrap();
+    let layer = QGemm::new(gemm, by.requantization()).unwrap();
     let convolution = QConv::new(&window, &input, padding, &layer).unwrap();
     let is_done = kernels.qconv(&convolution, &mut workspace, &mut output);
 
@@ -192,23 +212,24 @@ pub fn fixed_convolutions_pad_their_windows(kernels: impl Kernels, draw: &mut Dr
         let (pixel, column) = (index / columns, index % columns);
         let term = |k: usize| {
             let at = source(&window, pixel, k / window.channels);
-            let code = at.map_or(padding, |at| input[at + k % window.channels]);
-            (i32::from(code) - i32::from(zero)) * i32::from(weights[k * columns + column])
+            let input = at.map_or(padding, |at| input[at + k % window.channels]);
+            (i32::from(input) - i32::from(zero)) * i32::from(weights[k * columns + column])
         };
-        let want = if is_done { by.code(column, (0..depth).map(term).sum()) } else { UNTOUCHED };
+        let want =
+            if is_done { by.requantize(column, (0..depth).map(term).sum()) } else { UNTOUCHED };
         assert_eq!(got, want, "{window:?} at {pixel}, {column}");
     }
 }
 
 /// Checks [`Kernels::qdepthwise`], also with windows that lie wholly in the padding.
-pub fn fixed_depthwise_convolutions_skip_the_padding(kernels: impl Kernels, draw: &mut Draw) {
+pub fn quantized_depthwise_convolutions_skip_the_padding(kernels: impl Kernels, draw: &mut Draw) {
     let is_common = draw.bool();
     let [down, across] = axes(draw, is_common);
     let channels = if is_common { draw.pick(&[8, 16, 24, 72, 133]) } else { draw.usize(1..28) };
     let (window, zero) =
         (Window { batch: draw.usize(1..3), down, across, channels }, draw.pick(&[-128, 0, 77]));
-    let input = codes(draw, window.input_shape().iter().product(), zero, [-128, 127]);
-    let weights = codes(draw, down.taps * across.taps * channels, 0, [-128, 127]);
+    let input = quantized_values(draw, window.input_shape().iter().product(), zero, [-128, 127]);
+    let weights = quantized_values(draw, down.taps * across.taps * channels, 0, [-128, 127]);
     let (input, weights, by) =
         (draw.guard(&input), draw.guard(&weights), Columns::new(draw, channels, 13));
     let mut output = draw.guard(&vec![UNTOUCHED; window.output_shape(channels).iter().product()]);
@@ -218,16 +239,16 @@ pub fn fixed_depthwise_convolutions_skip_the_padding(kernels: impl Kernels, draw
     for (index, &got) in output.iter().enumerate() {
         let (pixel, channel) = (index / channels, index % channels);
         let term = |tap: usize| {
-            let code = i32::from(input[source(&window, pixel, tap)? + channel]) - i32::from(zero);
-            Some(code * i32::from(weights[tap * channels + channel]))
+            let input = i32::from(input[source(&window, pixel, tap)? + channel]) - i32::from(zero);
+            Some(input * i32::from(weights[tap * channels + channel]))
         };
         let sum = (0..down.taps * across.taps).filter_map(term).sum();
-        assert_eq!(got, by.code(channel, sum), "{window:?} at {pixel}, {channel}");
+        assert_eq!(got, by.requantize(channel, sum), "{window:?} at {pixel}, {channel}");
     }
 }
 
 /// Checks [`Kernels::qadd`], with the multipliers that a sum has.
-pub fn fixed_sums_round_each_side(kernels: impl Kernels, draw: &mut Draw) {
+pub fn quantized_adds_round_each_side(kernels: impl Kernels, draw: &mut Draw) {
     let inputs = [0; 2].map(|_| Multiplier {
         fraction: fraction(draw),
         left: 20,
@@ -243,29 +264,33 @@ pub fn fixed_sums_round_each_side(kernels: impl Kernels, draw: &mut Draw) {
     };
     let length = draw.size(200);
     let [left, right] = [0; 2].map(|_| draw.many(length, |draw| draw.i8(..)));
-    let (mut sums, guarded) = (draw.guard(&left), draw.guard(&right));
-    kernels.qadd(&pair, &mut sums, &guarded);
-    for (at, &got) in sums.iter().enumerate() {
-        let side = |side: usize, code: i8| {
-            multiply((i16::from(code) - pair.zeros[side]).into(), inputs[side])
+    let (mut results, guarded) = (draw.guard(&left), draw.guard(&right));
+    kernels.qadd(&pair, &mut results, &guarded);
+    for (at, &got) in results.iter().enumerate() {
+        let side = |side: usize, input: i8| {
+            multiply((i16::from(input) - pair.zeros[side]).into(), inputs[side])
         };
         let sum = side(0, left[at]) + side(1, right[at]);
-        assert_eq!(got, code(multiply(sum as i32, output), pair.output_stage), "{pair:?} at {at}");
+        assert_eq!(
+            got,
+            output_value(multiply(sum as i32, output), pair.output_stage),
+            "{pair:?} at {at}"
+        );
     }
 }
 
 /// Checks [`Kernels::accumulate_i8`] and [`Kernels::max_i8`].
-pub fn pooling_taps_merge_codes(kernels: impl Kernels, draw: &mut Draw) {
+pub fn pooling_taps_merge_values(kernels: impl Kernels, draw: &mut Draw) {
     let length = draw.size(100);
-    let [old, codes] = [0; 2].map(|_| draw.many(length, |draw| draw.i8(..)));
-    let wide = Vec::from_iter(old.iter().map(|&code| i32::from(code) << 20));
-    let (mut largest, mut sums, codes) = (draw.guard(&old), draw.guard(&wide), draw.guard(&codes));
-    kernels.max_i8(&mut largest, &codes);
-    kernels.accumulate_i8(&mut sums, &codes);
+    let [old, inputs] = [0; 2].map(|_| draw.many(length, |draw| draw.i8(..)));
+    let wide = Vec::from_iter(old.iter().map(|&input| i32::from(input) << 20));
+    let (mut largest, mut acc, inputs) = (draw.guard(&old), draw.guard(&wide), draw.guard(&inputs));
+    kernels.max_i8(&mut largest, &inputs);
+    kernels.accumulate_i8(&mut acc, &inputs);
     for at in 0..length {
         assert_eq!(
-            (largest[at], sums[at]),
-            (old[at].max(codes[at]), wide[at] + i32::from(codes[at]))
+            (largest[at], acc[at]),
+            (old[at].max(inputs[at]), wide[at] + i32::from(inputs[at]))
         );
     }
 }

@@ -15,11 +15,11 @@ pub trait ByteDot: Enter {
     fn simd(self) -> Self::Simd;
     /// Signed values as [`dot`](Self::dot) takes them.
     fn centred(self, raw: Ints<Self>) -> Ints<Self>;
-    fn dot(self, sums: Ints<Self>, codes: Ints<Self>, weights: Ints<Self>) -> Ints<Self>;
+    fn dot(self, acc: Ints<Self>, inputs: Ints<Self>, weights: Ints<Self>) -> Ints<Self>;
 
     /// What [`dot`](Self::dot) leaves out of every column's sum over these values.
     #[inline(always)]
-    fn shortfall(_codes: &[i8]) -> i32 {
+    fn shortfall(_values: &[i8]) -> i32 {
         0
     }
 }
@@ -31,7 +31,7 @@ impl<const EVEX: bool> Vnni for Vnni256<EVEX> where Self: Enter {}
 
 impl Vnni for Avx512 {}
 
-/// Without VNNI, for one row: a negative code loses its sign, and its weight is inverted. The two
+/// Without VNNI, for one row: a negative value loses its sign, and its weight is inverted. The two
 /// products that `vpmaddubsw` adds then stay within 16 bits, and `c * w = |c| * !w + |c|`.
 #[derive(Clone, Copy)]
 pub struct Flipped(pub Avx2);
@@ -58,15 +58,15 @@ impl ByteDot for Flipped {
     }
 
     #[inline(always)]
-    fn shortfall(codes: &[i8]) -> i32 {
-        codes.iter().fold(0, |sum: i32, &code| sum.wrapping_sub(code.min(0).into()))
+    fn shortfall(inputs: &[i8]) -> i32 {
+        inputs.iter().fold(0, |sum: i32, &input| sum.wrapping_sub(input.min(0).into()))
     }
 
     intrinsics! {
-        dot(sums: __m256i, codes: __m256i, weights: __m256i) -> __m256i = {
-            let flipped = _mm256_xor_si256(weights, _mm256_cmpgt_epi8(_mm256_setzero_si256(), codes));
-            let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(codes), flipped);
-            _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
+        dot(acc: __m256i, inputs: __m256i, weights: __m256i) -> __m256i = {
+            let flipped = _mm256_xor_si256(weights, _mm256_cmpgt_epi8(_mm256_setzero_si256(), inputs));
+            let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(inputs), flipped);
+            _mm256_add_epi32(acc, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
         };
     }
 }
@@ -94,7 +94,7 @@ impl Enter for Vnni256<true> {
     enter!("avx2,fma,f16c,avx512vl,avx512vnni");
 }
 
-/// `vpdpbusd` takes unsigned codes and signed weights.
+/// `vpdpbusd` takes unsigned values and signed weights.
 impl<const EVEX: bool> ByteDot for Vnni256<EVEX>
 where
     Self: Enter,
@@ -109,14 +109,14 @@ where
 
     intrinsics! {
         centred(raw: __m256i) -> __m256i = _mm256_xor_si256(raw, _mm256_set1_epi8(i8::MIN));
-        dot(sums: __m256i, codes: __m256i, weights: __m256i) -> __m256i = match EVEX {
-            true => _mm256_dpbusd_epi32(sums, codes, weights),
-            false => _mm256_dpbusd_avx_epi32(sums, codes, weights),
+        dot(acc: __m256i, inputs: __m256i, weights: __m256i) -> __m256i = match EVEX {
+            true => _mm256_dpbusd_epi32(acc, inputs, weights),
+            false => _mm256_dpbusd_avx_epi32(acc, inputs, weights),
         };
     }
 }
 
-/// The top bit of each byte. If the compiler knows them, it flips a group of codes before it
+/// The top bit of each byte. If the compiler knows them, it flips a group of values before it
 /// broadcasts that, with two more instructions.
 #[inline]
 #[target_feature(enable = "avx512f")]
@@ -140,6 +140,6 @@ impl ByteDot for Avx512 {
 
     intrinsics! {
         centred(raw: __m512i) -> __m512i = _mm512_xor_si512(raw, sign_bits());
-        dot(sums: __m512i, codes: __m512i, weights: __m512i) -> __m512i = _mm512_dpbusd_epi32(sums, codes, weights);
+        dot(acc: __m512i, inputs: __m512i, weights: __m512i) -> __m512i = _mm512_dpbusd_epi32(acc, inputs, weights);
     }
 }

@@ -3,7 +3,7 @@
 //! With `total` the sum of a row's `value - centre`, the true sum is
 //!
 //! ```text
-//! raw + (centre - row_zero) * sums[column] - (lift + column_zero) * total
+//! raw + (centre - row_zero) * column_sums[column] - (lift + column_zero) * total
 //! ```
 //!
 //! Between slabs, the output holds partial sums.
@@ -40,11 +40,11 @@ pub struct Row {
 /// Those of one vector of columns.
 #[derive(Clone, Copy)]
 pub struct Columns<S: Simd> {
-    sums: S::Ints,
+    column_sums: S::Ints,
     zeros: S::Ints,
     scales: Lanes<S>,
     bias: Lanes<S>,
-    /// `sums * shift` and `scales * scale` of the first row.
+    /// `column_sums * shift` and `scales * scale` of the first row.
     offset: S::Ints,
     factor: Lanes<S>,
 }
@@ -124,18 +124,20 @@ impl<'a, S: Simd, K: Int8Kernel<'a, S>> Epilogue<K> for Dequantize<'a, S> {
         // SAFETY: `Int8Gemm::new` saw that per-column slices are padded to whole panels.
         let read =
             |values: *const i32| unsafe { values.add(column).cast::<S::Ints>().read_unaligned() };
-        let (sums, zero) = (read(weights.sums.as_ptr()), S::Ints::zeroed());
+        let (column_sums, zero) = (read(weights.sums.as_ptr()), S::Ints::zeroed());
         let zeros = weights.zeros.map_or(zero, |zeros| read(zeros.as_ptr()));
         let [scales, bias] = match terms.scaling {
             Some(it) => [read(it.column_scales.as_ptr().cast()), read(it.bias.as_ptr().cast())],
             None => [zero; 2],
         };
         let (scales, bias) = (Lanes::new(simd, cast(scales)), Lanes::new(simd, cast(bias)));
-        let (offset, factor) = (simd.mul_ints(sums, simd.splat_int(row.shift)), scales * row.scale);
-        Columns { sums, zeros, scales, bias, offset, factor }
+        let (offset, factor) =
+            (simd.mul_ints(column_sums, simd.splat_int(row.shift)), scales * row.scale);
+        Columns { column_sums, zeros, scales, bias, offset, factor }
     }
 
-    /// Also starts to fetch the tile's outputs, which otherwise arrive only when they are stored to.
+    /// Also starts to fetch the tile's outputs, which otherwise arrive only when they are stored
+    /// to.
     #[inline(always)]
     fn seeds<const NV: usize>(
         _: &Terms<S>,
@@ -163,13 +165,13 @@ impl<'a, S: Simd, K: Int8Kernel<'a, S>> Epilogue<K> for Dequantize<'a, S> {
         let rows = unsafe { slice::from_raw_parts(terms.rows.add(rows.start), rows.len()) };
         for (vector, &columns) in columns.iter().enumerate() {
             let part = Part {
-                sums: accumulators.as_ptr().cast::<S::Ints>().wrapping_add(vector),
-                sums_stride: NV,
+                acc: accumulators.as_ptr().cast::<S::Ints>().wrapping_add(vector),
+                acc_stride: NV,
                 results: target.start.wrapping_add(vector * S::LANES).cast(),
                 stride: target.stride,
             };
-            // SAFETY: each row has its sums, and that many outputs. The calls differ in what is
-            // known at compile time.
+            // SAFETY: each row has its accumulators, and that many outputs. The calls differ in
+            // what is known at compile time.
             unsafe {
                 match target.columns.saturating_sub(vector * S::LANES) {
                     0 => break,
@@ -185,8 +187,8 @@ impl<'a, S: Simd, K: Int8Kernel<'a, S>> Epilogue<K> for Dequantize<'a, S> {
 /// One vector's width of a tile.
 #[derive(Clone, Copy)]
 struct Part<S: Simd> {
-    sums: *const S::Ints,
-    sums_stride: usize,
+    acc: *const S::Ints,
+    acc_stride: usize,
     results: *mut f32,
     stride: usize,
 }
@@ -194,7 +196,7 @@ struct Part<S: Simd> {
 impl<S: Simd> Terms<'_, S> {
     /// # Safety
     ///
-    /// For each of `rows`, `part` has a vector of sums and `lanes` results.
+    /// For each of `rows`, `part` has a vector of accumulators and `lanes` results.
     #[inline(always)]
     unsafe fn finish(
         &self,
@@ -212,12 +214,12 @@ impl<S: Simd> Terms<'_, S> {
             let (raw, results) = unsafe {
                 let results =
                     slice::from_raw_parts_mut(part.results.add(index * part.stride), lanes);
-                (part.sums.add(index * part.sums_stride).read(), results)
+                (part.acc.add(index * part.acc_stride).read(), results)
             };
             let (offset, factor) = match is_plain {
                 true => (columns.offset, columns.factor),
                 false => (
-                    simd.mul_ints(columns.sums, simd.splat_int(row.shift)),
+                    simd.mul_ints(columns.column_sums, simd.splat_int(row.shift)),
                     columns.scales * row.scale,
                 ),
             };

@@ -1,7 +1,7 @@
 //! The microkernel for any values, on rows that are packed one by one.
 //!
-//! Registers: `ROWS × VECTORS` sums, one group of weights for each vector, and a broadcast group
-//! of a row. Fewer rows have loops of their own.
+//! Registers: `ROWS × VECTORS` accumulators, one group of weights for each vector, and a broadcast
+//! group of a row. Fewer rows have loops of their own.
 
 use bytemuck::Zeroable;
 use qmote_kernels::Int8Gemm;
@@ -168,8 +168,9 @@ impl Operands {
             move || {
                 let Self { rows: Packed { mut values, stride, groups }, mut weights, ahead } =
                     *self;
-                let mut sums = [[D::Sums::zeroed(); NV]; HEIGHT];
-                // The number of groups is even, and few rows have little else to hide a branch behind.
+                let mut acc = [[D::Acc::zeroed(); NV]; HEIGHT];
+                // The number of groups is even, and few rows have little else to hide a branch
+                // behind.
                 let unroll = if HEIGHT <= 2 { 2 } else { 1 };
                 for _ in 0..groups / unroll {
                     for group in 0..unroll {
@@ -180,12 +181,12 @@ impl Operands {
                         let offsets = [group * GROUP_DEPTH, group * GROUP_BYTES];
                         // SAFETY: rows are packed in whole chunks, which cover the padded depth,
                         // and the panels have as many groups.
-                        unsafe { dot.add_group(&mut sums, start, weights, offsets) };
+                        unsafe { dot.add_group(&mut acc, start, weights, offsets) };
                     }
                     values = advanced(values, unroll * GROUP_DEPTH * D::VALUE_BYTES);
                     weights.start = advanced(weights.start, unroll * GROUP_BYTES);
                 }
-                dot.write_totals(sums, accumulators);
+                dot.write_totals(acc, accumulators);
             },
         );
     }

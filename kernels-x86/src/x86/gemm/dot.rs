@@ -16,8 +16,8 @@ pub type Ints<D> = <<D as Dot>::Simd as Simd>::Ints;
 /// How one instruction set packs values, and multiplies them by weights.
 pub trait Dot: Enter {
     type Simd: Simd;
-    /// The sums of a vector of columns, in the form that suits the inner loop.
-    type Sums: Pod;
+    /// The accumulators of a vector of columns, in the form that suits the inner loop.
+    type Acc: Pod;
     /// A group of their weights, likewise.
     type Factors: Pod;
 
@@ -41,14 +41,14 @@ pub trait Dot: Enter {
     /// `values` has a packed group.
     unsafe fn accumulate(
         self,
-        sums: Self::Sums,
+        acc: Self::Acc,
         values: *const u8,
         factors: Self::Factors,
-    ) -> Self::Sums;
-    /// Sums that start from `bias`.
-    fn start(self, bias: Ints<Self>) -> Self::Sums;
+    ) -> Self::Acc;
+    /// Accumulators that start from `bias`.
+    fn start(self, bias: Ints<Self>) -> Self::Acc;
     /// The sum of each column.
-    fn totals(self, sums: Self::Sums) -> Ints<Self>;
+    fn totals(self, acc: Self::Acc) -> Ints<Self>;
 
     /// Adds one group to a whole tile. It lies `value` values into each row, and `byte` bytes into
     /// the weights of each vector. `rows` gives the start of each row.
@@ -59,7 +59,7 @@ pub trait Dot: Enter {
     #[inline(always)]
     unsafe fn add_group<const MR: usize, const NV: usize>(
         self,
-        sums: &mut [[Self::Sums; NV]; MR],
+        acc: &mut [[Self::Acc; NV]; MR],
         rows: impl Fn(usize) -> *const u8,
         weights: Strip,
         [value, byte]: [usize; 2],
@@ -70,12 +70,12 @@ pub trait Dot: Enter {
             // SAFETY: this vector has a group of weights at that offset.
             *factors = unsafe { self.factors(weights.add(byte)) };
         }
-        for (row, sums) in sums.iter_mut().enumerate() {
+        for (row, acc) in acc.iter_mut().enumerate() {
             let row = rows(row);
-            for (sums, factors) in sums.iter_mut().zip(factors) {
+            for (acc, factors) in acc.iter_mut().zip(factors) {
                 // SAFETY: this row has a packed group at that offset.
-                *sums =
-                    unsafe { self.accumulate(*sums, row.add(value * Self::VALUE_BYTES), factors) };
+                *acc =
+                    unsafe { self.accumulate(*acc, row.add(value * Self::VALUE_BYTES), factors) };
             }
         }
     }
@@ -84,13 +84,13 @@ pub trait Dot: Enter {
     #[inline(always)]
     fn write_totals<const MR: usize, const NV: usize>(
         self,
-        sums: [[Self::Sums; NV]; MR],
+        acc: [[Self::Acc; NV]; MR],
         accumulators: &mut [MaybeUninit<[Ints<Self>; NV]>; MR],
     ) {
-        for (accumulators, sums) in accumulators.iter_mut().zip(sums) {
+        for (accumulators, acc) in accumulators.iter_mut().zip(acc) {
             let mut totals = [Ints::<Self>::zeroed(); NV];
-            for (totals, sums) in totals.iter_mut().zip(sums) {
-                *totals = self.totals(sums);
+            for (totals, acc) in totals.iter_mut().zip(acc) {
+                *totals = self.totals(acc);
             }
             accumulators.write(totals);
         }
@@ -107,7 +107,7 @@ fn even_and_odd(bytes: __m128i) -> [__m128i; 2] {
 /// `pmaddwd` on the even bytes of a group, and then on the odd ones.
 impl Dot for Sse2 {
     type Simd = Self;
-    type Sums = __m128i;
+    type Acc = __m128i;
     type Factors = [__m128i; 2];
 
     const CENTRE: i32 = 0;
@@ -135,18 +135,18 @@ impl Dot for Sse2 {
     #[inline(always)]
     unsafe fn accumulate(
         self,
-        mut sums: __m128i,
+        mut acc: __m128i,
         values: *const u8,
         factors: [__m128i; 2],
     ) -> __m128i {
         for (half, factors) in factors.into_iter().enumerate() {
             // SAFETY: SSE2 is part of the target, and a packed group is two words.
-            sums = unsafe {
+            acc = unsafe {
                 let pair = _mm_set1_epi32(values.cast::<i32>().add(half).read_unaligned());
-                _mm_add_epi32(sums, _mm_madd_epi16(pair, factors))
+                _mm_add_epi32(acc, _mm_madd_epi16(pair, factors))
             };
         }
-        sums
+        acc
     }
 
     #[inline(always)]
@@ -155,15 +155,15 @@ impl Dot for Sse2 {
     }
 
     #[inline(always)]
-    fn totals(self, sums: __m128i) -> __m128i {
-        sums
+    fn totals(self, acc: __m128i) -> __m128i {
+        acc
     }
 }
 
 /// `vpmaddwd` on 16-bit values. A column has two lanes, which are added at the end.
 impl Dot for Avx2 {
     type Simd = Self;
-    type Sums = [__m256i; 2];
+    type Acc = [__m256i; 2];
     type Factors = [__m256i; 2];
 
     const CENTRE: i32 = 0;
@@ -192,15 +192,15 @@ impl Dot for Avx2 {
     #[inline(always)]
     unsafe fn accumulate(
         self,
-        sums: [__m256i; 2],
+        acc: [__m256i; 2],
         values: *const u8,
         factors: [__m256i; 2],
     ) -> [__m256i; 2] {
         // SAFETY: a packed group is eight bytes, and `self` is the proof of AVX2.
         unsafe {
             let values = _mm256_set1_epi64x(values.cast::<i64>().read_unaligned());
-            let low = _mm256_add_epi32(sums[0], _mm256_madd_epi16(values, factors[0]));
-            [low, _mm256_add_epi32(sums[1], _mm256_madd_epi16(values, factors[1]))]
+            let low = _mm256_add_epi32(acc[0], _mm256_madd_epi16(values, factors[0]));
+            [low, _mm256_add_epi32(acc[1], _mm256_madd_epi16(values, factors[1]))]
         }
     }
 
@@ -221,7 +221,7 @@ impl Dot for Avx2 {
 /// `vpdpbusd` on unsigned values.
 impl<V: Vnni> Dot for V {
     type Simd = <V as ByteDot>::Simd;
-    type Sums = Ints<V>;
+    type Acc = Ints<V>;
     type Factors = Ints<V>;
 
     const CENTRE: i32 = -128;
@@ -242,10 +242,10 @@ impl<V: Vnni> Dot for V {
     }
 
     #[inline(always)]
-    unsafe fn accumulate(self, sums: Ints<V>, values: *const u8, factors: Ints<V>) -> Ints<V> {
+    unsafe fn accumulate(self, acc: Ints<V>, values: *const u8, factors: Ints<V>) -> Ints<V> {
         // SAFETY: a packed group is four bytes.
         let group = unsafe { values.cast::<i32>().read_unaligned() };
-        self.dot(sums, self.simd().splat_int(group), factors)
+        self.dot(acc, self.simd().splat_int(group), factors)
     }
 
     #[inline(always)]
@@ -254,7 +254,7 @@ impl<V: Vnni> Dot for V {
     }
 
     #[inline(always)]
-    fn totals(self, sums: Ints<V>) -> Ints<V> {
-        sums
+    fn totals(self, acc: Ints<V>) -> Ints<V> {
+        acc
     }
 }

@@ -2,10 +2,10 @@
 //!
 //! Their GEMMs are often only a few groups deep, so what counts is all that is not the inner loop.
 //! Values are packed in one flat pass, a convolution's windows are read where they lie, and the
-//! sums reach the epilogue in registers.
+//! accumulators reach the epilogue in registers.
 //!
-//! Registers: `ROWS × VECTORS` sums, one group of weights for each vector, and a broadcast group
-//! of a row.
+//! Registers: `ROWS × VECTORS` accumulators, one group of weights for each vector, and a broadcast
+//! group of a row.
 
 use bytemuck::Zeroable;
 use qmote_kernels::driver::indirect::{self, CHUNK, Indirection, Scratch};
@@ -118,26 +118,26 @@ impl<D: Dot, const ROWS: usize, const VECTORS: usize> Microkernel
         seeds: [Ints<D>; NV],
         accumulators: &mut Accumulators<Ints<D>, MR, NV>,
     ) {
-        let (dot, mut start, mut rows) = (self.dot, [D::Sums::zeroed(); NV], [packed.values; MR]);
-        for (sums, seed) in start.iter_mut().zip(seeds) {
-            *sums = dot.start(seed);
+        let (dot, mut start, mut rows) = (self.dot, [D::Acc::zeroed(); NV], [packed.values; MR]);
+        for (acc, seed) in start.iter_mut().zip(seeds) {
+            *acc = dot.start(seed);
         }
         for (index, values) in rows.iter_mut().enumerate() {
             // SAFETY: the lowest height is 1, so tiles are whole, and each row has an entry.
             let start = unsafe { *packed.starts.add(row + index) };
             *values = values.wrapping_add(usize::from(start) * D::VALUE_BYTES);
         }
-        let (mut sums, mut depth) = ([start; MR], 0);
+        let (mut acc, mut depth) = ([start; MR], 0);
         // SAFETY: the table of segments lives as long as the block.
         for &segment in unsafe { &*packed.segments } {
             for group in 0..packed.groups {
                 let at = usize::from(segment) + GROUP_DEPTH * group;
                 // SAFETY: each group of each segment is packed, and together they are no more than
                 // the groups of a panel.
-                unsafe { dot.add_group(&mut sums, |row| rows[row], weights, [at, depth]) };
+                unsafe { dot.add_group(&mut acc, |row| rows[row], weights, [at, depth]) };
                 depth += GROUP_BYTES;
             }
         }
-        dot.write_totals(sums, accumulators);
+        dot.write_totals(acc, accumulators);
     }
 }

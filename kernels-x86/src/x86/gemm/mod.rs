@@ -81,7 +81,8 @@ pub trait Int8Kernel<'a, S: Simd>:
         0
     }
 
-    /// The sum of `value - centre` in a row of a block. Only a microkernel with a lift must know it.
+    /// The sum of `value - centre` in a row of a block. Only a microkernel with a lift must know
+    /// it.
     ///
     /// # Safety
     ///

@@ -1,8 +1,8 @@
-//! The product on AVX2: `vpmaddubsw` on the codes that [`screening`](super::screening) finds safe.
+//! The GEMM on AVX2: `vpmaddubsw` on the values that [`screening`](super::screening) finds safe.
 //!
 //! Per 32 multiply-adds, widening to 16 bits takes 4½ instructions, a [`Pairing::Single`] 3, a
-//! [`Pairing::Double`] 2½ and a [`Pairing::Octuple`] 2⅛. A product takes whichever is cheapest on a
-//! sample of its codes. The result is the same.
+//! [`Pairing::Double`] 2½ and a [`Pairing::Octuple`] 2⅛. A GEMM takes whichever is cheapest on a
+//! sample of its values. The result is the same.
 
 use bytemuck::cast;
 use qmote_kernels::driver::{Accumulators, Block, Microkernel, Panels, Rows, Tile};
@@ -93,10 +93,10 @@ impl Paired<'_> {
         let (stride, mut count) = (stride(rows.depth), 0);
         for row in 0..rows.count {
             // SAFETY: the row is below the count.
-            let codes = unsafe { rows.row(row) };
+            let inputs = unsafe { rows.row(row) };
             let centre = self.screen.centre(self.gemm.zeros().get(first_row + row), self.pairing);
             let mut totals: __m256i = cast([0_u64; 4]);
-            for (index, chunk) in codes.chunks(32).enumerate() {
+            for (index, chunk) in inputs.chunks(32).enumerate() {
                 let mut screened = self.screen.apply(chunk, centre, self.pairing);
                 // SAFETY: the packed rows come first in the scratch memory, where this many of this
                 // stride fit, and `self` holds the proof of AVX2.
@@ -111,7 +111,7 @@ impl Paired<'_> {
                 while screened.taken != 0 {
                     let group = screened.taken.trailing_zeros() as usize;
                     screened.taken &= screened.taken - 1;
-                    let code = |k| {
+                    let input = |k| {
                         i16::from(*chunk.get(group * GROUP_DEPTH + k).unwrap_or(&centre))
                             - i16::from(centre)
                     };
@@ -119,7 +119,7 @@ impl Paired<'_> {
                         return row - row % ROWS;
                     }
                     let outlier = Outlier {
-                        codes: [[code(0), code(2)], [code(1), code(3)]],
+                        inputs: [[input(0), input(2)], [input(1), input(3)]],
                         offset: ((index * 8 + group) * GROUP_BYTES) as u16,
                         row: (row % ROWS) as u16,
                     };
@@ -129,7 +129,7 @@ impl Paired<'_> {
                 }
             }
             let total = cast::<_, [u64; 4]>(totals).iter().sum::<u64>() as i32
-                - (i32::from(centre) + 128) * codes.len().next_multiple_of(32) as i32;
+                - (i32::from(centre) + 128) * inputs.len().next_multiple_of(32) as i32;
             // SAFETY: the scratch memory is writable, and this reads none of it.
             unsafe {
                 ((*scratch).totals[row], (*scratch).starts[row / ROWS + 1]) = (total, count as u16)
@@ -190,10 +190,10 @@ impl Microkernel for Paired<'_> {
         // SAFETY: these rows are packed, with their outliers between two starts. The accumulators
         // are `ROWS` by two vectors. The strip is a panel, and its tiles run in order.
         unsafe {
-            let (stride, sums) = (stride(depth), &mut *accumulators.as_mut_ptr().cast());
+            let (stride, acc) = (stride(depth), &mut *accumulators.as_mut_ptr().cast());
             let operands = Operands {
                 avx2: self.avx2,
-                codes: scratch.byte_add(row * stride).cast(),
+                inputs: scratch.byte_add(row * stride).cast(),
                 stride,
                 weights: weights.start,
                 lift: self.screen.lift,
@@ -201,14 +201,14 @@ impl Microkernel for Paired<'_> {
                 groups: LAYOUT.padded_depth(depth) / GROUP_DEPTH,
             };
             match self.pairing {
-                Pairing::Single => operands.dispatch::<1>(row, rows, sums),
-                Pairing::Double => operands.dispatch::<2>(row, rows, sums),
-                Pairing::Octuple => operands.dispatch::<8>(row, rows, sums),
+                Pairing::Single => operands.dispatch::<1>(row, rows, acc),
+                Pairing::Double => operands.dispatch::<2>(row, rows, acc),
+                Pairing::Octuple => operands.dispatch::<8>(row, rows, acc),
             }
             let starts = (&raw const (*scratch).starts).cast::<u16>().add(row / ROWS);
             let outliers = (&raw const (*scratch).outliers).cast::<Outlier>();
             for index in usize::from(*starts)..usize::from(*starts.add(1)) {
-                operands.add(&*outliers.add(index), sums);
+                operands.add(&*outliers.add(index), acc);
             }
         }
     }

@@ -1,7 +1,8 @@
 //! The inner loops of [`paired`](super::paired): some screened rows times one panel.
 //!
-//! Registers: 4 × 2 sums, 2 or 4 vectors of lifted weights, 1 or 2 broadcast groups of codes. With
-//! eight groups to a lane the sums in registers are the 16-bit ones, and the others are in memory.
+//! Registers: 4 × 2 accumulators, 2 or 4 vectors of lifted weights, 1 or 2 broadcast groups of
+//! values. With eight groups to a lane the accumulators in registers are the 16-bit ones, and the
+//! others are in memory.
 
 use core::mem::MaybeUninit;
 
@@ -14,13 +15,13 @@ use super::{GROUP_BYTES, LOOKAHEAD, prefetch};
 pub const ROWS: usize = 4;
 
 /// Only the rows that a tile has are ever written.
-type Sums = [MaybeUninit<[__m256i; 2]>; ROWS];
+type Acc = [MaybeUninit<[__m256i; 2]>; ROWS];
 
-/// A group of codes that screening took out.
+/// A group of values that screening took out.
 #[derive(Clone, Copy)]
 pub struct Outlier {
-    /// `code - centre`: the first and third of the group, then the second and fourth.
-    pub codes: [[i16; 2]; 2],
+    /// `input - centre`: the first and third of the group, then the second and fourth.
+    pub inputs: [[i16; 2]; 2],
     /// Where its weights are in a panel.
     pub offset: u16,
     /// Within its tile.
@@ -34,8 +35,8 @@ const KEEP: u8 = 1;
 /// It reads the lifted weights.
 const REUSE: u8 = 2;
 
-/// The value as it is. The compiler would regroup a chain of sums into a tree that does not fit the
-/// registers, and this keeps it from seeing the chain.
+/// The value as it is. The compiler would regroup a chain of accumulators into a tree that does not
+/// fit the registers, and this keeps it from seeing the chain.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn settled(mut value: __m256i) -> __m256i {
@@ -50,11 +51,11 @@ fn settled(mut value: __m256i) -> __m256i {
 #[derive(Clone, Copy)]
 pub struct Operands {
     pub avx2: Avx2,
-    pub codes: *const u8,
+    pub inputs: *const u8,
     pub stride: usize,
     pub weights: *const u8,
     pub lift: u8,
-    /// Room for the panel with `lift` added to each weight.
+    /// Scratch memory for the panel with `lift` added to each weight.
     pub lifted: *mut u8,
     pub groups: usize,
 }
@@ -66,22 +67,17 @@ impl Operands {
     ///
     /// Its rows are staged and its panel exists. The tiles of a panel run in order.
     #[inline(always)]
-    pub unsafe fn dispatch<const PAIRING: usize>(
-        &self,
-        first: usize,
-        rows: usize,
-        sums: &mut Sums,
-    ) {
-        // SAFETY: no call takes more rows than are left. A whole tile follows the first only if there
-        // are eight rows, and then the first has kept its weights.
+    pub unsafe fn dispatch<const PAIRING: usize>(&self, first: usize, rows: usize, acc: &mut Acc) {
+        // SAFETY: no call takes more rows than are left. A whole tile follows the first only if
+        // there are eight rows, and then the first has kept its weights.
         unsafe {
             match rows - first {
-                1 => self.multiply::<1, PAIRING, STREAM>(sums),
-                2 => self.multiply::<2, PAIRING, STREAM>(sums),
-                3 => self.multiply::<3, PAIRING, STREAM>(sums),
-                _ if first > 0 => self.multiply::<ROWS, PAIRING, REUSE>(sums),
-                _ if rows >= 2 * ROWS => self.multiply::<ROWS, PAIRING, KEEP>(sums),
-                _ => self.multiply::<ROWS, PAIRING, STREAM>(sums),
+                1 => self.multiply::<1, PAIRING, STREAM>(acc),
+                2 => self.multiply::<2, PAIRING, STREAM>(acc),
+                3 => self.multiply::<3, PAIRING, STREAM>(acc),
+                _ if first > 0 => self.multiply::<ROWS, PAIRING, REUSE>(acc),
+                _ if rows >= 2 * ROWS => self.multiply::<ROWS, PAIRING, KEEP>(acc),
+                _ => self.multiply::<ROWS, PAIRING, STREAM>(acc),
             }
         }
     }
@@ -93,8 +89,8 @@ impl Operands {
     /// The panel has that group. For [`REUSE`], it has been through [`KEEP`].
     #[inline(always)]
     unsafe fn group<const MODE: u8>(&self, offset: usize) -> [__m256i; 2] {
-        // SAFETY: the group lies in the panel's slab, which `lifted` can hold, and is read from there
-        // only once it was kept. `self` holds the proof of AVX2.
+        // SAFETY: the group lies in the panel's slab, which `lifted` can hold, and is read from
+        // there only once it was kept. `self` holds the proof of AVX2.
         unsafe {
             let lifted = self.lifted.add(offset).cast::<[__m256i; 2]>();
             if MODE == REUSE {
@@ -116,11 +112,11 @@ impl Operands {
     #[inline(always)]
     unsafe fn multiply<const HEIGHT: usize, const PAIRING: usize, const MODE: u8>(
         &self,
-        result: &mut Sums,
+        result: &mut Acc,
     ) {
         if PAIRING == 8 {
             result[..HEIGHT].fill(MaybeUninit::zeroed());
-            // SAFETY: the sums were just cleared, and each call takes groups that exist.
+            // SAFETY: the accumulators were just cleared, and each call takes groups that exist.
             return self.avx2.enter(
                 #[inline(always)]
                 || unsafe {
@@ -140,7 +136,7 @@ impl Operands {
             #[inline(always)]
             || unsafe {
                 let (tile, ones) = (*self, _mm256_set1_epi16(1));
-                let mut sums = [[_mm256_setzero_si256(); 2]; HEIGHT];
+                let mut acc = [[_mm256_setzero_si256(); 2]; HEIGHT];
                 for pair in 0..tile.groups / 2 {
                     for first in (0..2 / PAIRING).map(|step| 2 * pair + step) {
                         let mut weights = [[ones; 2]; PAIRING];
@@ -151,32 +147,32 @@ impl Operands {
                                 prefetch(tile.weights.wrapping_add(offset + LOOKAHEAD));
                             }
                         }
-                        for (row, sums) in sums.iter_mut().enumerate() {
+                        for (row, acc) in acc.iter_mut().enumerate() {
                             let mut pairs = [_mm256_setzero_si256(); 2];
                             for (step, weights) in weights.iter().enumerate() {
-                                let codes = tile
-                                    .codes
+                                let inputs = tile
+                                    .inputs
                                     .add(row * tile.stride)
                                     .cast::<i32>()
                                     .add(first + step);
-                                let codes = _mm256_set1_epi32(codes.read());
+                                let inputs = _mm256_set1_epi32(inputs.read());
                                 for half in 0..2 {
                                     pairs[half] = _mm256_add_epi16(
                                         pairs[half],
-                                        _mm256_maddubs_epi16(weights[half], codes),
+                                        _mm256_maddubs_epi16(weights[half], inputs),
                                     );
                                 }
                             }
                             for half in 0..2 {
-                                sums[half] = _mm256_add_epi32(
-                                    sums[half],
+                                acc[half] = _mm256_add_epi32(
+                                    acc[half],
                                     _mm256_madd_epi16(pairs[half], ones),
                                 );
                             }
                         }
                     }
                 }
-                result[..HEIGHT].write_copy_of_slice(&sums);
+                result[..HEIGHT].write_copy_of_slice(&acc);
             },
         );
     }
@@ -185,15 +181,16 @@ impl Operands {
     ///
     /// # Safety
     ///
-    /// `HEIGHT` rows are packed and have sums, and they and the panel have these groups.
+    /// `HEIGHT` rows are packed and have accumulators, and they and the panel have these groups.
     #[inline(always)]
     unsafe fn add_groups<const HEIGHT: usize, const MODE: u8>(
         &self,
         first: usize,
         count: usize,
-        result: &mut Sums,
+        result: &mut Acc,
     ) {
-        // SAFETY: it touches only those groups and sums, and `self` holds the proof of AVX2.
+        // SAFETY: it touches only those groups and accumulators, and `self` holds the proof of
+        // AVX2.
         unsafe {
             let mut pairs = [[_mm256_setzero_si256(); 2]; HEIGHT];
             for group in (0..count).map(|step| first + step) {
@@ -202,17 +199,17 @@ impl Operands {
                     prefetch(self.weights.wrapping_add(group * GROUP_BYTES + LOOKAHEAD));
                 }
                 for (row, pairs) in pairs.iter_mut().enumerate() {
-                    let codes = _mm256_set1_epi32(
-                        self.codes.add(row * self.stride).cast::<i32>().add(group).read(),
+                    let inputs = _mm256_set1_epi32(
+                        self.inputs.add(row * self.stride).cast::<i32>().add(group).read(),
                     );
                     for half in 0..2 {
-                        let products = _mm256_maddubs_epi16(weights[half], codes);
+                        let products = _mm256_maddubs_epi16(weights[half], inputs);
                         pairs[half] = settled(_mm256_add_epi16(pairs[half], products));
                     }
                 }
             }
-            let sums = result[..HEIGHT].assume_init_mut().as_flattened_mut();
-            for (sum, pairs) in sums.iter_mut().zip(pairs.as_flattened()) {
+            let acc = result[..HEIGHT].assume_init_mut().as_flattened_mut();
+            for (sum, pairs) in acc.iter_mut().zip(pairs.as_flattened()) {
                 *sum = _mm256_add_epi32(*sum, _mm256_madd_epi16(*pairs, _mm256_set1_epi16(1)));
             }
         }
@@ -222,16 +219,17 @@ impl Operands {
     ///
     /// # Safety
     ///
-    /// The panel exists, and the outlier is of this tile, whose sums are written.
+    /// The panel exists, and the outlier is of this tile, whose accumulators are written.
     #[inline(always)]
-    pub unsafe fn add(&self, outlier: &Outlier, sums: &mut Sums) {
-        // SAFETY: the panel has the outlier's group, its row has sums, and `self` proves AVX2.
+    pub unsafe fn add(&self, outlier: &Outlier, acc: &mut Acc) {
+        // SAFETY: the panel has the outlier's group, its row has accumulators, and `self` proves
+        // AVX2.
         unsafe {
-            let even = _mm256_set1_epi32(cast(outlier.codes[0]));
-            let odd = _mm256_set1_epi32(cast(outlier.codes[1]));
+            let even = _mm256_set1_epi32(cast(outlier.inputs[0]));
+            let odd = _mm256_set1_epi32(cast(outlier.inputs[1]));
             let weights = self.group::<STREAM>(outlier.offset.into());
             for (sum, weights) in
-                sums[usize::from(outlier.row) % ROWS].assume_init_mut().iter_mut().zip(weights)
+                acc[usize::from(outlier.row) % ROWS].assume_init_mut().iter_mut().zip(weights)
             {
                 let even =
                     _mm256_madd_epi16(_mm256_and_si256(weights, _mm256_set1_epi16(0xff)), even);

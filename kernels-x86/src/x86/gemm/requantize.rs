@@ -24,7 +24,8 @@ pub struct Terms<'a, S> {
     /// As a copy, it stays in registers while outputs are stored.
     by: Requantization<'a>,
     column_sums: &'a [i32],
-    /// `centre - zero`. With VNNI and after a ReLU it is 0, and the sums need not be fetched.
+    /// `centre - zero`. With VNNI and after a ReLU it is 0, and the column sums need not be
+    /// fetched.
     shift: i32,
 }
 
@@ -50,8 +51,8 @@ impl<'a, S: Simd + Shortcut, K: Int8Kernel<'a, S>> Epilogue<K> for Requantize<'a
         let mut columns = unsafe { Columns::new(simd, &terms.by, column..column + left) };
         if terms.shift != 0 {
             // SAFETY: `Int8Gemm::new` saw that the column sums are padded to whole panels.
-            let sums = unsafe { lanes(terms.column_sums, column) };
-            let correction = simd.mul_ints(sums, simd.splat_int(terms.shift));
+            let column_sums = unsafe { lanes(terms.column_sums, column) };
+            let correction = simd.mul_ints(column_sums, simd.splat_int(terms.shift));
             columns.bias = cast(simd.add_ints(cast(columns.bias), correction));
         }
         (columns, column)
@@ -89,42 +90,42 @@ impl<'a, S: Simd + Shortcut, K: Int8Kernel<'a, S>> Epilogue<K> for Requantize<'a
         if is_plain {
             for first in (0..MR * NV).step_by(4) {
                 let places = [first, first + 1, first + 2, first + 3];
-                let mut sums = [Zeroable::zeroed(); 4];
-                for (sums, at) in sums.iter_mut().zip(places) {
+                let mut acc = [Zeroable::zeroed(); 4];
+                for (acc, at) in acc.iter_mut().zip(places) {
                     // SAFETY: the tile is whole, so the microkernel has written every row.
-                    *sums = cast(unsafe { accumulators[at / NV].assume_init_ref() }[at % NV]);
+                    *acc = cast(unsafe { accumulators[at / NV].assume_init_ref() }[at % NV]);
                 }
                 // SAFETY: the columns fill their vectors, and the target has these rows.
                 unsafe {
-                    store_four(places.map(|at| &columns[at % NV].0), sums, places.map(target))
+                    store_four(places.map(|at| &columns[at % NV].0), acc, places.map(target))
                 };
             }
         } else if const { K::ONE_TILE && MR == 1 } {
             // A layer of one row may take a quarter of a microsecond. So the usual strip keeps
             // nothing for this path, which looks its terms up again.
             // SAFETY: the microkernel has written the one row.
-            let sums = unsafe { accumulators[0].assume_init() };
+            let acc = unsafe { accumulators[0].assume_init() };
             let (Terms { simd, layer, .. }, first) = (*terms, columns[0].1);
             simd.enter_apart(
                 #[inline(always)]
                 move || {
-                    for (sums, at) in sums.into_iter().zip((0..width).step_by(lanes)) {
+                    for (acc, at) in acc.into_iter().zip((0..width).step_by(lanes)) {
                         // SAFETY: the vector starts with a column of the layer and of the target.
                         unsafe {
                             Columns::new(simd, layer.requantization(), first + at..first + width)
-                                .store(cast(sums), start.add(at))
+                                .store(cast(acc), start.add(at))
                         };
                     }
                 },
             );
         } else {
-            for (row, sums) in accumulators[..rows.len()].iter().enumerate() {
+            for (row, acc) in accumulators[..rows.len()].iter().enumerate() {
                 for (vector, (columns, _)) in columns.iter().enumerate() {
                     // SAFETY: the microkernel has written this row, and the target has it with
                     // each column that exists.
                     unsafe {
                         columns
-                            .store(cast(sums.assume_init_ref()[vector]), target(row * NV + vector))
+                            .store(cast(acc.assume_init_ref()[vector]), target(row * NV + vector))
                     };
                 }
             }

@@ -1,6 +1,7 @@
 //! The microkernel for one row, which reads each weight once and so packs nothing.
 //!
-//! Registers: 2 × 4 sums, for the even groups and the odd ones, and a broadcast group of the row.
+//! Registers: 2 × 4 accumulators, for the even groups and the odd ones, and a broadcast group of
+//! the row.
 
 use qmote_kernels::driver::{Accumulators, Block, Microkernel, Panels, Rows, Strip, Tile};
 use qmote_kernels::vector::Vector;
@@ -81,18 +82,18 @@ impl<'a, D: ByteDot> Microkernel for Row<'a, D> {
         accumulators: &mut Accumulators<Ints<D>, MR, NV>,
     ) {
         let simd = self.dot.simd();
-        let mut sums = [[simd.splat_int(packed.shortfall); NV], seeds];
+        let mut acc = [[simd.splat_int(packed.shortfall); NV], seeds];
         // SAFETY: each vector lies in a panel, whose depth the layout pads to a whole pair.
         unsafe {
             for pair in packed.pairs {
-                add_pair(self.dot, &mut sums, pair, weights);
+                add_pair(self.dot, &mut acc, pair, weights);
                 weights.start = advanced(weights.start, 2 * GROUP_BYTES);
             }
             if let Some(pair) = &packed.last {
-                add_pair(self.dot, &mut sums, pair, weights);
+                add_pair(self.dot, &mut acc, pair, weights);
             }
         }
-        let [mut even, odd] = sums;
+        let [mut even, odd] = acc;
         for (even, odd) in even.iter_mut().zip(odd) {
             *even = simd.add_ints(*even, odd);
         }
@@ -106,15 +107,15 @@ impl<'a, D: ByteDot> Microkernel for Row<'a, D> {
 #[inline(always)]
 unsafe fn add_pair<D: ByteDot, const NV: usize>(
     dot: D,
-    sums: &mut [[Ints<D>; NV]; 2],
+    acc: &mut [[Ints<D>; NV]; 2],
     pair: &Pair,
     weights: Strip,
 ) {
-    for (half, sums) in sums.iter_mut().enumerate() {
+    for (half, acc) in acc.iter_mut().enumerate() {
         // SAFETY: a pair has two groups.
         let group = unsafe { pair.as_ptr().cast::<i32>().add(half).read_unaligned() };
         let values = dot.centred(dot.simd().splat_int(group));
-        for (vector, sum) in sums.iter_mut().enumerate() {
+        for (vector, sum) in acc.iter_mut().enumerate() {
             let start = weights.column(vector * <D::Simd>::LANES);
             // SAFETY: this vector has both groups, and lies within each.
             let weights =

@@ -1,8 +1,8 @@
-//! Finds the codes that could overflow a 16-bit sum of products.
+//! Finds the values that could overflow a 16-bit sum of products.
 //!
 //! `vpmaddubsw` multiplies unsigned bytes by signed ones and adds neighbours in 16 bits, with
 //! saturation. Here the weights are the unsigned side, lifted to `0..=span`. Then a lane is safe,
-//! whatever the weights, if its positive codes add up to at most `32767 / span`, and so do its
+//! whatever the weights, if its positive values add up to at most `32767 / span`, and so do its
 //! negative ones. Activations cluster around their zero point, so few groups fail that.
 //! Those are taken out, and multiplied in 32 bits.
 
@@ -21,7 +21,7 @@ pub enum Pairing {
     Octuple = 8,
 }
 
-/// The limit that one product's weights set.
+/// The limit that one GEMM's weights set.
 #[derive(Clone, Copy)]
 pub struct Screen {
     /// The proof that the CPU has AVX2.
@@ -32,13 +32,13 @@ pub struct Screen {
     budget: i16,
 }
 
-/// Eight groups of codes.
+/// Eight groups of values.
 pub struct Screened {
-    /// `code - centre`, with 0 in the groups that are taken out.
+    /// `input - centre`, with 0 in the groups that are taken out.
     pub kept: __m256i,
     /// A bit for each group that is taken out.
     pub taken: u32,
-    /// Four partial sums of `code + 128`, as `u64`.
+    /// Four partial sums of `input + 128`, as `u64`.
     pub totals: __m256i,
 }
 
@@ -48,25 +48,28 @@ impl Screen {
         Self { _avx2: avx2, lift: weights.lowest.unsigned_abs(), budget: i16::MAX / span.max(1) }
     }
 
-    /// The zero point, moved inward as far as a lane of lowest or highest codes allows. That
-    /// leaves the most room for the long side of skewed activations, such as those after a Relu.
+    /// The zero point, moved inward as far as a lane of lowest or highest values allows. That
+    /// leaves the widest margin for the long side of skewed activations, such as those after a
+    /// Relu.
     #[inline(always)]
     pub fn centre(self, zero: i8, pairing: Pairing) -> i8 {
         let margin = (self.budget / (2 * pairing as i16)).min(127) as i8;
         zero.clamp(i8::MIN + margin, i8::MAX - margin)
     }
 
-    /// The cheapest pairing on a sample of the codes, or `None` if widening them all is cheaper.
+    /// The cheapest pairing on a sample of the values, or `None` if widening them all is cheaper.
     #[inline(always)]
-    pub fn choose(self, product: &Int8Gemm) -> Option<Pairing> {
-        let (codes, mut best) = (product.codes(), None);
-        let (rows, chunks) = (codes.rows(), codes.columns().div_ceil(32));
+    pub fn choose(self, gemm: &Int8Gemm) -> Option<Pairing> {
+        let (inputs, mut best) = (gemm.codes(), None);
+        let (rows, chunks) = (inputs.rows(), inputs.columns().div_ceil(32));
         let samples = (2 + 2 * rows.min(15)).min(rows.saturating_mul(chunks));
-        // In quarters of an instruction, for each row and panel. All panels share finding an outlier.
-        let outlier = 104 + 256 / product.weights().columns.div_ceil(PANEL_COLUMNS).max(1);
+        // In quarters of an instruction, for each row and panel. All panels share finding an
+        // outlier.
+        let outlier = 104 + 256 / gemm.weights().columns.div_ceil(PANEL_COLUMNS).max(1);
         // The cost to beat is that of widening.
         let mut least = samples * 8 * 4 * (8 + 6_usize.div_ceil(rows.max(1)));
-        // Each pairing has more outliers than the one before, so the first that is no better ends it.
+        // Each pairing has more outliers than the one before, so the first that is no better ends
+        // it.
         for (pairing, group) in
             [(Pairing::Single, 24), (Pairing::Double, 20), (Pairing::Octuple, 17)]
         {
@@ -74,7 +77,7 @@ impl Screen {
             for sample in 0..samples {
                 // The samples lie on diagonals, so that they meet many rows and many channels.
                 let row = (sample as u64 * rows as u64 / samples as u64) as usize;
-                let (part, zero) = (&codes.row(row)[chunk * 32..], product.zeros().get(row));
+                let (part, zero) = (&inputs.row(row)[chunk * 32..], gemm.zeros().get(row));
                 chunk = if chunk + 1 < chunks { chunk + 1 } else { 0 };
                 cost += outlier
                     * self.apply(part, self.centre(zero, pairing), pairing).taken.count_ones()
@@ -88,20 +91,20 @@ impl Screen {
         best.filter(|_| samples > 0)
     }
 
-    /// Screens up to 32 codes. What lies past them counts as `centre`.
+    /// Screens up to 32 values. What lies past them counts as `centre`.
     #[inline(always)]
-    pub fn apply(self, codes: &[i8], centre: i8, pairing: Pairing) -> Screened {
+    pub fn apply(self, inputs: &[i8], centre: i8, pairing: Pairing) -> Screened {
         /// A window of this is the mask of the first bytes.
         const PRESENT: [[i8; 32]; 2] = [[-1; 32], [0; 32]];
         // SAFETY: `self` holds the proof that the CPU has AVX2, and none of these touches memory.
         unsafe {
             let (zero, centre) = (_mm256_setzero_si256(), _mm256_set1_epi8(centre));
-            let mut raw = padded(codes);
-            if codes.len() < 32 {
+            let mut raw = padded(inputs);
+            if inputs.len() < 32 {
                 raw = _mm256_blendv_epi8(
                     centre,
                     raw,
-                    padded(&PRESENT.as_flattened()[32 - codes.len()..]),
+                    padded(&PRESENT.as_flattened()[32 - inputs.len()..]),
                 );
             }
             let centred = _mm256_subs_epi8(raw, centre);

@@ -1,7 +1,8 @@
-//! The sum of two codes.
+//! The sum of two quantized values.
 //!
-//! Its three multipliers are a straight line but for their roundings. So floats give the same code,
-//! in a third of the instructions, wherever the line is clear of a tie. The rest is done exactly.
+//! Its three multipliers are a straight line but for their roundings. So floats give the same
+//! result, in a third of the instructions, wherever the line is clear of a tie. The rest is done
+//! exactly.
 
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 use qmote_kernels::lanes::Lanes;
@@ -58,7 +59,7 @@ pub fn add<S: Simd + Integers>(simd: S, pair: &QPair, left: &mut [i8], right: &[
             for (left, right) in blocks.zip(cast_slice(right).as_chunks().0) {
                 match estimate(simd, &line, pair, [left, right]) {
                     Some(steps) => {
-                        store_clipped(simd.pack_codes(steps, pair.output_stage.zero as i8), left)
+                        store_clipped(simd.pack_int8(steps, pair.output_stage.zero as i8), left)
                     }
                     None => exactly(simd, pair, cast_slice_mut(left), cast_slice(right)),
                 }
@@ -81,10 +82,10 @@ fn estimate<S: Simd + Integers>(
     for (index, steps) in steps.iter_mut().enumerate() {
         let mut value = simd.splat(line.offset);
         for (side, slope) in sides.into_iter().zip(line.slopes) {
-            let codes = Lanes::new(simd, cast(simd.widened(simd.centred(side[index], 0))));
+            let inputs = Lanes::new(simd, cast(simd.widened(simd.centred(side[index], 0))));
             value = vector::Vector::mul_add(
                 simd,
-                codes.integer_to_float().raw,
+                inputs.integer_to_float().raw,
                 simd.splat(slope),
                 value,
             );
@@ -116,7 +117,7 @@ mod tests {
     use crate::x86::Sets;
 
     #[test]
-    fn every_pair_of_codes_gets_the_exact_sum() {
+    fn every_pair_of_values_gets_the_exact_sum() {
         let mut random = fastrand::Rng::with_seed(1);
         let [left, right] =
             [0, 8].map(|shift| Vec::from_iter((0..1 << 16).map(|at| (at >> shift) as i8)));

@@ -19,7 +19,8 @@ pub struct Scales {
 }
 
 /// `vpmuldq`. Given the intrinsic with a side that no loop changes, the compiler extends that side
-/// ahead, forgets that it did, and multiplies in 64 bits with three instructions and their sums.
+/// ahead, forgets that it did, and multiplies in 64 bits with three instructions and their
+/// accumulators.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn wide_products(a: __m256i, b: __m256i) -> __m256i {
@@ -63,16 +64,16 @@ impl Integers for Avx2 {
 
     intrinsics! {
         same(value: i32) -> __m256i = _mm256_set1_epi32(value);
-        centred(codes: [i8; 8], zero: i16) -> __m256i = _mm256_sub_epi32(
-            _mm256_cvtepi8_epi32(_mm_set_epi64x(0, cast(codes))),
+        centred(inputs: [i8; 8], zero: i16) -> __m256i = _mm256_sub_epi32(
+            _mm256_cvtepi8_epi32(_mm_set_epi64x(0, cast(inputs))),
             _mm256_set1_epi32(zero.into()),
         );
         factors(weights: [i8; 8]) -> __m256i = _mm256_and_si256(
             _mm256_cvtepi8_epi32(_mm_set_epi64x(0, cast(weights))),
             _mm256_set1_epi32(0xffff),
         );
-        mul_add(sums: __m256i, centred: __m256i, factors: __m256i) -> __m256i =
-            _mm256_add_epi32(sums, _mm256_madd_epi16(centred, factors));
+        mul_add(acc: __m256i, centred: __m256i, factors: __m256i) -> __m256i =
+            _mm256_add_epi32(acc, _mm256_madd_epi16(centred, factors));
         add(a: __m256i, b: __m256i) -> __m256i = _mm256_add_epi32(a, b);
         sides(x: __m256i) -> [__m256i; 2] = {
             let above = _mm256_max_epi32(x, _mm256_setzero_si256());
@@ -92,7 +93,7 @@ impl Integers for Avx2 {
             let magnitude = _mm256_add_epi32(_mm256_abs_epi32(product), scales.half);
             _mm256_sign_epi32(_mm256_srlv_epi32(magnitude, scales.right), product)
         };
-        codes(steps: __m256i, output_stage: OutputStage) -> [i8; 8] = {
+        outputs(steps: __m256i, output_stage: OutputStage) -> [i8; 8] = {
             let words = _mm_packs_epi32(_mm256_castsi256_si128(steps), _mm256_extracti128_si256::<1>(steps));
             let words = _mm_adds_epi16(words, _mm_set1_epi16(output_stage.zero));
             let bytes = _mm_max_epi8(_mm_packs_epi16(words, words), _mm_set1_epi8(output_stage.low));
@@ -120,6 +121,6 @@ impl Shortcut for Avx2 {
 
     #[inline(always)]
     fn saturate(self, steps: [__m256i; 4]) -> [[i8; 8]; 4] {
-        cast(self.pack_codes(steps, 0))
+        cast(self.pack_int8(steps, 0))
     }
 }

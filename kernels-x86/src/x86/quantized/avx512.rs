@@ -37,16 +37,16 @@ fn wide_products(a: __m512i, b: __m512i) -> __m512i {
 /// `vpdpwssd`. Given the intrinsic, the compiler splits it in two to shorten a chain.
 #[inline]
 #[target_feature(enable = "avx512f,avx512vnni")]
-fn add_products(mut sums: __m512i, a: __m512i, b: __m512i) -> __m512i {
+fn add_products(mut acc: __m512i, a: __m512i, b: __m512i) -> __m512i {
     // SAFETY: it touches only these registers.
     unsafe {
         core::arch::asm!(
             "vpdpwssd {}, {}, {}",
-            inout(zmm_reg) sums, in(zmm_reg) a, in(zmm_reg) b,
+            inout(zmm_reg) acc, in(zmm_reg) a, in(zmm_reg) b,
             options(pure, nomem, nostack, preserves_flags),
         )
     };
-    sums
+    acc
 }
 
 /// See [`Shortcut::products`].
@@ -77,12 +77,12 @@ impl Integers for Avx512 {
 
     intrinsics! {
         same(value: i32) -> __m512i = _mm512_set1_epi32(value);
-        centred(codes: [i8; 16], zero: i16) -> __m512i =
-            _mm512_sub_epi32(_mm512_cvtepi8_epi32(cast(codes)), _mm512_set1_epi32(zero.into()));
+        centred(inputs: [i8; 16], zero: i16) -> __m512i =
+            _mm512_sub_epi32(_mm512_cvtepi8_epi32(cast(inputs)), _mm512_set1_epi32(zero.into()));
         factors(weights: [i8; 16]) -> __m512i =
             _mm512_and_si512(_mm512_cvtepi8_epi32(cast(weights)), _mm512_set1_epi32(0xffff));
-        mul_add(sums: __m512i, centred: __m512i, factors: __m512i) -> __m512i =
-            add_products(sums, centred, factors);
+        mul_add(acc: __m512i, centred: __m512i, factors: __m512i) -> __m512i =
+            add_products(acc, centred, factors);
         add(a: __m512i, b: __m512i) -> __m512i = _mm512_add_epi32(a, b);
         sides(x: __m512i) -> [__m512i; 2] = {
             let above = _mm512_max_epi32(x, _mm512_setzero_si512());
@@ -103,7 +103,7 @@ impl Integers for Avx512 {
             let shifted = _mm512_srlv_epi32(magnitude, scales.right);
             _mm512_mask_sub_epi32(shifted, _mm512_movepi32_mask(product), _mm512_setzero_si512(), shifted)
         };
-        codes(steps: __m512i, output_stage: OutputStage) -> [i8; 16] = {
+        outputs(steps: __m512i, output_stage: OutputStage) -> [i8; 16] = {
             let [low, high, zero] = output_stage.steps();
             let clamped = _mm512_min_epi32(_mm512_max_epi32(steps, _mm512_set1_epi32(low)), _mm512_set1_epi32(high));
             cast(_mm512_cvtepi32_epi8(_mm512_add_epi32(clamped, _mm512_set1_epi32(zero))))
@@ -132,6 +132,6 @@ impl Shortcut for Avx512 {
 
     #[inline(always)]
     fn saturate(self, steps: [__m512i; 4]) -> [[i8; 16]; 4] {
-        cast(self.pack_codes(steps, 0))
+        cast(self.pack_int8(steps, 0))
     }
 }

@@ -1,4 +1,4 @@
-//! From the sums of one vector of columns to their codes.
+//! From the accumulators of one vector of columns to their outputs.
 
 use core::mem::transmute_copy;
 use core::ops::Range;
@@ -15,11 +15,11 @@ const SATURATED: OutputStage = OutputStage { zero: 0, low: i8::MIN, high: i8::MA
 /// Move `sum * fraction` away from zero by `2^30`. Its upper half, shifted by `right - 2`, then
 /// counts half steps, and rounding those up gives the result of both roundings.
 pub trait Shortcut: Integers {
-    /// Whether each of a layer's multipliers, which shift only one way, shifts right by 2 or more or
-    /// has no fraction.
+    /// Whether each of a layer's multipliers, which shift only one way, shifts right by 2 or more
+    /// or has no fraction.
     fn suits(self, scales: &Self::Scales) -> bool;
     /// `sum * fraction` in 64 bits, of the even lanes and of the odd ones.
-    fn products(self, sums: Self::Ints, scales: &Self::Scales) -> [Self::Ints; 2];
+    fn products(self, acc: Self::Ints, scales: &Self::Scales) -> [Self::Ints; 2];
     /// Unless `is_signed`, all move up, which leaves a negative product at or below 0 steps.
     fn nudged(self, products: Self::Ints, is_signed: bool) -> Self::Ints;
     /// The result, with `zero` added.
@@ -32,7 +32,7 @@ pub trait Shortcut: Integers {
 /// `values` has a whole `Vector` from `first` on.
 #[inline(always)]
 pub unsafe fn lanes<Vector: Pod, T: Pod>(values: &[T], first: usize) -> Vector {
-    // SAFETY: the caller's promise.
+    // SAFETY: a whole vector lies there, and any bits are one.
     unsafe { values.as_ptr().add(first).cast::<Vector>().read_unaligned() }
 }
 
@@ -57,7 +57,7 @@ impl<I: Shortcut> Columns<I> {
     #[inline(always)]
     pub unsafe fn new(isa: I, by: &Requantization, columns: Range<usize>) -> Self {
         let first = columns.start;
-        // SAFETY: the caller's promise.
+        // SAFETY: each of the three slices has a whole vector from `first` on.
         let (bias, fractions, shifts) = unsafe {
             (lanes(by.bias(), first), lanes(by.fractions(), first), lanes(by.shifts(), first))
         };
@@ -74,40 +74,41 @@ impl<I: Shortcut> Columns<I> {
         self.has_shortcut
     }
 
-    /// Whether the sums below zero can get more than one code, as they cannot after a ReLU.
+    /// Whether the accumulators below zero can get more than one output, as they cannot after a
+    /// ReLU.
     #[inline(always)]
     fn is_signed(&self) -> bool {
         i16::from(self.output_stage.low) < self.output_stage.zero
     }
 
     #[inline(always)]
-    fn short_steps(&self, sums: I::Ints, is_signed: bool) -> I::Ints {
-        let (isa, [even, odd]) = (self.isa, self.isa.products(sums, &self.scales));
+    fn short_steps(&self, acc: I::Ints, is_signed: bool) -> I::Ints {
+        let (isa, [even, odd]) = (self.isa, self.isa.products(acc, &self.scales));
         let nudged = [isa.nudged(even, is_signed), isa.nudged(odd, is_signed)];
         isa.steps(nudged, &self.scales, self.output_stage.zero)
     }
 
-    /// Stores the codes of sums that already hold the bias.
+    /// Stores the outputs of accumulators that already hold the bias.
     ///
     /// # Safety
     ///
-    /// `target` has room for those of the columns that exist.
+    /// `target` is writable for those of the columns that exist.
     #[inline(always)]
-    pub unsafe fn store(&self, sums: I::Ints, target: *mut i8) {
+    pub unsafe fn store(&self, acc: I::Ints, target: *mut i8) {
         // Alone, a signed vector would gain only a few instructions, for a third copy of the code.
-        let codes = match self.has_shortcut && !self.is_signed() {
-            true => self.isa.codes(self.short_steps(sums, false), SATURATED),
-            false => self.isa.codes(self.isa.scale(sums, &self.scales), self.output_stage),
+        let outputs = match self.has_shortcut && !self.is_signed() {
+            true => self.isa.outputs(self.short_steps(acc, false), SATURATED),
+            false => self.isa.outputs(self.isa.scale(acc, &self.scales), self.output_stage),
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: each arm writes `self.width` bytes, one for each column that exists.
         unsafe {
             match self.width {
-                width if width == I::LANES => target.cast::<I::Bytes>().write(codes),
-                8 => target.cast::<[i8; 8]>().write(transmute_copy(&codes)),
+                width if width == I::LANES => target.cast::<I::Bytes>().write(outputs),
+                8 => target.cast::<[i8; 8]>().write(transmute_copy(&outputs)),
                 // As a plain copy this would be a call, which spills every register.
                 width => {
-                    for (at, &code) in cast_slice(&[codes]).iter().enumerate().take(width) {
-                        target.add(at).write_volatile(code);
+                    for (at, &output) in cast_slice(&[outputs]).iter().enumerate().take(width) {
+                        target.add(at).write_volatile(output);
                     }
                 }
             }
@@ -120,24 +121,24 @@ impl<I: Shortcut> Columns<I> {
 ///
 /// # Safety
 ///
-/// Each target has room for a vector.
+/// Each target is writable for a vector.
 #[inline(always)]
 pub unsafe fn store_four<I: Shortcut>(
     columns: [&Columns<I>; 4],
-    mut sums: [I::Ints; 4],
+    mut acc: [I::Ints; 4],
     targets: [*mut i8; 4],
 ) {
     if columns[0].is_signed() {
-        for (sums, by) in sums.iter_mut().zip(columns) {
-            *sums = by.short_steps(*sums, true);
+        for (acc, by) in acc.iter_mut().zip(columns) {
+            *acc = by.short_steps(*acc, true);
         }
     } else {
-        for (sums, by) in sums.iter_mut().zip(columns) {
-            *sums = by.short_steps(*sums, false);
+        for (acc, by) in acc.iter_mut().zip(columns) {
+            *acc = by.short_steps(*acc, false);
         }
     }
-    for (codes, target) in columns[0].isa.saturate(sums).into_iter().zip(targets) {
-        // SAFETY: the caller's promise.
-        unsafe { target.cast::<I::Bytes>().write(codes) };
+    for (outputs, target) in columns[0].isa.saturate(acc).into_iter().zip(targets) {
+        // SAFETY: the target is writable for a vector of bytes, which need no alignment.
+        unsafe { target.cast::<I::Bytes>().write(outputs) };
     }
 }

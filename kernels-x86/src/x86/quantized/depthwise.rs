@@ -1,7 +1,7 @@
 //! The depthwise convolution, for a band of lines and a vector of channels at a time.
 //!
 //! Each pixel is widened once as it is staged, with zeros for the padding, so a tap is one load and
-//! one multiply-add. Registers: the sums of eight pixels, and the weights of a tap.
+//! one multiply-add. Registers: the accumulators of eight pixels, and the weights of a tap.
 
 use core::mem::MaybeUninit;
 use core::ops::Range;
@@ -38,8 +38,8 @@ pub fn staged<I: Shortcut + Enter>(isa: I, layer: &QDepthwise, output: &mut [i8]
     for item in 0..window.batch {
         for band in bands.iter() {
             let mut output = output.take_rows(band.starts.len());
-            // SAFETY: the band fits the stage and holds its windows, `output` has a row for each, and
-            // the layer has these channels. The last vector overlaps the one before it.
+            // SAFETY: the band fits the stage and holds its windows, `output` has a row for each,
+            // and the layer has these channels. The last vector overlaps the one before it.
             isa.enter(
                 #[inline(always)]
                 || unsafe {
@@ -68,7 +68,7 @@ impl<I: Shortcut> Strip<'_, I> {
     ///
     /// # Safety
     ///
-    /// The image exists, and the stage has room.
+    /// The image exists, and the stage can hold them.
     #[inline(always)]
     unsafe fn stage(&self, item: usize, lines: Range<usize>, width: usize) {
         let (isa, window, zero) = (self.isa, *self.layer.window(), self.layer.zero().into());
@@ -80,13 +80,14 @@ impl<I: Shortcut> Strip<'_, I> {
             let row = y.checked_sub(window.down.padding[0]).filter(|&row| row < window.down.input);
             let pixels = if row.is_some() { inside } else { 0 };
             let line = input.wrapping_add(window.offset(item, row.unwrap_or(0), 0));
-            // SAFETY: the caller's promise, and the pixels that are read lie in the image.
+            // SAFETY: the stage holds `width` pixels of each line, and those that are read lie in
+            // the image.
             unsafe {
                 // As plain stores, those of the padding would become calls of `memset`.
                 (0..before).for_each(|x| target.add(x).write_volatile(padding));
                 for x in 0..pixels {
-                    let codes = *line.add(x * window.channels).cast();
-                    target.add(before + x).write(isa.centred(codes, zero));
+                    let inputs = *line.add(x * window.channels).cast();
+                    target.add(before + x).write(isa.centred(inputs, zero));
                 }
                 (before + pixels..width).for_each(|x| target.add(x).write_volatile(padding));
                 target = target.add(width);
@@ -102,15 +103,16 @@ impl<I: Shortcut> Strip<'_, I> {
     #[inline(always)]
     unsafe fn convolve(&self, mut starts: &[u16], taps: &[u16], output: &mut MatrixMut<i8>) {
         let (isa, channels, first) = (self.isa, self.layer.window().channels, self.first);
-        let mut room = [const { MaybeUninit::uninit() }; MAX_SEGMENTS];
+        let mut ready = [const { MaybeUninit::uninit() }; MAX_SEGMENTS];
         let weights = self.layer.operands()[1].as_ptr();
-        // SAFETY: the caller's promise; there is room for the most taps that a band can have.
+        // SAFETY: the layer has weights for these taps and channels, `ready` holds the most taps
+        // that a band can have, and `output` has a row for each window.
         unsafe {
-            for (index, (place, &tap)) in room.iter_mut().zip(taps).enumerate() {
+            for (index, (place, &tap)) in ready.iter_mut().zip(taps).enumerate() {
                 let factors = isa.factors(*weights.add(index * channels + first).cast());
                 place.write((factors, usize::from(tap) * size_of::<I::Small>()));
             }
-            let taps = core::slice::from_raw_parts(room.as_ptr().cast(), taps.len());
+            let taps = core::slice::from_raw_parts(ready.as_ptr().cast(), taps.len());
             let columns = Columns::new(isa, self.layer.requantization(), first..first + I::LANES);
             let mut target = output.as_mut_ptr().add(first);
             self.tiles::<8>(&mut starts, taps, &columns, &mut target);
@@ -124,7 +126,7 @@ impl<I: Shortcut> Strip<'_, I> {
     ///
     /// # Safety
     ///
-    /// As [`convolve`](Self::convolve).
+    /// Each tap of each window is staged, and `target` has a pixel for each window.
     #[inline(always)]
     unsafe fn tiles<const PIXELS: usize>(
         &self,
@@ -136,26 +138,26 @@ impl<I: Shortcut> Strip<'_, I> {
         let (isa, stage, channels) = (self.isa, self.stage, self.layer.window().channels);
         while let Some((tile, rest)) = starts.split_first_chunk::<PIXELS>() {
             let windows = tile.map(|start| stage.wrapping_add(start.into()));
-            let mut sums = [columns.bias; PIXELS];
-            // SAFETY: the caller's promise.
+            let mut acc = [columns.bias; PIXELS];
+            // SAFETY: each tap of these windows is staged, and `target` has a pixel for each.
             unsafe {
                 for &(factors, distance) in taps {
-                    for (sums, window) in sums.iter_mut().zip(windows) {
-                        *sums = isa.mul_add(*sums, *window.byte_add(distance), factors);
+                    for (acc, window) in acc.iter_mut().zip(windows) {
+                        *acc = isa.mul_add(*acc, *window.byte_add(distance), factors);
                     }
                 }
                 if PIXELS.is_multiple_of(4) && columns.has_shortcut() {
-                    for &sums in sums.as_chunks().0 {
+                    for &acc in acc.as_chunks().0 {
                         store_four(
                             [columns; 4],
-                            sums,
+                            acc,
                             [0, 1, 2, 3].map(|at| target.add(at * channels)),
                         );
                         *target = target.wrapping_add(4 * channels);
                     }
                 } else {
-                    for sums in sums {
-                        columns.store(sums, *target);
+                    for acc in acc {
+                        columns.store(acc, *target);
                         *target = target.wrapping_add(channels);
                     }
                 }

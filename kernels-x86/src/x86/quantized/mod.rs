@@ -30,9 +30,9 @@ pub fn depthwise<I: Shortcut + Enter>(isa: I, avx2: Avx2, layer: &QDepthwise, ou
 }
 
 /// See [`Kernels::requantize`](qmote_kernels::Kernels::requantize).
-pub fn requantize(avx2: Avx2, sums: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
+pub fn requantize(avx2: Avx2, acc: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
     avx2.enter(
         #[inline(always)]
-        move || vector::requantize(avx2, sums, by, output),
+        move || vector::requantize(avx2, acc, by, output),
     );
 }

@@ -98,7 +98,7 @@ impl Simd for Avx2 {
         round_to_ints(floats: __m256) -> __m256i = _mm256_cvtps_epi32(floats);
         mul_ints(a: __m256i, b: __m256i) -> __m256i = _mm256_mullo_epi32(a, b);
         any(mask: __m256) -> bool = _mm256_movemask_ps(mask) != 0;
-        pack_codes(steps: [__m256i; 4], zero: i8) -> __m256i = {
+        pack_int8(steps: [__m256i; 4], zero: i8) -> __m256i = {
             let zero = _mm256_set1_epi16(zero.into());
             let low = _mm256_adds_epi16(_mm256_packs_epi32(steps[0], steps[1]), zero);
             let high = _mm256_adds_epi16(_mm256_packs_epi32(steps[2], steps[3]), zero);

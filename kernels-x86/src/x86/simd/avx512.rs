@@ -103,7 +103,7 @@ impl Simd for Avx512 {
         round_to_ints(floats: __m512) -> __m512i = _mm512_cvtps_epi32(floats);
         mul_ints(a: __m512i, b: __m512i) -> __m512i = _mm512_mullo_epi32(a, b);
         any(mask: __mmask16) -> bool = _kortestz_mask16_u8(mask, mask) == 0;
-        pack_codes(steps: [__m512i; 4], zero: i8) -> __m512i = {
+        pack_int8(steps: [__m512i; 4], zero: i8) -> __m512i = {
             let zero = _mm512_set1_epi16(zero.into());
             let low = _mm512_adds_epi16(_mm512_packs_epi32(steps[0], steps[1]), zero);
             let high = _mm512_adds_epi16(_mm512_packs_epi32(steps[2], steps[3]), zero);

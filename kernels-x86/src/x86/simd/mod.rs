@@ -69,7 +69,7 @@ pub trait Simd: Vector<Floats: Pod> + Enter + 'static {
     /// Whether any lane is set.
     fn any(self, mask: Self::Mask) -> bool;
     /// Each lane plus `zero`, saturated to a byte, in order.
-    fn pack_codes(self, steps: [Self::Ints; 4], zero: i8) -> Self::Ints;
+    fn pack_int8(self, steps: [Self::Ints; 4], zero: i8) -> Self::Ints;
     fn widen(self, halves: Self::Halves) -> Self::Floats;
     fn narrow(self, floats: Self::Floats) -> Self::Halves;
 }

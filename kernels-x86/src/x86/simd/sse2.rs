@@ -135,7 +135,7 @@ impl Simd for Sse2 {
             _mm_unpacklo_epi32(_mm_shuffle_epi32::<8>(even), _mm_shuffle_epi32::<8>(odd))
         };
         any(mask: __m128) -> bool = _mm_movemask_ps(mask) != 0;
-        pack_codes(steps: [__m128i; 4], zero: i8) -> __m128i = {
+        pack_int8(steps: [__m128i; 4], zero: i8) -> __m128i = {
             let zero = _mm_set1_epi16(zero.into());
             let low = _mm_adds_epi16(_mm_packs_epi32(steps[0], steps[1]), zero);
             _mm_packs_epi16(low, _mm_adds_epi16(_mm_packs_epi32(steps[2], steps[3]), zero))

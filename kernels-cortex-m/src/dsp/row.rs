@@ -1,10 +1,10 @@
-//! The inner loop of the int8 product: one row against four columns, in every register there is.
+//! The inner loop of the int8 GEMM: one row against four columns, in every register there is.
 //!
 //! ```text
-//! r0-r3   the sums of a quad                 r10  weights 0, 2 of a column
-//! r4-r7   a group: four weights a column     r11  codes
-//! r8      codes 0, 2 of a word               r12  weights
-//! r9      codes 1, 3                         lr   the end of this stretch of codes
+//! r0-r3   the accs of a quad                 r10  weights 0, 2 of a column
+//! r4-r7   a group: four weights a column     r11  input
+//! r8      input 0, 2 of a word               r12  weights
+//! r9      input 1, 3                         lr   the end of this stretch of input
 //! ```
 //!
 //! `sxtb16` widens two bytes and `smlad` adds two products, exactly, so a group of 16
@@ -22,7 +22,7 @@ use crate::gemm::{self, Operands, Quad};
 const UNROLL: usize = 4;
 
 /// What the loop keeps on the stack. It takes a row in three stretches: whole turns of the main
-/// loop, the words after those, and the codes after the last whole word.
+/// loop, the words after those, and the values after the last whole word.
 #[repr(C)]
 struct Plan {
     row: *const [i8; 4],
@@ -30,25 +30,26 @@ struct Plan {
     words_end: *const [i8; 4],
     /// The distance from the end of one group to the next, outside the main loop.
     skip: usize,
-    /// A copy of the last codes, filled up to a word. Without any, its end is `words_end`.
+    /// A copy of the last values, filled up to a word. Without any, its end is `words_end`.
     last: *const [i8; 4],
     last_end: *const [i8; 4],
-    sums: *mut Quad,
-    sums_end: *mut Quad,
+    acc: *mut Quad,
+    acc_end: *mut Quad,
 }
 
-/// See [`Pieces::sums`](crate::gemm::Pieces::sums), also for what makes it safe.
+/// See [`Pieces::accumulate_row`](crate::gemm::Pieces::accumulate_row),
+/// also for what makes it safe.
 #[inline(never)]
-pub unsafe fn sums(operands: Operands, sums: &mut [Quad]) {
+pub unsafe fn accumulate(operands: Operands, acc: &mut [Quad]) {
     let layout = operands.weights.layout;
     if layout == Layout::Nr4Kr16 || !operands.aligned() {
-        return gemm::any_sums(operands, sums);
+        return gemm::accumulate_any(operands, acc);
     }
-    let ((words, last), is_narrow) = (operands.words(), layout == Layout::Nr4Kr4);
-    // The spare word keeps the end of the copy from coinciding with the end of the row.
+    let ((words, last), is_contiguous) = (operands.words(), layout == Layout::Nr4Kr4);
+    // The second word keeps the end of the copy from coinciding with the end of the row.
     let copy = [last.unwrap_or_default(), [0; 4]];
     let words_end = words.as_ptr_range().end;
-    let turns = if is_narrow { words.len() / UNROLL } else { 0 };
+    let turns = if is_contiguous { words.len() / UNROLL } else { 0 };
     let mut plan = Plan {
         row: words.as_ptr(),
         turns_end: words.as_ptr().wrapping_add(turns * UNROLL),
@@ -56,15 +57,15 @@ pub unsafe fn sums(operands: Operands, sums: &mut [Quad]) {
         skip: 4 * (layout.panel_columns() - 4),
         last: copy.as_ptr(),
         last_end: if last.is_some() { &raw const copy[1] } else { words_end },
-        sums: ptr::null_mut(),
-        sums_end: ptr::null_mut(),
+        acc: ptr::null_mut(),
+        acc_end: ptr::null_mut(),
     };
     // `Nr4Kr4` quads follow one another, so one pass takes them all.
-    let (mut quad, together) = (0, if is_narrow { sums.len() } else { 1 });
-    while quad < sums.len() {
-        plan.sums = sums.as_mut_ptr().wrapping_add(quad);
-        plan.sums_end = plan.sums.wrapping_add(together);
-        // SAFETY: a quad has an aligned group for each word of codes, whole or not.
+    let (mut quad, together) = (0, if is_contiguous { acc.len() } else { 1 });
+    while quad < acc.len() {
+        plan.acc = acc.as_mut_ptr().wrapping_add(quad);
+        plan.acc_end = plan.acc.wrapping_add(together);
+        // SAFETY: a quad has an aligned group for each word of values, whole or not.
         unsafe { follow(&plan, operands.quad(quad)) };
         quad += together;
     }
@@ -82,7 +83,7 @@ macro_rules! column {
     };
 }
 
-/// Adds the products of the next word of codes and the next group.
+/// Adds the products of the next word of values and the next group.
 macro_rules! group {
     () => {
         concat!(
@@ -104,8 +105,8 @@ macro_rules! group {
 #[inline(always)]
 unsafe fn follow(plan: &Plan, weights: *const i8) {
     const { assert!(size_of::<Plan>() == 8 * 4) };
-    // SAFETY: the loop reads the codes, which `ldr` may do at any alignment, and the groups that
-    // the caller vouches for. r6 and r7 cannot be declared, so it saves them itself.
+    // SAFETY: the loop reads the values, which `ldr` may do at any alignment, and an aligned
+    // group for each of their words. r6 and r7 cannot be declared, so it saves them itself.
     unsafe {
         asm!(
             "push {{r6, r7}}",
@@ -133,15 +134,15 @@ unsafe fn follow(plan: &Plan, weights: *const i8) {
             "cmp r11, lr",
             "bne 5b",
 
-            // Go round once more for the last codes, unless that was them.
+            // Go round once more for the last values, unless that was them.
             "6: mov r10, lr",
             "ldrd r11, lr, [sp, #{last}]",
             "cmp r10, lr",
             "bne 5b",
 
-            "ldrd r4, r5, [sp, #{sums}]",
+            "ldrd r4, r5, [sp, #{acc}]",
             "stmia r4!, {{r0-r3}}",
-            "str r4, [sp, #{sums}]",
+            "str r4, [sp, #{acc}]",
             "cmp r4, r5",
             "bne 2b",
 
@@ -152,7 +153,7 @@ unsafe fn follow(plan: &Plan, weights: *const i8) {
             words_end = const offset_of!(Plan, words_end),
             skip = const offset_of!(Plan, skip),
             last = const offset_of!(Plan, last),
-            sums = const offset_of!(Plan, sums),
+            acc = const offset_of!(Plan, acc),
             inout("r0") plan => _,
             inout("r12") weights => _,
             out("r1") _, out("r2") _, out("r3") _, out("r4") _, out("r5") _,

@@ -1,4 +1,4 @@
-//! From sums to codes, on a core whose products have only 32 bits.
+//! From accumulators to outputs, on a core whose products have only 32 bits.
 
 use core::arch::asm;
 use core::mem::offset_of;
@@ -29,32 +29,33 @@ struct Plan {
     bias: *const i32,
     fractions: *const i32,
     shifts: *const i8,
-    sums: *const u32,
-    codes: *mut i8,
+    acc: *const u32,
+    outputs: *mut i8,
     columns: usize,
     /// The bytes from a column's first sum to past its last.
     height: usize,
-    /// The lowest and the highest code less the zero point, and that.
+    /// The lowest and the highest output less the zero point, and that.
     steps: [i32; 3],
 }
 
-/// See [`QPieces::codes`](crate::quantized::QPieces::codes), also for what makes it safe.
+/// See [`QPieces::requantize_block`](crate::quantized::QPieces::requantize_block),
+/// also for what makes it safe.
 ///
 /// ```text
-/// r0-r2   a sum on its way         r6  sums      r8   the bias         r11  the right shift
-/// r3      the plan                 r7  codes     r9   the left shift   r12  the end of the sums
-/// r4, r5  the fraction's halves                  r10  half a step      lr   the stride of codes
+/// r0-r2   a sum on its way         r6  accs      r8   the bias         r11  the right shift
+/// r3      the plan                 r7  int8      r9   the left shift   r12  the end of the accs
+/// r4, r5  the fraction's halves                  r10  half a step      lr   the stride of int8
 /// ```
 #[inline(never)]
-pub unsafe fn codes(block: Block, by: &Requantization) {
+pub unsafe fn requantize(block: Block, by: &Requantization) {
     const { assert!(4 * PITCH == 2 * 128) };
     let mut plan = Plan {
         column: 0,
         bias: by.bias().as_ptr().wrapping_add(block.first),
         fractions: by.fractions().as_ptr().wrapping_add(block.first),
         shifts: by.shifts().as_ptr().wrapping_add(block.first),
-        sums: block.sums,
-        codes: block.codes,
+        acc: block.acc,
+        outputs: block.outputs,
         columns: block.columns,
         height: 4 * PITCH * block.rows,
         steps: by.output_stage().steps(),

@@ -32,7 +32,9 @@ pub fn float_gemm<V: Vector, const ROWS: usize, const VECTORS: usize>(
     // SAFETY: all parts are of this GEMM, and none has terms for each row.
     unsafe {
         driver::whole_tiles(Fma::<V, ROWS, VECTORS> { isa, gemm }, epilogue, lhs, output);
-        driver::whole_tiles(Fma::<V, 2, 4> { isa, gemm }, epilogue, lhs, output);
+        if const { ROWS > 2 } {
+            driver::whole_tiles(Fma::<V, 2, 4> { isa, gemm }, epilogue, lhs, output);
+        }
         driver::whole_tiles(Fma::<V, 1, 8> { isa, gemm }, epilogue, lhs, output);
     }
 }

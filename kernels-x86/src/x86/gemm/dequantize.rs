@@ -163,7 +163,7 @@ impl<'a, S: Simd, K: Int8Kernel<'a, S>> Epilogue<K> for Dequantize<'a, S> {
     ) {
         // SAFETY: the tile lies in the block, each of whose rows has its terms.
         let rows = unsafe { slice::from_raw_parts(terms.rows.add(rows.start), rows.len()) };
-        for (vector, &columns) in columns.iter().enumerate() {
+        for (vector, columns) in columns.iter().enumerate() {
             let part = Part {
                 acc: accumulators.as_ptr().cast::<S::Ints>().wrapping_add(vector),
                 acc_stride: NV,
@@ -175,9 +175,14 @@ impl<'a, S: Simd, K: Int8Kernel<'a, S>> Epilogue<K> for Dequantize<'a, S> {
             unsafe {
                 match target.columns.saturating_sub(vector * S::LANES) {
                     0 => break,
-                    lanes if lanes < S::LANES => terms.finish(part, columns, rows, lanes, false),
-                    _ if terms.is_plain => terms.finish(part, columns, rows, S::LANES, true),
-                    _ => terms.finish(part, columns, rows, S::LANES, false),
+                    lanes if lanes < S::LANES => {
+                        return terms.finish_ragged(part, columns, rows, lanes);
+                    }
+                    // A single row has no other to share its terms with.
+                    _ if MR > 1 && terms.is_plain => {
+                        terms.finish(part, *columns, rows, S::LANES, true)
+                    }
+                    _ => terms.finish(part, *columns, rows, S::LANES, false),
                 }
             }
         }
@@ -194,6 +199,26 @@ struct Part<S: Simd> {
 }
 
 impl<S: Simd> Terms<'_, S> {
+    /// [`finish`](Self::finish) for a partial vector. All microkernels share this copy.
+    ///
+    /// # Safety
+    ///
+    /// For each of `rows`, `part` has a vector of accumulators and `lanes` results.
+    #[inline(always)]
+    unsafe fn finish_ragged(
+        &self,
+        part: Part<S>,
+        columns: &Columns<S>,
+        rows: &[Row],
+        lanes: usize,
+    ) {
+        self.simd.enter_apart(
+            #[inline(always)]
+            // SAFETY: `part` has the accumulators and that many results of each row.
+            move || unsafe { self.finish(part, *columns, rows, lanes.min(S::LANES - 1), false) },
+        )
+    }
+
     /// # Safety
     ///
     /// For each of `rows`, `part` has a vector of accumulators and `lanes` results.

@@ -105,19 +105,9 @@ impl<'a, S: Simd + Shortcut, K: Int8Kernel<'a, S>> Epilogue<K> for Requantize<'a
             // nothing for this path, which looks its terms up again.
             // SAFETY: the microkernel has written the one row.
             let acc = unsafe { accumulators[0].assume_init() };
-            let (Terms { simd, layer, .. }, first) = (*terms, columns[0].1);
-            simd.enter_apart(
-                #[inline(always)]
-                move || {
-                    for (acc, at) in acc.into_iter().zip((0..width).step_by(lanes)) {
-                        // SAFETY: the vector starts with a column of the layer and of the target.
-                        unsafe {
-                            Columns::new(simd, layer.requantization(), first + at..first + width)
-                                .store(cast(acc), start.add(at))
-                        };
-                    }
-                },
-            );
+            let (first, Terms { simd, layer, .. }) = (columns[0].1, *terms);
+            // SAFETY: these are the strip's columns, and the target has them.
+            unsafe { store_row(simd, layer.requantization(), &acc, first..first + width, start) };
         } else {
             for (row, acc) in accumulators[..rows.len()].iter().enumerate() {
                 for (vector, (columns, _)) in columns.iter().enumerate() {
@@ -131,4 +121,31 @@ impl<'a, S: Simd + Shortcut, K: Int8Kernel<'a, S>> Epilogue<K> for Requantize<'a
             }
         }
     }
+}
+
+/// Requantizes the vectors of one row, whatever their multipliers.
+///
+/// # Safety
+///
+/// `columns` are the layer's and start a vector. `target` is writable for as many outputs.
+#[inline(always)]
+unsafe fn store_row<S: Simd + Shortcut>(
+    simd: S,
+    by: &Requantization,
+    acc: &[<S as Simd>::Ints],
+    columns: Range<usize>,
+    target: *mut i8,
+) {
+    simd.enter_apart(
+        #[inline(always)]
+        move || {
+            for (&acc, at) in acc.iter().zip((0..columns.len()).step_by(<S as Integers>::LANES)) {
+                // SAFETY: the vector starts with a column of the layer and of the target.
+                unsafe {
+                    Columns::new(simd, by, columns.start + at..columns.end)
+                        .store(cast(acc), target.add(at))
+                };
+            }
+        },
+    );
 }

@@ -50,7 +50,7 @@ impl<'a, D: ByteDot> Microkernel for Row<'a, D> {
     type Vector = Ints<D>;
 
     const HEIGHTS: &'static [usize] = &[1];
-    const WIDTHS: &'static [usize] = &[4, 3, 2, 1];
+    const WIDTHS: &'static [usize] = &[4, 2, 1];
     const LANES: usize = <D::Simd>::LANES;
     const ONE_TILE: bool = true;
 

@@ -46,7 +46,6 @@ fn span(axis: WindowAxis) -> usize {
 impl Bands {
     /// For windows whose lines are in so many `pieces`: one, or one for each tap. `None` if a
     /// single line of windows does not fit.
-    #[inline(always)]
     pub fn new(
         &Window { down, across, .. }: &Window,
         pieces: usize,

@@ -14,7 +14,7 @@
 //! ```
 //!
 //! An instruction set supplies a [`Microkernel`] and an [`Epilogue`]. Blocks of rows come from
-//! [`gemm`], [`im2col`] or [`indirect`]. Everything here is `#[inline(always)]`, so a level of the
+//! [`gemm`], [`im2col`] or [`indirect`]. The loops are all `#[inline(always)]`, so a level of the
 //! nest that a microkernel does not use costs nothing.
 
 pub mod bands;

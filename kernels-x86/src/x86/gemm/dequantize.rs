@@ -91,8 +91,7 @@ impl<'a, S: Simd, K: Int8Kernel<'a, S>> Epilogue<K> for Dequantize<'a, S> {
                 Some(total) => total,
                 None if weights.zeros.is_none() => 0,
                 None => {
-                    let values = gemm.codes().row(row).get(slab).unwrap_or_default().iter();
-                    values.fold(0, |sum: i32, &value| sum.wrapping_add(i32::from(value) - centre))
+                    total(self.simd, gemm.codes().row(row).get(slab).unwrap_or_default(), centre)
                 }
             };
             let terms = Row {
@@ -187,6 +186,17 @@ impl<'a, S: Simd, K: Int8Kernel<'a, S>> Epilogue<K> for Dequantize<'a, S> {
             }
         }
     }
+}
+
+/// The sum of `value - centre`. All microkernels share this copy.
+#[inline(always)]
+fn total<S: Simd>(simd: S, values: &[i8], centre: i32) -> i32 {
+    simd.enter_apart(
+        #[inline(always)]
+        move || {
+            values.iter().fold(0, |sum: i32, &value| sum.wrapping_add(i32::from(value) - centre))
+        },
+    )
 }
 
 /// One vector's width of a tile.

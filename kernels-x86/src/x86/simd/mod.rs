@@ -49,7 +49,7 @@ pub trait Enter: Copy {
     /// [`enter`](Self::enter) from code that has entered already, into which the compiler would
     /// merge `body`. Kept apart, that has all the registers to itself.
     #[inline(never)]
-    fn enter_apart(self, body: impl FnOnce()) {
+    fn enter_apart<R>(self, body: impl FnOnce() -> R) -> R {
         self.enter(body)
     }
 }

@@ -1,4 +1,4 @@
-//! The GEMM on AVX2: `vpmaddubsw` on the values that [`screening`](super::screening) finds safe.
+//! The GEMM on AVX2: `vpmaddubsw` on the values that [`screening`] finds safe.
 //!
 //! Per 32 multiply-adds, widening to 16 bits takes 4½ instructions, a [`Pairing::Single`] 3, a
 //! [`Pairing::Double`] 2½ and a [`Pairing::Octuple`] 2⅛. A GEMM takes whichever is cheapest on a

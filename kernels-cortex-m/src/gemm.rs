@@ -64,7 +64,7 @@ pub trait Pieces: Copy {
 pub fn gemm<P: Pieces>(gemm: &Int8Gemm, mut output: MatrixMut<u32>) {
     let kernel = WholeRow::<P>(gemm, PhantomData);
     // SAFETY: all three are of this GEMM.
-    unsafe { driver::gemm(kernel, InPlace(gemm), gemm.codes(), &mut output) };
+    unsafe { driver::gemm(kernel, InPlace(gemm), gemm.lhs(), &mut output) };
 }
 
 /// The microkernel whose tile is one row of every column.
@@ -86,7 +86,7 @@ impl<P: Pieces> Microkernel for WholeRow<'_, P> {
 
     #[inline(always)]
     fn panels(self) -> Panels {
-        Panels::int8(self.0.weights(), self.0.weights().layout, self.0.codes().columns())
+        Panels::int8(self.0.weights(), self.0.weights().layout, self.0.lhs().columns())
     }
 
     #[inline(always)]

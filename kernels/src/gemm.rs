@@ -63,7 +63,7 @@ pub struct Weights<'a> {
     /// No weight is above this, padding included.
     pub highest: i8,
     /// For each column, the sum of `weight - zero`.
-    pub sums: &'a [i32],
+    pub column_sums: &'a [i32],
     /// Each column's zero point; `None` if all are 0.
     pub zeros: Option<&'a [i32]>,
 }
@@ -106,7 +106,7 @@ impl<'a> Int8Gemm<'a> {
         let padded = weights.columns.checked_next_multiple_of(COLUMN_BLOCK)?;
         let fits = zeros.covers(lhs.rows())
             && weights.values.len() >= weights.layout.bytes(lhs.columns(), weights.columns)?
-            && weights.sums.len() >= padded
+            && weights.column_sums.len() >= padded
             && weights.zeros.is_none_or(|zeros| zeros.len() >= padded)
             && scaling.is_none_or(|scaling| {
                 scaling.row_scales.covers(lhs.rows())
@@ -118,7 +118,7 @@ impl<'a> Int8Gemm<'a> {
 
     /// The quantized activations: a row for each output row, as long as the weights are deep.
     #[inline]
-    pub fn codes(&self) -> Matrix<'a, i8> {
+    pub fn lhs(&self) -> Matrix<'a, i8> {
         self.lhs
     }
 
@@ -158,7 +158,7 @@ impl<'a> Int8Gemm<'a> {
         let (mut weights, mut scaling) = (self.weights, self.scaling);
         weights.columns = weights.columns.checked_sub(count)?;
         weights.values = weights.values.get(weights.layout.bytes(self.lhs.columns(), count)?..)?;
-        weights.sums = weights.sums.get(count..)?;
+        weights.column_sums = weights.column_sums.get(count..)?;
         weights.zeros = weights.zeros.and_then(|zeros| zeros.get(count..));
         if let Some(scaling) = &mut scaling {
             scaling.column_scales = scaling.column_scales.get(count..)?;

@@ -246,7 +246,7 @@ impl<'a> QConv<'a> {
             && window.across.is_sound()
             && window.channels > 0
             && input.len() >= window.input_shape().into_iter().try_fold(1, usize::checked_mul)?
-            && layer.gemm.codes().columns() == window.depth()?;
+            && layer.gemm.lhs().columns() == window.depth()?;
         fits.then_some(Self { window, input, padding, layer })
     }
 
@@ -376,7 +376,7 @@ impl QPair {
 
     /// Requantizes a result.
     #[inline(always)]
-    pub fn code(&self, result: i32) -> i8 {
+    pub fn requantize(&self, result: i32) -> i8 {
         self.output_stage.apply(self.output.apply(result))
     }
 }

@@ -31,7 +31,13 @@ pub fn finish(gemm: &Int8Gemm, row: usize, outputs: &mut [u32], scale: unsafe fn
             let (zero, row_scale) = (gemm.zeros().get(row).into(), scaling.row_scales.get(row));
             // SAFETY: `Int8Gemm::new` saw that the per-column slices cover every column.
             unsafe {
-                scale(Row { outputs, zero, scale: row_scale, column_sums: weights.sums, scaling })
+                scale(Row {
+                    outputs,
+                    zero,
+                    scale: row_scale,
+                    column_sums: weights.column_sums,
+                    scaling,
+                })
             }
         }
         _ => portable::remove_row_zero(gemm, row, outputs),

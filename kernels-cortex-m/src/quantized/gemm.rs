@@ -24,7 +24,7 @@ pub fn suit_tiles(rows: Rows<i8>, weights: &Weights, workspace: &[u32]) -> bool 
 pub fn gemm<P: QPieces>(layer: &QGemm, workspace: &mut [u32], mut output: MatrixMut<i8>) {
     let kernel = ThreeRows::<P> { layer, workspace, pieces: PhantomData };
     // SAFETY: the epilogue takes its layer from the microkernel, and these are that layer's rows.
-    unsafe { driver::gemm(kernel, Requantize, layer.gemm().codes(), &mut output) };
+    unsafe { driver::gemm(kernel, Requantize, layer.gemm().lhs(), &mut output) };
 }
 
 /// See [`Kernels::qconv`](qmote_kernels::Kernels::qconv).
@@ -72,7 +72,7 @@ impl<P: QPieces> Microkernel for ThreeRows<'_, P> {
     #[inline(always)]
     fn panels(self) -> Panels {
         let gemm = self.layer.gemm();
-        Panels::int8(gemm.weights(), Layout::Nr4Kr4, gemm.codes().columns())
+        Panels::int8(gemm.weights(), Layout::Nr4Kr4, gemm.lhs().columns())
     }
 
     #[inline(always)]
@@ -205,7 +205,7 @@ impl<'a, P: QPieces> Epilogue<ThreeRows<'a, P>> for Requantize {
 #[cold]
 #[inline(never)]
 unsafe fn centre(layer: &QGemm, tile: *mut u32, rows: usize, columns: Range<usize>) {
-    let column_sums = layer.gemm().weights().sums.get(columns).unwrap_or_default();
+    let column_sums = layer.gemm().weights().column_sums.get(columns).unwrap_or_default();
     for row in 0..rows {
         // SAFETY: the row has a sum for each of the columns.
         let acc = unsafe { slice::from_raw_parts_mut(tile.add(row * PITCH), column_sums.len()) };

@@ -65,14 +65,14 @@ impl<'a> Kernel<'a> {
     #[inline(always)]
     pub fn select(cpu: Neon, gemm: &'a Int8Gemm<'a>) -> Option<Self> {
         let weights = gemm.weights();
-        (weights.layout == Layout::Nr16Kr4 && gemm.codes().columns() > 0).then_some(())?;
+        (weights.layout == Layout::Nr16Kr4 && gemm.lhs().columns() > 0).then_some(())?;
         let loops = MICROKERNELS.iter().find(|loops| (loops.suits)(cpu, weights))?;
         Some(Self { loops, gemm })
     }
 
     #[inline(always)]
     fn has_tiles(self) -> bool {
-        self.gemm.codes().rows() >= TILE_ROWS
+        self.gemm.lhs().rows() >= TILE_ROWS
     }
 }
 
@@ -89,7 +89,7 @@ impl Microkernel for Kernel<'_> {
 
     #[inline(always)]
     fn panels(self) -> Panels {
-        Panels::int8(self.gemm.weights(), Layout::Nr16Kr4, self.gemm.codes().columns())
+        Panels::int8(self.gemm.weights(), Layout::Nr16Kr4, self.gemm.lhs().columns())
     }
 
     #[inline(always)]

@@ -39,14 +39,14 @@ pub type TileAcc = MaybeUninit<[Acc; TILE_ROWS]>;
 pub fn gemm(cpu: Neon, gemm: &Int8Gemm, mut output: MatrixMut<u32>) {
     let Some(kernel) = Kernel::select(cpu, gemm) else { return portable::gemm(gemm, output) };
     // SAFETY: all three are of this GEMM.
-    unsafe { driver::gemm(kernel, Dequantize(gemm), gemm.codes(), &mut output) };
+    unsafe { driver::gemm(kernel, Dequantize(gemm), gemm.lhs(), &mut output) };
 }
 
 /// See [`Kernels::qgemm`](qmote_kernels::Kernels::qgemm).
 pub fn qgemm(cpu: Neon, layer: &QGemm, workspace: &mut [u32], mut output: MatrixMut<i8>) {
     // SAFETY: all three are of this layer.
     let run = |kernel| unsafe {
-        driver::gemm(kernel, Requantize(layer), layer.gemm().codes(), &mut output)
+        driver::gemm(kernel, Requantize(layer), layer.gemm().lhs(), &mut output)
     };
     if !Kernel::select(cpu, layer.gemm()).is_some_and(run) {
         portable::qgemm(cpu, layer, workspace, output);

@@ -42,7 +42,7 @@ impl<'a> Epilogue<Kernel<'_>> for Requantize<'a> {
         // SAFETY: `column` starts a panel, and the constructors saw each slice padded to whole
         // ones.
         let (mut bias, column_sums, fractions, shifts) = unsafe {
-            let column_sums = panel(layer.gemm().weights().sums, column);
+            let column_sums = panel(layer.gemm().weights().column_sums, column);
             (
                 *panel(by.bias(), column),
                 column_sums,

@@ -17,7 +17,7 @@ impl RowTerms {
     pub fn new(gemm: &Int8Gemm, row: usize, sum: impl Fn(&[i8]) -> i32) -> Self {
         Self {
             zero: gemm.zeros().get(row).into(),
-            sum: gemm.weights().zeros.map_or(0, |_| sum(gemm.codes().row(row))),
+            sum: gemm.weights().zeros.map_or(0, |_| sum(gemm.lhs().row(row))),
             scale: gemm.scaling().map_or(0.0, |scaling| scaling.row_scales.get(row)),
         }
     }
@@ -51,7 +51,7 @@ impl<'a> ColumnTerms<'a> {
         // SAFETY: `Int8Gemm::new` saw that each of these slices is padded to whole panels.
         unsafe {
             Self {
-                column_sums: panel(weights.sums, column),
+                column_sums: panel(weights.column_sums, column),
                 zeros: weights.zeros.map(|zeros| panel(zeros, column)),
                 scales: scaling.map(|scaling| panel(scaling.column_scales, column)),
                 bias: scaling.map(|scaling| panel(scaling.bias, column)),

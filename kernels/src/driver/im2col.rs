@@ -32,7 +32,7 @@ pub trait Im2col: Microkernel<Input = i8, Scratch = ()> {
 /// The words that [`convolve`] needs for its rows.
 #[inline(always)]
 pub fn workspace_words<K: Im2col>(convolution: &QConv) -> usize {
-    K::HEIGHTS[0] * convolution.layer().gemm().codes().columns().div_ceil(4)
+    K::HEIGHTS[0] * convolution.layer().gemm().lhs().columns().div_ceil(4)
 }
 
 /// See [`Kernels::qconv`](crate::Kernels::qconv). `None` if `output` is empty or too short.
@@ -55,7 +55,7 @@ pub unsafe fn convolve<K: Im2col, E: Epilogue<K, Output = i8>>(
     let length = window.output_shape(columns).into_iter().try_fold(1, usize::checked_mul)?;
     let output = output.get_mut(..length).filter(|output| !output.is_empty())?;
     // Rows are whole words. The weights of the bytes that fill them up are 0.
-    let depth = 4 * gemm.codes().columns().div_ceil(4);
+    let depth = 4 * gemm.lhs().columns().div_ceil(4);
     let windows = workspace.as_mut_ptr().cast::<i8>();
 
     let (input, padding) = (convolution.input().as_ptr(), convolution.padding());

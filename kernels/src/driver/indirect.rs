@@ -132,7 +132,7 @@ pub unsafe fn convolve<K: Indirect, E: Epilogue<K, Output = i8>>(
     // Without dilation, the taps of a line are one segment.
     let [pieces, taps] = if across.dilation == 1 { [1, across.taps] } else { [across.taps, 1] };
     // A group must not span two segments. If it would, the windows are joined in a second buffer.
-    let (length, depth) = (taps * channels, convolution.layer().gemm().codes().columns());
+    let (length, depth) = (taps * channels, convolution.layer().gemm().lhs().columns());
     let (is_joined, joined_stride) = (!length.is_multiple_of(4), depth + PIECE + 3);
     let windows = if is_joined { K::CAPACITY / joined_stride } else { MAX_WINDOWS };
     let capacity = Capacity { elements: K::CAPACITY, pixel: channels, windows };

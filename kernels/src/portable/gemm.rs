@@ -5,7 +5,7 @@ use crate::{Clamp, Int8Gemm, Layout, MatrixMut, Weights};
 
 /// See [`Kernels::gemm`](crate::Kernels::gemm).
 pub fn gemm(gemm: &Int8Gemm, mut output: MatrixMut<u32>) {
-    let (inputs, weights) = (gemm.codes(), gemm.weights());
+    let (inputs, weights) = (gemm.lhs(), gemm.weights());
     macro_rules! accumulate_in {
         ($layout:expr) => {
             accumulate_row::<{ $layout.panel_columns() }, { $layout.group_depth() }>
@@ -83,13 +83,13 @@ pub fn finish(gemm: &Int8Gemm, row: usize, outputs: &mut [u32]) {
 
 /// The part of [`finish`] that subtracts `row_zero * column_sum`.
 pub fn remove_row_zero(gemm: &Int8Gemm, row: usize, outputs: &mut [u32]) {
-    subtract(outputs, gemm.zeros().get(row).into(), gemm.weights().sums);
+    subtract(outputs, gemm.zeros().get(row).into(), gemm.weights().column_sums);
 }
 
 /// The part of [`finish`] that subtracts `column_zero * sum(input)`.
 pub fn remove_column_zeros(gemm: &Int8Gemm, row: usize, outputs: &mut [u32]) {
     if let Some(zeros) = gemm.weights().zeros {
-        let inputs = gemm.codes().row(row).iter();
+        let inputs = gemm.lhs().row(row).iter();
         subtract(outputs, inputs.fold(0, |sum: i32, &input| sum.wrapping_add(input.into())), zeros);
     }
 }

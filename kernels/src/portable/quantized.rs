@@ -27,7 +27,7 @@ pub fn qgemm(
     workspace: &mut [u32],
     mut output: MatrixMut<i8>,
 ) -> Option<()> {
-    let rows = layer.gemm().codes().rows().min(output.rows());
+    let rows = layer.gemm().lhs().rows().min(output.rows());
     let columns = layer.gemm().weights().columns.min(output.columns());
     // Whole rows if one fits, and else whole blocks of columns.
     let capacity = workspace.len();
@@ -84,7 +84,7 @@ pub fn qdepthwise(convolution: &QDepthwise, output: &mut [i8]) {
 pub fn qadd(pair: &QPair, left: &mut [i8], right: &[i8]) {
     for (left, &right) in left.iter_mut().zip(right) {
         let [a, b] = pair.scaled(*left, right);
-        *left = pair.code(a.wrapping_add(b));
+        *left = pair.requantize(a.wrapping_add(b));
     }
 }
 

@@ -89,7 +89,7 @@ pub fn int8_gemms_are_exact(kernels: impl Kernels, draw: &mut Draw) {
             values: &packed,
             lowest: bounds[0],
             highest: bounds[1],
-            sums: &column_sums,
+            column_sums: &column_sums,
             zeros: asymmetric.then_some(&zeros),
         },
         scaled.then_some(Scaling {

@@ -129,7 +129,7 @@ pub fn quantized_gemms_are_exact(kernels: impl Kernels, draw: &mut Draw) {
         values: &packed,
         lowest,
         highest,
-        sums: &column_sums,
+        column_sums: &column_sums,
         zeros: None,
     };
     let gemm = Int8Gemm::new(inputs, PerRow(&zeros), packed, None).unwrap();
@@ -193,15 +193,8 @@ pub fn quantized_convolutions_pad_their_windows(kernels: impl Kernels, draw: &mu
     let length = depth.div_ceil(4) * draw.pick(&[2, 3, 9, 9, 9]);
     let mut workspace = draw.guard(&vec![u32::MAX; length]);
     let mut output = draw.guard(&vec![UNTOUCHED; window.output_shape(columns).iter().product()]);
-    let packed = Weights {
-        layout,
-        columns,
-        values,
-        lowest: -128,
-        highest: 127,
-        sums: column_sums,
-        zeros: None,
-    };
+    let packed =
+        Weights { layout, columns, values, lowest: -128, highest: 127, column_sums, zeros: None };
     let (rows, zeros) = (Matrix::new(&[], 0, depth, depth).unwrap(), [zero]);
     let gemm = Int8Gemm::new(rows, PerRow(&zeros), packed, None).unwrap();
     let layer = QGemm::new(gemm, by.requantization()).unwrap();

@@ -90,9 +90,7 @@ impl<'a, S: Simd, K: Int8Kernel<'a, S>> Epilogue<K> for Dequantize<'a, S> {
             let total = match unsafe { K::total(packed, index) } {
                 Some(total) => total,
                 None if weights.zeros.is_none() => 0,
-                None => {
-                    total(self.simd, gemm.codes().row(row).get(slab).unwrap_or_default(), centre)
-                }
+                None => total(self.simd, gemm.lhs().row(row).get(slab).unwrap_or_default(), centre),
             };
             let terms = Row {
                 shift: if block.is_last { centre - i32::from(zero) } else { 0 },
@@ -123,7 +121,7 @@ impl<'a, S: Simd, K: Int8Kernel<'a, S>> Epilogue<K> for Dequantize<'a, S> {
         // SAFETY: `Int8Gemm::new` saw that per-column slices are padded to whole panels.
         let read =
             |values: *const i32| unsafe { values.add(column).cast::<S::Ints>().read_unaligned() };
-        let (column_sums, zero) = (read(weights.sums.as_ptr()), S::Ints::zeroed());
+        let (column_sums, zero) = (read(weights.column_sums.as_ptr()), S::Ints::zeroed());
         let zeros = weights.zeros.map_or(zero, |zeros| read(zeros.as_ptr()));
         let [scales, bias] = match terms.scaling {
             Some(it) => [read(it.column_scales.as_ptr().cast()), read(it.bias.as_ptr().cast())],

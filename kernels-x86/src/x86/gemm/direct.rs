@@ -68,7 +68,7 @@ impl<D: Dot, const ROWS: usize, const VECTORS: usize> Microkernel for Direct<'_,
 
     #[inline(always)]
     fn panels(self) -> Panels {
-        Panels::int8(self.gemm.weights(), LAYOUT, self.gemm.codes().columns())
+        Panels::int8(self.gemm.weights(), LAYOUT, self.gemm.lhs().columns())
     }
 
     #[inline(always)]

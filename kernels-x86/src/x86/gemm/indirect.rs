@@ -30,10 +30,10 @@ impl<'a, D: Dot, const ROWS: usize, const VECTORS: usize> Int8Kernel<'a, D::Simd
 
     #[inline(always)]
     fn new(dot: D, gemm: &'a Int8Gemm<'a>, lhs: Lhs) -> Option<Self> {
-        let depth = gemm.codes().columns();
+        let depth = gemm.lhs().columns();
         let fits = match lhs {
             Lhs::Rows(rows) => {
-                gemm.codes().stride() == depth
+                gemm.lhs().stride() == depth
                     && indirect::max_rows::<Self>(depth) >= rows.clamp(1, ROWS)
             }
             Lhs::Windows => true,
@@ -86,7 +86,7 @@ impl<D: Dot, const ROWS: usize, const VECTORS: usize> Microkernel
 
     #[inline(always)]
     fn panels(self) -> Panels {
-        Panels::int8(self.gemm.weights(), LAYOUT, self.gemm.codes().columns())
+        Panels::int8(self.gemm.weights(), LAYOUT, self.gemm.lhs().columns())
     }
 
     #[inline(always)]

@@ -118,9 +118,9 @@ impl<'a, S: Simd> Job<'a, S> for Dynamic<'a, '_, S> {
             return None;
         }
         let &mut Self(simd, gemm, ref mut output) = self;
-        let kernel = K::new(token, gemm, Lhs::Rows(gemm.codes().rows().min(output.rows())))?;
+        let kernel = K::new(token, gemm, Lhs::Rows(gemm.lhs().rows().min(output.rows())))?;
         // SAFETY: all three are of this GEMM.
-        Some(unsafe { driver::gemm(kernel, Dequantize { simd, gemm }, gemm.codes(), output) })
+        Some(unsafe { driver::gemm(kernel, Dequantize { simd, gemm }, gemm.lhs(), output) })
     }
 }
 
@@ -133,7 +133,7 @@ impl<'a, S: Simd + Shortcut> Job<'a, S> for Static<'a, '_, S> {
             return None;
         }
         let &mut Self(simd, layer, ref mut output) = self;
-        let lhs = layer.gemm().codes();
+        let lhs = layer.gemm().lhs();
         let kernel = K::new(token, layer.gemm(), Lhs::Rows(lhs.rows().min(output.rows())))?;
         // SAFETY: all three are of this layer.
         Some(unsafe { driver::gemm(kernel, Requantize { simd, layer }, lhs, output) })

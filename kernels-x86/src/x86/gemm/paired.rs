@@ -152,7 +152,7 @@ impl Microkernel for Paired<'_> {
 
     #[inline(always)]
     fn panels(self) -> Panels {
-        Panels::int8(self.gemm.weights(), LAYOUT, self.gemm.codes().columns())
+        Panels::int8(self.gemm.weights(), LAYOUT, self.gemm.lhs().columns())
     }
 
     #[inline(always)]

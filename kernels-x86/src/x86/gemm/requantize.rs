@@ -41,7 +41,13 @@ impl<'a, S: Simd + Shortcut, K: Int8Kernel<'a, S>> Epilogue<K> for Requantize<'a
         let (gemm, by) = (self.layer.gemm(), *self.layer.requantization());
         let zero = self.layer.zero();
         let shift = kernel.centre(zero) - i32::from(zero);
-        Terms { simd: self.simd, layer: self.layer, by, column_sums: gemm.weights().sums, shift }
+        Terms {
+            simd: self.simd,
+            layer: self.layer,
+            by,
+            column_sums: gemm.weights().column_sums,
+            shift,
+        }
     }
 
     #[inline(always)]

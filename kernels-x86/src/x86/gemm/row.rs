@@ -56,7 +56,7 @@ impl<'a, D: ByteDot> Microkernel for Row<'a, D> {
 
     #[inline(always)]
     fn panels(self) -> Panels {
-        Panels::int8(self.gemm.weights(), LAYOUT, self.gemm.codes().columns())
+        Panels::int8(self.gemm.weights(), LAYOUT, self.gemm.lhs().columns())
     }
 
     #[inline(always)]

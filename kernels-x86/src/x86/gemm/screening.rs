@@ -60,7 +60,7 @@ impl Screen {
     /// The cheapest pairing on a sample of the values, or `None` if widening them all is cheaper.
     #[inline(always)]
     pub fn choose(self, gemm: &Int8Gemm) -> Option<Pairing> {
-        let (inputs, mut best) = (gemm.codes(), None);
+        let (inputs, mut best) = (gemm.lhs(), None);
         let (rows, chunks) = (inputs.rows(), inputs.columns().div_ceil(32));
         let samples = (2 + 2 * rows.min(15)).min(rows.saturating_mul(chunks));
         // In quarters of an instruction, for each row and panel. All panels share finding an

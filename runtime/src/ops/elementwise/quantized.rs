@@ -15,12 +15,12 @@ fn apply(operation: QOperation, pair: &QPair, left: i8, right: i8) -> i8 {
         _ => pair.centred(left, right),
     };
     match operation {
-        Sub => pair.code(a.wrapping_sub(b)),
+        Sub => pair.requantize(a.wrapping_sub(b)),
         SquaredDifference => {
             pair.output_stage.apply(pair.output.saturating(a.wrapping_sub(b).wrapping_pow(2)))
         }
         PRelu if a >= 0 => pair.output_stage.apply(pair.inputs[0].apply(a)),
-        Mul | PRelu => pair.code(a.wrapping_mul(b)),
+        Mul | PRelu => pair.requantize(a.wrapping_mul(b)),
         Div => pair.output_stage.apply(quotient(pair, a * b.signum(), b.unsigned_abs(), a)),
         Min => left.min(right),
         Max => left.max(right),

@@ -57,7 +57,7 @@ impl<'a> Layer<'a> {
             values: context.whole(rhs.weights())?,
             lowest: gemm.bounds[0],
             highest: gemm.bounds[1],
-            sums: context.whole(rhs.column_sums())?,
+            column_sums: context.whole(rhs.column_sums())?,
             zeros: context.optional(rhs.zeros())?,
         };
         let (column_scales, bias) =

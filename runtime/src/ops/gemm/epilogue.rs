@@ -29,7 +29,7 @@ pub trait Multiply: Sized + Sync {
 
 impl Multiply for Int8Gemm<'_> {
     fn cost(&self) -> usize {
-        self.codes().columns()
+        self.lhs().columns()
     }
 
     fn rows(&self, rows: Range<usize>) -> Self {

@@ -51,7 +51,7 @@ impl<'a> Layer<'a> {
             lowest: gemm.bounds[0],
             highest: gemm.bounds[1],
             // Absent sums would be multiplied by 0, so any words will do.
-            sums: context.optional(rhs.column_sums())?.unwrap_or(requantization.bias()),
+            column_sums: context.optional(rhs.column_sums())?.unwrap_or(requantization.bias()),
             zeros: None,
         };
         let [zero, _sign] = bytemuck::cast_ref::<i16, [i8; 2]>(&gemm.zero);

@@ -71,7 +71,7 @@ fn multiply(
         values: context.whole(rhs.weights())?,
         lowest: lstm.bounds[side][0],
         highest: lstm.bounds[side][1],
-        sums: context.whole(rhs.column_sums())?,
+        column_sums: context.whole(rhs.column_sums())?,
         zeros: None,
     };
     let zero = [[lstm.zero, lstm.output_stage.zero.into()][side] as i8];

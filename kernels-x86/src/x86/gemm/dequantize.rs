@@ -40,6 +40,8 @@ pub struct Row {
 /// Those of one vector of columns.
 #[derive(Clone, Copy)]
 pub struct Columns<S: Simd> {
+    /// The first.
+    column: usize,
     column_sums: S::Ints,
     zeros: S::Ints,
     scales: Lanes<S>,
@@ -115,22 +117,8 @@ impl<'a, S: Simd, K: Int8Kernel<'a, S>> Epilogue<K> for Dequantize<'a, S> {
 
     #[inline(always)]
     unsafe fn columns(terms: &Terms<S>, column: usize, _: usize) -> Columns<S> {
-        let (simd, weights) = (terms.simd, terms.weights);
-        // SAFETY: a block has a row.
-        let row = unsafe { terms.rows.read() };
-        // SAFETY: `Int8Gemm::new` saw that per-column slices are padded to whole panels.
-        let read =
-            |values: *const i32| unsafe { values.add(column).cast::<S::Ints>().read_unaligned() };
-        let (column_sums, zero) = (read(weights.column_sums.as_ptr()), S::Ints::zeroed());
-        let zeros = weights.zeros.map_or(zero, |zeros| read(zeros.as_ptr()));
-        let [scales, bias] = match terms.scaling {
-            Some(it) => [read(it.column_scales.as_ptr().cast()), read(it.bias.as_ptr().cast())],
-            None => [zero; 2],
-        };
-        let (scales, bias) = (Lanes::new(simd, cast(scales)), Lanes::new(simd, cast(bias)));
-        let (offset, factor) =
-            (simd.mul_ints(column_sums, simd.splat_int(row.shift)), scales * row.scale);
-        Columns { column_sums, zeros, scales, bias, offset, factor }
+        // SAFETY: the driver asks for vectors that start at one of the GEMM's columns.
+        unsafe { terms.columns(column) }
     }
 
     /// Also starts to fetch the tile's outputs, which otherwise arrive only when they are stored
@@ -161,6 +149,12 @@ impl<'a, S: Simd, K: Int8Kernel<'a, S>> Epilogue<K> for Dequantize<'a, S> {
         // SAFETY: the tile lies in the block, each of whose rows has its terms.
         let rows = unsafe { slice::from_raw_parts(terms.rows.add(rows.start), rows.len()) };
         for (vector, columns) in columns.iter().enumerate() {
+            // A single row reads its terms now. Read ahead, they would wait on the stack.
+            let columns = match const { K::HEIGHTS[0] == 1 } {
+                // SAFETY: these terms have been read from that column before.
+                true => &unsafe { terms.columns(columns.column) },
+                false => columns,
+            };
             let part = Part {
                 acc: accumulators.as_ptr().cast::<S::Ints>().wrapping_add(vector),
                 acc_stride: NV,
@@ -207,6 +201,29 @@ struct Part<S: Simd> {
 }
 
 impl<S: Simd> Terms<'_, S> {
+    /// # Safety
+    ///
+    /// The GEMM has this column, which starts a vector.
+    #[inline(always)]
+    unsafe fn columns(&self, column: usize) -> Columns<S> {
+        let (simd, weights) = (self.simd, self.weights);
+        // SAFETY: a block has a row.
+        let row = unsafe { self.rows.read() };
+        // SAFETY: `Int8Gemm::new` saw that per-column slices are padded to whole panels.
+        let read =
+            |values: *const i32| unsafe { values.add(column).cast::<S::Ints>().read_unaligned() };
+        let (column_sums, zero) = (read(weights.column_sums.as_ptr()), S::Ints::zeroed());
+        let zeros = weights.zeros.map_or(zero, |zeros| read(zeros.as_ptr()));
+        let [scales, bias] = match self.scaling {
+            Some(it) => [read(it.column_scales.as_ptr().cast()), read(it.bias.as_ptr().cast())],
+            None => [zero; 2],
+        };
+        let (scales, bias) = (Lanes::new(simd, cast(scales)), Lanes::new(simd, cast(bias)));
+        let (offset, factor) =
+            (simd.mul_ints(column_sums, simd.splat_int(row.shift)), scales * row.scale);
+        Columns { column, column_sums, zeros, scales, bias, offset, factor }
+    }
+
     /// [`finish`](Self::finish) for a partial vector. All microkernels share this copy.
     ///
     /// # Safety

@@ -104,9 +104,9 @@ typedef struct qmote_tensor_info {
   struct qmote_text alias;
   // The type of its elements.
   qmote_type element;
-  // Positive if the elements are the codes of a statically quantized model, and else 0.
+  // Positive if the elements are statically quantized, and else 0.
   float scale;
-  // A code stands for `scale * (code - zero_point)`.
+  // A quantized value `q` stands for `scale * (q - zero_point)`.
   int32_t zero_point;
   // The number of dimensions.
   size_t rank;
@@ -356,7 +356,7 @@ qmote_status qmote_output_shape(const struct qmote_instance *instance,
 // The size of one element, or 0 if this is not a type.
 size_t qmote_type_bytes(qmote_type element);
 
-// Turns `count` values into the nearest codes of a tensor, one byte each. Halves round away from
+// Quantizes `count` floats for a tensor, to one byte each. Halves round away from
 // 0, as in TFLite, and NaN gives the zero point.
 qmote_status qmote_quantize(const struct qmote_tensor_info *tensor,
                             const float *values,
@@ -364,7 +364,7 @@ qmote_status qmote_quantize(const struct qmote_tensor_info *tensor,
                             size_t count,
                             struct qmote_error *error);
 
-// Turns `count` codes of a tensor into the values that they stand for.
+// Turns `count` quantized values of a tensor into the floats that they stand for.
 qmote_status qmote_dequantize(const struct qmote_tensor_info *tensor,
                               const void *codes,
                               float *values,

@@ -1,4 +1,4 @@
-//! Descriptions of inputs and outputs, and the codes of statically quantized ones.
+//! Descriptions of inputs and outputs, and the values of statically quantized ones.
 
 use core::ffi::{c_char, c_void};
 
@@ -103,9 +103,9 @@ pub struct qmote_tensor_info {
     pub alias: qmote_text,
     /// The type of its elements.
     pub element: qmote_type,
-    /// Positive if the elements are the codes of a statically quantized model, and else 0.
+    /// Positive if the elements are statically quantized, and else 0.
     pub scale: f32,
-    /// A code stands for `scale * (code - zero_point)`.
+    /// A quantized value `q` stands for `scale * (q - zero_point)`.
     pub zero_point: i32,
     /// The number of dimensions.
     pub rank: usize,
@@ -147,7 +147,7 @@ fn quantization(tensor: Option<&qmote_tensor_info>) -> Result<Quantization, Fail
     unsafe { Room::get(&tensor.ok_or(Failure::Null)?.private_)? }.ok_or(Failure::NotQuantized)
 }
 
-/// Turns `count` values into the nearest codes of a tensor, one byte each. Halves round away from
+/// Quantizes `count` floats for a tensor, to one byte each. Halves round away from
 /// 0, as in TFLite, and NaN gives the zero point.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qmote_quantize(
@@ -172,7 +172,7 @@ pub unsafe extern "C" fn qmote_quantize(
     }
 }
 
-/// Turns `count` codes of a tensor into the values that they stand for.
+/// Turns `count` quantized values of a tensor into the floats that they stand for.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qmote_dequantize(
     tensor: Option<&qmote_tensor_info>,

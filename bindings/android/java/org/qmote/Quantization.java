@@ -4,7 +4,7 @@ import static org.qmote.QmoteException.nonNull;
 
 import java.util.Objects;
 
-/** A code stands for {@code scale * (code - zeroPoint)}. A u8 code is the bits of a byte. */
+/** A quantized value q stands for {@code scale * (q - zeroPoint)}. A u8 is the bits of a byte. */
 public final class Quantization {
   /** Adding a whole half would also carry the float just below it up to 1. */
   private static final float NEARLY_HALF = 0.49999997f;
@@ -24,42 +24,42 @@ public final class Quantization {
     return scale;
   }
 
-  /** The code of 0. */
+  /** The quantized value of 0. */
   public int getZeroPoint() {
     return zeroPoint;
   }
 
-  /** The nearest code. Halves round away from 0, as in TFLite, and NaN gives the zero point. */
+  /** To nearest. Halves round away from 0, as in TFLite, and NaN gives the zero point. */
   public byte quantize(float value) {
     float steps = Math.max(-256, Math.min(value / scale, 256));
-    int code = (int) (steps + Math.copySign(NEARLY_HALF, steps)) + zeroPoint;
-    return (byte) Math.max(lowest, Math.min(code, lowest + 255));
+    int quantized = (int) (steps + Math.copySign(NEARLY_HALF, steps)) + zeroPoint;
+    return (byte) Math.max(lowest, Math.min(quantized, lowest + 255));
   }
 
-  /** What a code stands for. */
-  public float dequantize(byte code) {
-    return ((lowest == 0 ? code & 0xff : code) - zeroPoint) * scale;
+  /** What a quantized value stands for. */
+  public float dequantize(byte quantized) {
+    return ((lowest == 0 ? quantized & 0xff : quantized) - zeroPoint) * scale;
   }
 
-  /** The code of each value. */
+  /** Quantizes each value. */
   public byte[] quantize(float[] values) {
-    byte[] codes = new byte[nonNull(values, "the array").length];
-    for (int at = 0; at < codes.length; at++) {
-      codes[at] = quantize(values[at]);
+    byte[] quantized = new byte[nonNull(values, "the array").length];
+    for (int at = 0; at < quantized.length; at++) {
+      quantized[at] = quantize(values[at]);
     }
-    return codes;
+    return quantized;
   }
 
-  /** What each code stands for. */
-  public float[] dequantize(byte[] codes) {
-    float[] values = new float[nonNull(codes, "the array").length];
+  /** What each quantized value stands for. */
+  public float[] dequantize(byte[] quantized) {
+    float[] values = new float[nonNull(quantized, "the array").length];
     for (int at = 0; at < values.length; at++) {
-      values[at] = dequantize(codes[at]);
+      values[at] = dequantize(quantized[at]);
     }
     return values;
   }
 
-  /** Whether each code stands for the same, so that one tensor's can be given to the other. */
+  /** Whether each value stands for the same, so that one tensor's can be given to the other. */
   @Override
   public boolean equals(Object other) {
     if (!(other instanceof Quantization)) {

@@ -49,7 +49,7 @@ public final class TensorInfo {
     return type;
   }
 
-  /** What its elements stand for if they are a statically quantized model's codes, or null. */
+  /** What its elements stand for if they are statically quantized, or null. */
   public Quantization getQuantization() {
     return quantization;
   }

@@ -218,8 +218,7 @@ macro_rules! checks {
             $(
                 #[test]
                 fn $check() {
-                    // The models themselves need AVX2.
-                    let Some(avx2) = Avx2::new(Cpu::detect()) else { return };
+                    let avx2 = Avx2::new(Cpu::detect()).expect("the models need a CPU with AVX2");
                     for seed in 0..400 {
                         let draw = &mut Draw::new(seed, 1 << 22);
                         qmote_kernel_suite::$check(Set(Model($simd(avx2), avx2)), draw);

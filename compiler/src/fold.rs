@@ -50,8 +50,7 @@ pub fn values<T: Element + Pod>(graph: &mut Graph, id: Id) -> Result<Option<Vec<
 fn part_of_constant(graph: &Graph, node: &Node) -> Option<Bytes> {
     let Op::View(view) = &node.op else { return None };
     let Op::Constant(whole) = &graph[node.inputs[0]].op else { return None };
-    let start = view.offset.fixed().filter(|_| view.is_contiguous(&node.shape))?;
-    let start = start.checked_mul(node.element.bytes())?;
+    let start = view.contiguous_start(node)?;
     let part = start..start.checked_add(node.bytes())?;
     (part.end <= whole.len()).then(|| whole.slice(part))
 }

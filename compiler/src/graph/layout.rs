@@ -2,7 +2,7 @@
 
 use qmote::MAX_RANK;
 
-use super::{Dim, Graph, Id, Op, View, dense_strides, volume};
+use super::{Dim, Graph, Id, Node, Op, View, dense_strides, volume};
 use crate::error::{Result, Within, ensure, error};
 
 /// An axis that may be negative, counted from the front.
@@ -49,6 +49,12 @@ impl View {
     pub fn is_contiguous(&self, shape: &[Dim]) -> bool {
         let mut axes = shape.iter().zip(&self.strides).zip(dense_strides(shape));
         axes.all(|((dim, stride), dense)| dim.is(1) || *stride == dense)
+    }
+
+    /// If the elements of `node`, which is this view, lie one after the other: their first byte.
+    pub fn contiguous_start(&self, node: &Node) -> Option<usize> {
+        let start = self.offset.fixed().filter(|_| self.is_contiguous(&node.shape))?;
+        start.checked_mul(node.element.bytes())
     }
 
     /// With leading axes added up to `rank`, and a stride of 0 for each axis that can repeat.

@@ -93,6 +93,12 @@ pub struct TransposedAxis {
 }
 
 impl Graph {
+    /// Weights of `[filters, ..]` as a matrix with a column for each filter.
+    pub fn filter_matrix(&mut self, weights: Id) -> Result<Id> {
+        let filters = self.flatten(weights, 1)?;
+        self.swap_axes(filters, 0, 1)
+    }
+
     /// The weights are a matrix.
     pub fn linear(&mut self, form: Form, operands: Operands) -> Result<Id> {
         let Operands { x, mut weights, channels, mut bias, bounds, gives } = operands;

@@ -129,10 +129,22 @@ impl Graph {
         bias: Option<Id>,
         goal: Goal,
     ) -> Result<Id> {
-        let ([a_real, b_real], typed) = ([self.decode(a)?, self.decode(b)?], [a, b]);
-        let shape = self.matmul(a_real, b_real).map(|real| self[real].shape.clone())?;
-        let inputs = [self.typed(typed[0])?, self.typed(typed[1])?].into_iter().chain(bias);
+        let (left, right) = (self.decode(a)?, self.decode(b)?);
+        let shape = self.matmul(left, right).map(|real| self[real].shape.clone())?;
+        let inputs = [self.typed(a)?, self.typed(b)?].into_iter().chain(bias);
         self.add_static(Kind::MatMul, &Vec::from_iter(inputs), shape, goal)
+    }
+
+    /// Clamps floats, and quantizes them.
+    pub fn quantize_to(&mut self, real: Id, Goal { by, bounds, rounding }: Goal) -> Result<Id> {
+        let clamped = self.bounded(real, bounds)?;
+        match rounding {
+            Rounding::Micro => self.encode(clamped, by),
+            Rounding::Nearest => {
+                let inputs = [clamped, self.scalar(by.scale)?, self.scalar(by.zero)?];
+                self.quantize(inputs, 0..0)
+            }
+        }
     }
 
     fn add_static(&mut self, kind: Kind, inputs: &[Id], shape: Vec<Dim>, goal: Goal) -> Result<Id> {

@@ -9,9 +9,7 @@ use crate::graph::{Dim, Node, Op, Part, View, volume};
 impl Lowering<'_> {
     pub(super) fn view(&mut self, node: &Node, view: &View) -> Result<Place> {
         let source = self.input(node, 0);
-        let start = view.offset.fixed().filter(|_| view.is_contiguous(&node.shape));
-        let start = start.and_then(|start| start.checked_mul(node.element.bytes()));
-        match start.and_then(|start| source.part(start, node.bytes())) {
+        match view.contiguous_start(node).and_then(|start| source.part(start, node.bytes())) {
             Some(part) => Ok(part),
             None => self.copy(node, source, view),
         }

@@ -13,9 +13,7 @@ use crate::graph::{Goal, Graph, Id, Kind, Op, Tensor};
 /// `value`, quantized, if it is a constant or an element-wise function of one quantized tensor.
 pub fn look_up(graph: &mut Graph, value: Id, goal: Goal) -> Result<Id> {
     if graph[value].is_constant {
-        let clamped = graph.bounded(value, goal.bounds)?;
-        let inputs = [clamped, graph.scalar(goal.by.scale)?, graph.scalar(goal.by.zero)?];
-        return graph.quantize(inputs, 0..0);
+        return graph.quantize_to(value, goal);
     }
     let mut trace = Trace { source: None, copies: HashMap::new() };
     let results = trace.copy(graph, value, DEEPEST)?;

@@ -5,7 +5,7 @@ use qmote_format::instructions::QOperation;
 
 use super::Site;
 use crate::error::{Result, bail};
-use crate::graph::{Binary, Goal, Graph, Id, Kind, Reduction, Rounding, Static};
+use crate::graph::{Binary, Goal, Graph, Id, Kind, Reduction, Static};
 
 pub fn build(graph: &mut Graph, site: &Site, op: &Static) -> Result<Id> {
     let quantized = site.operands();
@@ -40,16 +40,5 @@ pub fn build(graph: &mut Graph, site: &Site, op: &Static) -> Result<Id> {
         | Kind::L2Norm => bail!("{}", graph.float_reasons[&site.node.name]),
     };
     let goal = Goal { by: site.node.per_tensor()?, bounds: op.bounds, rounding: op.rounding };
-    quantize(graph, real, goal)
-}
-
-pub fn quantize(graph: &mut Graph, real: Id, Goal { by, bounds, rounding }: Goal) -> Result<Id> {
-    let clamped = graph.bounded(real, bounds)?;
-    match rounding {
-        Rounding::Micro => graph.encode(clamped, by),
-        Rounding::Nearest => {
-            let inputs = [clamped, graph.scalar(by.scale)?, graph.scalar(by.zero)?];
-            graph.quantize(inputs, 0..0)
-        }
-    }
+    graph.quantize_to(real, goal)
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use qmote_format::DType::{F32, I32};
 use qmote_kernels::Quantization;
 
-use super::{Site, TOLERANCE, floats, transposed};
+use super::{Site, TOLERANCE, transposed};
 use crate::error::{Result, decline_unless, error};
 use crate::graph::quantized::{Layer, OutputQuantization, QTensor, factor};
 use crate::graph::{
@@ -38,7 +38,7 @@ pub fn build(graph: &mut Graph, site: &Site, linear: &Linear) -> Result<Id> {
     match by {
         Some(by) => {
             let goal = Goal { by, bounds: linear.bounds, rounding: Rounding::Nearest };
-            floats::quantize(graph, real, goal)
+            graph.quantize_to(real, goal)
         }
         None => graph.bounded(real, linear.bounds),
     }
@@ -176,10 +176,8 @@ impl Stated<'_> {
     /// From quantized values to quantized values.
     fn requantized(&self, graph: &mut Graph, x: QTensor, output: OutputQuantization) -> Result<Id> {
         let bias = self.site.bias().map(|bias| fold::peek(graph, bias)).transpose()?.flatten();
-        let (integers, reals) = match &bias {
-            Some(bias) => (bias.values::<i32>(), bias.values::<f32>()),
-            None => (None, None),
-        };
+        let integers = bias.as_ref().and_then(Tensor::values::<i32>);
+        let reals = bias.as_ref().and_then(Tensor::values::<f32>);
         self.by_groups(graph, self.inputs(), self.groups(), |graph, group| {
             let weights = self.weights(graph, &group)?;
             let columns = group.columns.clone().enumerate().map(|(index, at)| {

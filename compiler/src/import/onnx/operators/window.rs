@@ -151,21 +151,15 @@ fn form(graph: &mut Graph, node: &Node) -> Result<Form> {
 /// The weights as a matrix with a column for each filter.
 fn matrix(graph: &mut Graph, weights: Id) -> Result<Id> {
     let weights = channels_last(graph, weights)?;
-    let filters = graph.flatten(weights, 1)?;
-    graph.swap_axes(filters, 0, 1)
+    graph.filter_matrix(weights)
 }
 
-/// The result of a node that `build` makes of these floats and its bias.
-fn in_floats(
-    graph: &mut Graph,
-    node: &Node,
-    [x, weights]: [Id; 2],
-    build: impl FnOnce(&mut Graph, Operands) -> Result<Id>,
-) -> Outputs {
+/// The result of a node that is a layer of this form, on these floats and its bias.
+fn in_floats(graph: &mut Graph, node: &Node, [x, weights]: [Id; 2], form: Form) -> Outputs {
     let bias = node.optional(2);
     let y = graph.in_f32([x, weights, bias.unwrap_or(x)], |graph, [x, weights, addend]| {
         let (bias, gives) = (bias.map(|_| addend), Gives::Floats);
-        build(graph, Operands { x, weights, channels: None, bias, bounds: UNBOUNDED, gives })
+        graph.linear(form, Operands { x, weights, channels: None, bias, bounds: UNBOUNDED, gives })
     })?;
     one(channels_first(graph, node, y))
 }
@@ -173,7 +167,7 @@ fn in_floats(
 fn conv(graph: &mut Graph, node: &Node) -> Outputs {
     let (x, form) = (channels_last(graph, node.input(0)?)?, form(graph, node)?);
     let matrix = matrix(graph, node.input(1)?)?;
-    in_floats(graph, node, [x, matrix], |graph, operands| graph.linear(form, operands))
+    in_floats(graph, node, [x, matrix], form)
 }
 
 fn conv_transpose(graph: &mut Graph, node: &Node) -> Outputs {
@@ -200,7 +194,7 @@ fn conv_transpose(graph: &mut Graph, node: &Node) -> Outputs {
     }
     let filters = graph.swap_axes(node.input(1)?, 0, 1)?;
     let (weights, form) = (matrix(graph, filters)?, Form::Transposed(axes));
-    in_floats(graph, node, [x, weights], |graph, operands| graph.linear(form, operands))
+    in_floats(graph, node, [x, weights], form)
 }
 
 fn conv_integer(graph: &mut Graph, node: &Node) -> Outputs {

@@ -82,7 +82,7 @@ fn convolution(graph: &mut Graph, node: &Node) -> Outputs {
     let fits = graph.unify(&channels, &(groups * depth).into());
     fits.within("its input's channels do not match the weights")?;
     ensure!(filters.is_multiple_of(groups), "its {filters} filters do not make {groups} groups");
-    let matrix = graph.flatten(weights, 1).and_then(|filters| graph.swap_axes(filters, 0, 1))?;
+    let matrix = graph.filter_matrix(weights)?;
     let bounds = options.activation(ACTIVATION)?;
     let operands = Positions::USUAL.operands(graph, node, [x, matrix], bounds)?;
     graph.linear(Form::grouped(window, groups, depth), operands).and_then(|y| node.give(graph, y))
@@ -116,7 +116,7 @@ fn transposed(graph: &mut Graph, node: &Node) -> Outputs {
         TransposedAxis { kernel, start, length }
     });
     let positions = Positions { input: 2, bias: 3, channel_axis: 0 };
-    let matrix = graph.flatten(weights, 1).and_then(|filters| graph.swap_axes(filters, 0, 1))?;
+    let matrix = graph.filter_matrix(weights)?;
     let operands = positions.operands(graph, node, [x, matrix], options.activation(3)?)?;
     graph.linear(Form::Transposed(axes), operands).and_then(|y| node.give(graph, y))
 }

@@ -29,6 +29,11 @@ pub fn command(shell: &Shell, triple: Option<&str>) -> Result<PathBuf> {
     Ok(workspace::target_dir().join(triple.unwrap_or_default()).join(profile).join("qmote"))
 }
 
+/// The host's command: the one that is `given`, or else a fresh build.
+pub fn command_or(shell: &Shell, given: Option<&Path>) -> Result<PathBuf> {
+    given.map_or_else(|| command(shell, None), |path| Ok(std::path::absolute(path)?))
+}
+
 /// Writes a model with signed per-channel weights within ±127 and a bias.
 pub fn source(shell: &Shell, shape: Shape, then: Then) -> Result<PathBuf> {
     let [rows, depth, columns] = shape;

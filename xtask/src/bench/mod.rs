@@ -2,6 +2,7 @@
 
 mod cases;
 mod cores;
+mod entries;
 mod peer;
 
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ use self::cases::{Case, Input, Model, Values};
 use self::cores::confined;
 use self::peer::Peer;
 use crate::synthetic::{self, Then};
-use crate::{published, workspace};
+use crate::{published, suite, workspace};
 
 /// A turn lasts about this many nanoseconds: short, so that both sides meet the same noise.
 const TURN: f64 = 2e7;
@@ -27,6 +28,12 @@ pub struct Args {
     /// A folder with other people's models, each as NAME.onnx, NAME.tflite or NAME/model.*; may be repeated.
     #[arg(long, value_name = "DIR")]
     models: Vec<PathBuf>,
+    /// Races the entries of this folder instead, each as NAME/model.*, NAME/meta.json and NAME/case_0/input_I.npy.
+    #[arg(long, value_name = "DIR", conflicts_with = "models")]
+    suite: Option<PathBuf>,
+    /// Uses this `qmote` command, and builds none.
+    #[arg(long, value_name = "FILE")]
+    qmote: Option<PathBuf>,
     /// The number of turns that each side takes.
     #[arg(long, default_value_t = 21, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
@@ -37,15 +44,21 @@ pub struct Args {
 
 /// Runs the task.
 pub fn run(args: Args) -> Result<()> {
-    let shell = workspace::shell()?;
-    let mut cases = cases::all();
-    let is_named = |case: &Case| args.cases.iter().any(|name| case.name.starts_with(name));
-    cases.retain(|case| args.cases.is_empty() || is_named(case));
-    ensure!(!cases.is_empty(), "no case has such a name");
+    let is_chosen = |name: &str| {
+        args.cases.is_empty() || args.cases.iter().any(|start| name.starts_with(start))
+    };
+    if let Some(folder) = &args.suite {
+        let mut names = suite::names(folder)?;
+        names.retain(|name| is_chosen(name));
+        ensure!(!names.is_empty(), "{} has no such entry", folder.display());
+        let race = Race::new(&args)?;
+        return confined(1, || entries::run(&race, folder, &names, &mut race.trivial()?));
+    }
 
-    let (qmote, python) = (synthetic::command(&shell, None)?, peer::install(&shell)?);
-    let folder = shell.create_dir(workspace::target_dir().join("bench"))?;
-    let race = Race { shell, args, qmote, python, folder };
+    let mut cases = cases::all();
+    cases.retain(|case| is_chosen(&case.name));
+    ensure!(!cases.is_empty(), "no case has such a name");
+    let race = Race::new(&args)?;
     let mut trivial = confined(1, || race.trivial())?;
 
     println!("| Case | qmote | Peer | Ratio | Goal | Ready to run, ratio |");
@@ -60,12 +73,25 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-struct Race {
+struct Race<'a> {
     shell: Shell,
-    args: Args,
+    args: &'a Args,
     qmote: PathBuf,
     python: PathBuf,
     folder: PathBuf,
+    /// Where the model of the moment is packed.
+    packed: PathBuf,
+}
+
+/// The medians of the turns.
+struct Times {
+    /// In microseconds, like `theirs`.
+    ours: f64,
+    theirs: f64,
+    /// The peer's time over ours.
+    ratio: f64,
+    /// The same for the time to load.
+    ready: f64,
 }
 
 /// What `qmote bench --json` prints.
@@ -75,7 +101,15 @@ struct Report {
     ready_ns: f64,
 }
 
-impl Race {
+impl<'a> Race<'a> {
+    fn new(args: &'a Args) -> Result<Self> {
+        let shell = workspace::shell()?;
+        let qmote = synthetic::command_or(&shell, args.qmote.as_deref())?;
+        let python = peer::install(&shell)?;
+        let folder = shell.create_dir(workspace::target_dir().join("bench"))?;
+        Ok(Self { shell, args, qmote, python, packed: folder.join("model.qmote"), folder })
+    }
+
     /// Each peer with a model that does next to nothing, whose time is the overhead of a call.
     fn trivial(&self) -> Result<[Peer; 2]> {
         let (mut model, path) = (Onnx::new(), self.folder.join("trivial.onnx"));
@@ -114,44 +148,65 @@ impl Race {
 
     /// Prints the case's row of the table.
     fn run(&self, case: &Case, source: &Path, trivial: &mut [Peer; 2]) -> Result<()> {
-        let (Self { shell, qmote, args, .. }, packed) = (self, self.folder.join("model.qmote"));
+        let Self { shell, qmote, packed, .. } = self;
         let options = if let Model::Published(_, options) = case.model { options } else { &[] };
         cmd!(shell, "{qmote} pack {source} -o {packed} {options...}").quiet().output()?;
-        let mut inputs = Vec::new();
-        let mut flags = Vec::from_iter(args.kernels.iter().map(|name| format!("--kernels={name}")));
-        flags.extend((case.threads > 1).then(|| format!("--threads={}", case.threads)));
+        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
         for input in &case.inputs {
-            inputs.push(self.write(input)?);
-            flags.extend(inputs.last().filter(|_| !input.is_constant).cloned());
+            theirs.push(self.write(input)?);
+            ours.extend(theirs.last().filter(|_| !input.is_constant).cloned());
         }
 
-        let trivial =
-            &mut trivial[usize::from(source.extension().is_some_and(|it| it == "tflite"))];
-        let mut peer = Peer::new(&self.python, case.threads, source, &inputs)?;
-        let runs = ((TURN / peer.time(3)?) as usize).max(3);
-        let (count, flags) = (runs.to_string(), &flags);
-        let [mut ours, mut theirs, mut ratios, mut ready] = [const { Vec::new() }; 4];
-        for _ in 0..args.rounds {
-            let json = cmd!(shell, "{qmote} bench {packed} --json --iterations {count} {flags...}");
-            let report: Report = serde_json::from_str(&json.quiet().read()?)?;
-            let time = peer.time(runs)? - trivial.time(1000)?;
-            ours.push(report.median_ns);
-            theirs.push(time);
-            ratios.push(time / report.median_ns);
-            ready.push(peer.load / report.ready_ns);
-        }
-        let [ours, theirs, ratio, ready] = [ours, theirs, ratios, ready].map(median);
+        let Times { ours, theirs, ratio, ready } =
+            self.take_turns(source, case.threads, &ours, &theirs, trivial)?;
         let (name, goal) = (&case.name, case.goal);
         let verdict = if ratio < goal { ", short" } else { "" };
         let ready_verdict = match case.ready_goal() {
             Some(goal) if ready < goal => format!(", short of {goal}"),
             _ => String::new(),
         };
-        let [ours, theirs] = [ours, theirs].map(|nanoseconds| nanoseconds / 1e3);
         println!(
             "| {name} | {ours:.2} µs | {theirs:.2} µs | {ratio:.2} | {goal}{verdict} | {ready:.1}{ready_verdict} |"
         );
         Ok(())
+    }
+
+    /// Races the packed model against the peer on `source`. Inputs are `NAME=FILE`.
+    fn take_turns(
+        &self,
+        source: &Path,
+        threads: usize,
+        our_inputs: &[String],
+        their_inputs: &[String],
+        trivial: &mut [Peer; 2],
+    ) -> Result<Times> {
+        let Self { shell, qmote, packed, args, .. } = self;
+        let kernels = &args.kernels.as_ref().map(|name| format!("--kernels={name}"));
+        let our_turn = |runs: usize| {
+            let counts = [format!("--iterations={runs}"), format!("--threads={threads}")];
+            let bench = cmd!(shell, "{qmote} bench {packed} --json {counts...} {kernels...}");
+            anyhow::Ok(serde_json::from_str::<Report>(&suite::printed(bench.args(our_inputs))?)?)
+        };
+        // Each side has its own count, or a turn of one that is far slower would last minutes.
+        let runs_in_turn = |nanoseconds: f64| ((TURN / nanoseconds.max(100.0)) as usize).max(3);
+        let our_runs = runs_in_turn(our_turn(1)?.median_ns);
+        let mut peer = Peer::new(&self.python, threads, source, their_inputs)?;
+        let their_runs = runs_in_turn(peer.time(3)?);
+
+        let trivial =
+            &mut trivial[usize::from(source.extension().is_some_and(|it| it == "tflite"))];
+        let [mut ours, mut theirs, mut ratios, mut ready] = [const { Vec::new() }; 4];
+        for _ in 0..args.rounds {
+            let report = our_turn(our_runs)?;
+            // Noise can put a tiny model below the overhead, and a geometric mean needs a positive.
+            let time = (peer.time(their_runs)? - trivial.time(1000)?).max(1.0);
+            ours.push(report.median_ns / 1e3);
+            theirs.push(time / 1e3);
+            ratios.push(time / report.median_ns);
+            ready.push(peer.load / report.ready_ns);
+        }
+        let [ours, theirs, ratio, ready] = [ours, theirs, ratios, ready].map(median);
+        Ok(Times { ours, theirs, ratio, ready })
     }
 }
 

@@ -30,7 +30,7 @@ pub struct Peer {
 }
 
 impl Peer {
-    /// `inputs` are `NAME=FILE`.
+    /// `inputs` are `NAME=FILE`, `POSITION=FILE` or `NAME=NUMBER`.
     pub fn new(python: &Path, threads: usize, model: &Path, inputs: &[String]) -> Result<Self> {
         let mut process = Command::new(python)
             .arg(workspace::root().join("xtask/peer/peer.py"))

@@ -25,17 +25,20 @@ pub struct Probe {
     arena_bytes: usize,
     runs: usize,
     tokens: usize,
+    recorded: *const u8,
+    recorded_bytes: usize,
     kernels: *const u8,
     kernels_bytes: usize,
     digest: u32,
 }
 
 /// Runs a model that has one f32 input or, if `tokens` is not 0, a BERT model on a sentence that
-/// long. Returns whether that worked.
+/// long. If `recorded` is not null, it holds the inputs of any model of fixed shapes instead.
+/// Returns whether that worked.
 ///
 /// # Safety
 ///
-/// The model, the input and the arena must be as long as stated, and the arena overlap nothing.
+/// The model, the inputs and the arena must be as long as stated, and the arena overlap nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qmote_probe(probe: &mut Probe) -> bool {
     // SAFETY: the caller's promise.
@@ -46,8 +49,14 @@ pub unsafe extern "C" fn qmote_probe(probe: &mut Probe) -> bool {
             slice::from_raw_parts_mut(probe.arena, probe.arena_bytes),
         )
     };
-    let input =
-        if probe.tokens == 0 { Input::Values(input) } else { Input::Sentence(probe.tokens) };
+    let input = if !probe.recorded.is_null() {
+        // SAFETY: the caller's promise.
+        Input::Recorded(unsafe { slice::from_raw_parts(probe.recorded, probe.recorded_bytes) })
+    } else if probe.tokens == 0 {
+        Input::Values(input)
+    } else {
+        Input::Sentence(probe.tokens)
+    };
     let Ok((kernels, digest)) = run(model, input, arena, probe.runs) else { return false };
     (probe.kernels, probe.kernels_bytes, probe.digest) = (kernels.as_ptr(), kernels.len(), digest);
     true
@@ -57,6 +66,8 @@ enum Input<'a> {
     Values(&'a [f32]),
     /// With this many tokens.
     Sentence(usize),
+    /// The bytes of every input, one after another.
+    Recorded(&'a [u8]),
 }
 
 impl Input<'_> {
@@ -73,12 +84,22 @@ impl Input<'_> {
                 instance.input_shaped::<i64>("attention_mask", &shape)?.fill(1);
                 instance.input_shaped::<i64>("token_type_ids", &shape)?.fill(0);
             }
+            Self::Recorded(mut rest) => {
+                for input in instance.model().inputs() {
+                    let bytes = instance.input_bytes(input.index(), input.element_type(), None)?;
+                    bytes.copy_from_slice(rest.split_off(..bytes.len()).ok_or(Error::Damaged)?);
+                }
+                if !rest.is_empty() {
+                    return Err(Error::Damaged);
+                }
+            }
         }
         Ok(())
     }
 }
 
-/// The name of the kernel set, and the FNV-1a hash of the outputs.
+/// The name of the kernel set, and the FNV-1a hash of the outputs. Those of recorded inputs are
+/// left out, so that one run differs from none by just an inference.
 fn run(
     model: &[u8],
     input: Input,
@@ -87,12 +108,11 @@ fn run(
 ) -> Result<(&'static str, u32), Error> {
     let model = Model::new(model)?;
     let mut instance = model.instance(arena)?;
-    let mut output: &[f32] = &[];
     for _ in 0..runs {
         input.write(&mut instance)?;
         instance.run()?;
-        output = instance.output(0)?;
     }
+    let output: &[f32] = if let Input::Recorded(_) = input { &[] } else { instance.output(0)? };
     let mix = |hash: u32, value: &f32| (hash ^ value.to_bits()).wrapping_mul(0x0100_0193);
     Ok((model.kernels().name(), output.iter().fold(0x811c_9dc5, mix)))
 }

@@ -1,4 +1,5 @@
-/* host MODEL RUNS [TOKENS]: calls the probe on seeded input; prints the kernel set and a hash. */
+/* host MODEL RUNS [TOKENS [INPUTS]]: calls the probe on seeded input, or on the bytes of the file
+ * INPUTS; prints the kernel set and a hash. */
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -13,6 +14,8 @@ struct probe {
   size_t arena_bytes;
   size_t runs;
   size_t tokens;
+  const void *recorded;
+  size_t recorded_bytes;
   const char *kernels;
   size_t kernels_bytes;
   uint32_t digest;
@@ -20,7 +23,7 @@ struct probe {
 bool qmote_probe(struct probe *);
 
 enum { BYTES = 1 << 26, VALUES = 1 << 16 };
-static _Alignas(64) char model[BYTES], arena[BYTES];
+static _Alignas(64) char model[BYTES], arena[BYTES], recorded[BYTES];
 static _Alignas(64) float input[VALUES];
 
 int main(int argc, char **argv) {
@@ -34,6 +37,11 @@ int main(int argc, char **argv) {
   struct probe probe = {model, fread(model, 1, BYTES, file), input, VALUES, arena, BYTES};
   probe.runs = atoi(argv[2]);
   probe.tokens = argc > 3 ? atoi(argv[3]) : 0;
+  if (argc > 4) {
+    if (!(file = fopen(argv[4], "rb"))) return 2;
+    probe.recorded = recorded;
+    probe.recorded_bytes = fread(recorded, 1, BYTES, file);
+  }
   if (!qmote_probe(&probe)) return 1;
   printf("%.*s %08" PRIx32 "\n", (int)probe.kernels_bytes, probe.kernels, probe.digest);
   return 0;

@@ -70,7 +70,8 @@ pub fn program(shell: &Shell, target: &Target, machine: &Machine) -> Result<Path
 pub fn host(shell: &Shell, machine: &Machine, library: &Path) -> Result<PathBuf> {
     let (gcc, program) = (machine.gcc, library.with_added_extension("host"));
     // Android's float ABI is not that of Linux, but no float crosses between the two.
-    let flags = ["-O1", "-Wl,--gc-sections,--no-warn-mismatch,-z,noexecstack"];
+    // Without `-z now`, a first run would also count the dynamic linker's search for `memcpy`.
+    let flags = ["-O1", "-Wl,--gc-sections,--no-warn-mismatch,-z,noexecstack,-z,now"];
     cmd!(shell, "{gcc} {flags...} tests/link-probe/support/host.c {library} -o {program}")
         .quiet()
         .run()?;

@@ -3,6 +3,7 @@
 //! Neither is a time on real hardware.
 
 mod instructions;
+mod models;
 mod pipeline;
 mod translate;
 
@@ -10,7 +11,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::workspace;
+use crate::{synthetic, workspace};
 
 /// The arguments of the task.
 #[derive(clap::Args)]
@@ -20,6 +21,16 @@ pub struct Args {
     /// A folder with other people's models, each as NAME.onnx or NAME/model.onnx; may be repeated.
     #[arg(long, value_name = "DIR")]
     models: Vec<PathBuf>,
+    /// A peer's instructions as JSON, by entry and then by CPU. An entry is a folder as for
+    /// `bench --suite`, named from the parent of this file's folder.
+    #[arg(long, value_name = "FILE", required_if_eq("only", "models"))]
+    counts: Option<PathBuf>,
+    /// Counts the entries only on this CPU; may be repeated.
+    #[arg(long, value_name = "NAME", requires = "counts")]
+    cpu: Vec<String>,
+    /// Packs the entries with this `qmote` command, and builds none.
+    #[arg(long, value_name = "FILE", requires = "counts")]
+    qmote: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -28,16 +39,23 @@ enum Measure {
     Instructions,
     /// Cycles per turn of each inner loop, in llvm-mca's models.
     Cycles,
+    /// Instructions per inference of the entries of --counts, against the peer's.
+    Models,
 }
 
 /// Runs the task. It prints Markdown tables, and fails if a figure misses its bound.
 pub fn run(args: Args) -> Result<()> {
     let shell = workspace::shell()?;
-    if args.only != Some(Measure::Cycles) {
+    let wants = |measure| args.only.is_none_or(|only| only == measure);
+    if wants(Measure::Instructions) {
         instructions::run(&shell, &args.models)?;
     }
-    if args.only != Some(Measure::Instructions) {
+    if wants(Measure::Cycles) {
         pipeline::run(&shell)?;
+    }
+    if let Some(counts) = args.counts.filter(|_| wants(Measure::Models)) {
+        let qmote = synthetic::command_or(&shell, args.qmote.as_deref())?;
+        models::run(&shell, &qmote, &counts, &args.cpu)?;
     }
     Ok(())
 }

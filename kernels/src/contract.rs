@@ -1,11 +1,18 @@
 //! What a kernel set must do.
 
+use bytemuck::Pod;
 use half::f16;
 
 use crate::functions::{Function, Parameters};
 use crate::pairwise::Pairwise;
-use crate::quantized::{QConv, QDepthwise, QGemm, QPair, Requantization};
-use crate::{Depthwise, FloatGemm, Int8Gemm, Matrix, MatrixMut, Quantization, Range, portable};
+use crate::quantized::{
+    Multiplier, OutputStage, QConv, QDepthwise, QGemm, QOperation, QPair, Requantization, Symmetry,
+};
+use crate::resize::{Blend, Samples};
+use crate::{
+    Depthwise, FloatConv, FloatGemm, Int8Gemm, Matrix, MatrixMut, Pooled, Quantization, Range,
+    portable,
+};
 
 /// The number of partial sums in [`Kernels::sum`], whatever the vector width.
 pub const SUM_LANES: usize = 16;
@@ -43,6 +50,18 @@ crate::sets::contract! {
             portable::quantize(values, quantization, outputs)
         }
 
+        /// Applies [`Quantization::apply_ties_away`] to each value. Returns `false` if any is NaN.
+        #[inline]
+        fn quantize_ties_away(self, values: &[f32], by: Quantization, outputs: &mut [i8]) -> bool {
+            portable::quantize_ties_away(values, by, outputs)
+        }
+
+        /// `f32(value - zero) * scale` of each value.
+        #[inline]
+        fn dequantize(self, values: &[i8], by: Quantization, outputs: &mut [f32]) {
+            portable::dequantize(values, by, outputs)
+        }
+
         /// The int8 GEMM. Each output is the bits of an `f32` if the GEMM has a
         /// [`Scaling`](crate::Scaling), and of an `i32` if not.
         #[inline]
@@ -54,6 +73,13 @@ crate::sets::contract! {
         #[inline]
         fn float_gemm(self, gemm: &FloatGemm, output: MatrixMut<f32>) {
             portable::float_gemm(gemm, output)
+        }
+
+        /// A float convolution, with a row of the output for each pixel. Like
+        /// [`qconv`](Self::qconv), it may decline.
+        #[inline]
+        fn float_conv(self, _conv: &FloatConv, _workspace: &mut [f32], _output: MatrixMut<f32>) -> bool {
+            false
         }
 
         /// The depthwise convolution, with a row of the output for each pixel.
@@ -71,22 +97,22 @@ crate::sets::contract! {
         /// The int8 GEMM, requantized. `workspace` holds at least
         /// [`COLUMN_BLOCK`](crate::COLUMN_BLOCK) values, and more make it faster.
         #[inline]
-        fn qgemm(self, layer: &QGemm, workspace: &mut [u32], output: MatrixMut<i8>) {
+        fn qgemm<S: Symmetry>(self, layer: &QGemm, workspace: &mut [u32], output: MatrixMut<i8>) {
             portable::qgemm(self, layer, workspace, output);
         }
 
-        /// A whole int8 convolution, for a core that cannot afford a call for every few windows.
-        /// Returns `false` and leaves `output` alone if the set has no such kernel or too small a
-        /// workspace; the caller then lays out the windows by im2col, for [`qgemm`](Self::qgemm).
+        /// A whole int8 convolution. Returns `false` and leaves `output` alone if the set has no
+        /// such kernel or too small a workspace; the caller then lays out the windows by im2col,
+        /// for [`qgemm`](Self::qgemm).
         #[inline]
-        fn qconv(self, _convolution: &QConv, _workspace: &mut [u32], _output: &mut [i8]) -> bool {
+        fn qconv<S: Symmetry>(self, _convolution: &QConv, _workspace: &mut [u32], _output: &mut [i8]) -> bool {
             false
         }
 
         /// The int8 depthwise convolution, for as many whole lines as `output` holds.
         #[inline]
-        fn qdepthwise(self, convolution: &QDepthwise, output: &mut [i8]) {
-            portable::qdepthwise(convolution, output)
+        fn qdepthwise<S: Symmetry>(self, convolution: &QDepthwise, output: &mut [i8]) {
+            portable::qdepthwise::<S>(convolution, output)
         }
 
         /// Replaces each left value by its quantized sum with the right one.
@@ -95,16 +121,70 @@ crate::sets::contract! {
             portable::qadd(pair, left, right)
         }
 
-        /// Adds each input to its accumulator, wrapping: one tap of an average.
+        /// Replaces each left value by [`QPair::apply`] of it and the right one.
         #[inline]
-        fn accumulate_i8(self, acc: &mut [i32], inputs: &[i8]) {
-            portable::accumulate_i8(acc, inputs)
+        fn qbinary(self, operation: QOperation, pair: &QPair, left: &mut [i8], right: &[i8]) {
+            portable::qbinary(operation, pair, left, right)
         }
 
-        /// Raises each of `largest` to its input: one tap of a maximum.
+        /// Replaces each byte by its entry of the table.
         #[inline]
-        fn max_i8(self, largest: &mut [i8], inputs: &[i8]) {
-            portable::max_i8(largest, inputs)
+        fn look_up(self, table: &[u8; 256], bytes: &mut [u8]) {
+            portable::look_up(table, bytes)
+        }
+
+        /// Inverts the top bit of each byte.
+        #[inline]
+        fn flip_signs(self, bytes: &mut [u8]) {
+            portable::flip_signs(bytes)
+        }
+
+        /// The largest of each window's taps, or -inf for none; NaN if any is. A zero is +0.
+        #[inline]
+        fn max_pool(self, windows: &Pooled<f32>, output: &mut [f32]) {
+            portable::max_pool(self, windows, output)
+        }
+
+        /// The sum of each window's taps, which are added to +0 row by row.
+        #[inline]
+        fn sum_pool(self, windows: &Pooled<f32>, output: &mut [f32]) {
+            portable::sum_pool(self, windows, output)
+        }
+
+        /// The largest of each window's taps and the lower bound, but at most the upper one.
+        #[inline]
+        fn max_pool_i8(self, windows: &Pooled<i8>, bounds: [i8; 2], output: &mut [i8]) {
+            portable::max_pool_i8(windows, bounds, output, portable::max_i8)
+        }
+
+        /// `bias` plus each window's taps, wrapping.
+        #[inline]
+        fn sum_pool_i8(self, windows: &Pooled<i8>, bias: i32, output: &mut [i32]) {
+            portable::sum_pool_i8(windows, bias, output, portable::accumulate_i8)
+        }
+
+        /// Requantizes accumulators that share one multiplier, by [`Multiplier::saturating`].
+        #[inline]
+        fn rescale(self, acc: &[i32], by: Multiplier, stage: OutputStage, outputs: &mut [i8]) {
+            portable::rescale(acc, by, stage, outputs)
+        }
+
+        /// [`Blend::across`] for each sample of a line, and each channel.
+        #[inline]
+        fn interpolate<T: Blend>(self, samples: &Samples<T>, line: &mut [T::Wide]) {
+            portable::interpolate(samples, line)
+        }
+
+        /// [`Blend::down`] for each pair of values of two lines.
+        #[inline]
+        fn blend<T: Blend>(self, lines: [&[T::Wide]; 2], weights: [T::Wide; 2], output: &mut [T]) {
+            portable::blend(lines, weights, output)
+        }
+
+        /// Makes each column of `from` a row of `to`.
+        #[inline]
+        fn transpose<T: Pod>(self, from: Matrix<T>, to: MatrixMut<T>) {
+            portable::transpose(from, to)
         }
 
         /// Replaces each value by `F::evaluate` of it. Callers use [`Function::apply`].

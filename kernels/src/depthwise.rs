@@ -1,6 +1,6 @@
 //! The operands of a depthwise convolution.
 
-use crate::Clamp;
+use crate::{Clamp, Window};
 
 /// The taps along one axis of a window. Strides count values.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +27,25 @@ pub struct WindowRun {
 }
 
 impl WindowRun {
+    /// That of `pixels` windows which reach these taps, down and across.
+    #[inline]
+    pub fn new(window: &Window, pixels: usize, taps: [usize; 2]) -> Self {
+        let &Window { down, across, channels, .. } = window;
+        let taps = [
+            Taps {
+                count: taps[0],
+                input_stride: window.offset(0, down.dilation, 0),
+                weight_stride: across.taps.wrapping_mul(channels),
+            },
+            Taps {
+                count: taps[1],
+                input_stride: window.offset(0, 0, across.dilation),
+                weight_stride: channels,
+            },
+        ];
+        Self { pixels, pixel_stride: window.offset(0, 0, across.stride), channels, taps }
+    }
+
     /// Each tap's offset in the input and in the weights, row by row.
     #[inline]
     pub fn offsets(&self) -> impl Iterator<Item = [usize; 2]> + use<> {
@@ -41,7 +60,7 @@ impl WindowRun {
 
     /// The values from the first that is read to the last, for these distances between pixels,
     /// rows of taps and taps.
-    fn extent(&self, strides: [usize; 3]) -> Option<usize> {
+    pub(crate) fn extent(&self, strides: [usize; 3]) -> Option<usize> {
         let counts = [self.pixels, self.taps[0].count, self.taps[1].count];
         if counts.contains(&0) {
             return Some(0);

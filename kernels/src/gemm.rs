@@ -6,7 +6,7 @@
 
 use core::ops::Range;
 
-use crate::{COLUMN_BLOCK, Layout, Matrix};
+use crate::{COLUMN_BLOCK, Layout, Matrix, Window};
 
 /// The last step of an epilogue. A NaN passes through it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -275,5 +275,55 @@ impl<'a> FloatGemm<'a> {
             ..self.weights
         };
         Self::new(self.left, weights, self.bias.and_then(|bias| bias.get(count..)), self.clamp)
+    }
+}
+
+/// A [`FloatGemm`] whose rows are the windows of images. A tap that is off the image holds +0.
+///
+/// Kernels index it without checks, so it exists only once every slice was seen to be long enough.
+#[derive(Clone, Copy, Debug)]
+pub struct FloatConv<'a> {
+    window: &'a Window,
+    input: &'a [f32],
+    first: usize,
+    gemm: &'a FloatGemm<'a>,
+}
+
+impl<'a> FloatConv<'a> {
+    /// The windows from `first` on, counted through the batch. `None` if `input` is too short, or
+    /// `gemm` is not as deep as a window. Its rows are ignored.
+    #[inline]
+    pub fn new(
+        window: &'a Window,
+        input: &'a [f32],
+        first: usize,
+        gemm: &'a FloatGemm<'a>,
+    ) -> Option<Self> {
+        let fits = window.fits(input.len()) && gemm.left.columns() == window.depth()?;
+        fits.then_some(Self { window, input, first, gemm })
+    }
+
+    /// The geometry, which is sound and has a channel.
+    #[inline(always)]
+    pub fn window(&self) -> &'a Window {
+        self.window
+    }
+
+    /// The images.
+    #[inline(always)]
+    pub fn input(&self) -> &'a [f32] {
+        self.input
+    }
+
+    /// The window of the first row.
+    #[inline(always)]
+    pub fn first(&self) -> usize {
+        self.first
+    }
+
+    /// What is done to each window.
+    #[inline(always)]
+    pub fn gemm(&self) -> &'a FloatGemm<'a> {
+        self.gemm
     }
 }

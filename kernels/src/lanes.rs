@@ -60,6 +60,12 @@ pub trait Isa: Copy {
         self.select(self.equal(b, b), self.at_most(a, b), b)
     }
 
+    /// The larger value, in the manner of [`minimum`](Self::minimum).
+    #[inline(always)]
+    fn maximum(self, a: Self::Floats, b: Self::Floats) -> Self::Floats {
+        self.select(self.equal(b, b), self.at_least(a, b), b)
+    }
+
     /// Rounds to an integer with ties to even, keeping the sign.
     #[inline(always)]
     fn round(self, a: Self::Floats) -> Self::Floats {
@@ -154,6 +160,7 @@ impl<I: Isa> Lanes<I> {
         at_least(bound) -> Lanes;
         at_most(bound) -> Lanes;
         minimum(other) -> Lanes;
+        maximum(other) -> Lanes;
         less(other) -> Mask;
         equal(other) -> Mask;
     }

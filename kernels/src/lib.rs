@@ -26,21 +26,26 @@ pub mod mailbox;
 #[expect(unsafe_code, reason = "threads write to disjoint columns of one matrix")]
 mod matrix;
 pub mod pairwise;
+mod pool;
 pub mod portable;
 mod quantization;
 pub mod quantized;
+pub mod resize;
 mod sets;
 pub mod strips;
 pub mod vector;
 mod window;
 
+#[doc(hidden)]
+pub use bytemuck::Pod;
 pub use contract::{Kernels, Operand, SUM_LANES};
 pub use crc32::crc32;
 pub use depthwise::{Depthwise, Taps, WindowRun};
-pub use gemm::{Clamp, FloatGemm, FloatWeights, Int8Gemm, PerRow, Scaling, Weights};
+pub use gemm::{Clamp, FloatConv, FloatGemm, FloatWeights, Int8Gemm, PerRow, Scaling, Weights};
 pub use half::f16;
 pub use layout::{COLUMN_BLOCK, Layout};
 pub use matrix::{Matrix, MatrixMut};
+pub use pool::Pooled;
 pub use portable::Portable;
 pub use quantization::{Quantization, Range};
 pub use sets::Detect;

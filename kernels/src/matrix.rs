@@ -89,6 +89,19 @@ impl<'a, T> Matrix<'a, T> {
         self.values.get(self.span(index)).unwrap_or_default()
     }
 
+    /// Column `index`, which exists.
+    #[inline]
+    pub fn column(&self, index: usize) -> impl Iterator<Item = &'a T> + use<'a, T> {
+        let values = self.values.get(index..).unwrap_or_default();
+        values.chunks(self.stride.max(1)).take(self.rows).map(|row| &row[0])
+    }
+
+    /// All rows, if there are no gaps between them.
+    #[inline]
+    pub fn dense(&self) -> Option<&'a [T]> {
+        self.values.get(..self.rows * self.columns).filter(|_| self.stride == self.columns)
+    }
+
     /// Those of `rows` that exist.
     #[inline]
     pub fn slice(&self, rows: Range<usize>) -> Self {

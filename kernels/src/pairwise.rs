@@ -53,13 +53,21 @@ pairwise! {
     /// The smaller value, or NaN if either is. A zero result is +0.
     Min = |left, right| left.minimum(right) + 0.0;
     /// The larger value, or NaN if either is. A zero result is +0.
-    Max = |left, right| right.equal(right).select(left.at_least(right), right) + 0.0;
+    Max = |left, right| left.maximum(right) + 0.0;
+    /// `left * right` if the left value is negative, and else that.
+    PRelu = |left, right| left.less(0.0).select(left * right, left);
+    /// 1 if they are equal, and else 0.
+    Equal = |left, right| left.equal(right).select(1.0, 0.0);
+    /// 1 if the left value is smaller, and else 0.
+    Less = |left, right| left.less(right).select(1.0, 0.0);
+    /// 1 if it is smaller or equal, and else 0.
+    LessOrEqual = |left, right| left.less(right).select(1.0, left.equal(right).select(1.0, 0.0));
 }
 
 /// Calls `$callback!` with the name of every [`Pairwise`].
 #[macro_export]
 macro_rules! with_pairwise {
     ($callback:ident) => {
-        $callback! { Add Sub SubFrom Mul Div DivInto Min Max }
+        $callback! { Add Sub SubFrom Mul Div DivInto Min Max PRelu Equal Less LessOrEqual }
     };
 }

@@ -73,6 +73,23 @@ impl Quantization {
         steps.saturating_add(self.zero.into()).clamp(i8::MIN.into(), i8::MAX.into()) as i8
     }
 
+    /// [`apply`](Self::apply), with halves rounded away from 0. A NaN gives the zero point.
+    #[inline(always)]
+    pub fn apply_ties_away(self, value: f32) -> i8 {
+        (Self::steps_ties_away(value / self.scale) + i32::from(self.zero)).clamp(-128, 127) as i8
+    }
+
+    /// What a quotient is moved away from zero by, before it is truncated. A whole half would also
+    /// carry the float just below a half up to 1.
+    pub const NEARLY_HALF: f32 = 0.5_f32.next_down();
+
+    /// Rounds a quotient with halves away from 0, as far as any value is from a zero point.
+    #[inline(always)]
+    pub fn steps_ties_away(quotient: f32) -> i32 {
+        let steps = quotient.clamp(-256.0, 256.0);
+        (steps + Self::NEARLY_HALF.copysign(steps)) as i32
+    }
+
     /// `1 / scale`, if it is precise enough for [`CLEAR_OF_TIES`](Self::CLEAR_OF_TIES) to hold.
     #[inline]
     pub fn reciprocal(self) -> Option<f32> {

@@ -108,6 +108,7 @@ macro_rules! kernel_sets {
             use $crate::quantized::*;
             use $crate::functions::{Function, Parameters};
             use $crate::pairwise::Pairwise;
+            use $crate::resize::*;
             use $crate::*;
 
             impl Kernels for $name {

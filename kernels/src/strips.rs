@@ -105,7 +105,7 @@ pub fn depthwise(convolution: &QDepthwise, output: &mut [i8], kernel: impl Fn(&R
     let (window, [input, weights]) = (convolution.window(), convolution.operands());
     let (channels, down, across) = (window.channels, window.down, window.across);
     if channels < 8 {
-        return portable::qdepthwise(convolution, output);
+        return portable::qdepthwise::<crate::quantized::Symmetric>(convolution, output);
     }
     let strides = [[down.dilation, 0], [0, across.dilation], [0, across.stride]];
     let strides = strides.map(|[y, x]| window.offset(0, y, x));

@@ -96,6 +96,16 @@ pub struct Window {
 }
 
 impl Window {
+    /// Whether it is sound and has a channel, and its images take at most `length` values.
+    #[inline]
+    pub fn fits(&self, length: usize) -> bool {
+        let values = self.input_shape().into_iter().try_fold(1, usize::checked_mul);
+        self.down.is_sound()
+            && self.across.is_sound()
+            && self.channels > 0
+            && values.is_some_and(|values| values <= length)
+    }
+
     /// That of the images.
     #[inline]
     pub fn input_shape(&self) -> [usize; 4] {

@@ -43,20 +43,12 @@ impl Quantization {
     /// The nearest quantized value that the tensor's type has, so `as i8` or `as u8` loses nothing.
     /// Halves round away from 0, as in TFLite, and NaN gives the zero point.
     pub fn quantize(self, value: f32) -> i32 {
-        (steps(value, self.scale) + self.zero_point).clamp(self.lowest, self.lowest + 255)
+        let steps = qmote_kernels::Quantization::steps_ties_away(value / self.scale);
+        (steps + self.zero_point).clamp(self.lowest, self.lowest + 255)
     }
 
     /// What a quantized value stands for.
     pub fn dequantize(self, code: impl Into<i32>) -> f32 {
         code.into().wrapping_sub(self.zero_point) as f32 * self.scale
     }
-}
-
-/// `value / scale`, with halves rounded away from 0, as far as any value is from a zero point.
-#[inline(always)]
-pub(crate) fn steps(value: f32, scale: f32) -> i32 {
-    // Adding a whole half would also carry the float just below it up to 1.
-    const NEARLY_HALF: f32 = 0.5_f32.next_down();
-    let steps = (value / scale).clamp(-256.0, 256.0);
-    (steps + NEARLY_HALF.copysign(steps)) as i32
 }

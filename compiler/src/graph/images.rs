@@ -1,6 +1,6 @@
 //! Builders that rearrange the pixels of images of `[batch, height, width, channels]`.
 
-use super::{Border, Dim, Graph, Id, Op, Tensor, inverse};
+use super::{Border, Dim, Graph, Id, Op, inverse};
 use crate::error::{Result, bail};
 
 /// Blocks of pixels that trade places with the batch, along the axes after it.
@@ -88,27 +88,5 @@ impl Graph {
         let cells = self.reshape(x, cells.into())?;
         let (moved, channels) = (self.swap_axes(cells, 2, 3)?, line.quotient(&across.into()));
         self.reshape(moved, vec![batch, height * down, width * across, channels])
-    }
-
-    /// Each index of `axis` this many times in a row, for a tensor of any rank.
-    pub fn upsample(&mut self, x: Id, axis: usize, times: usize) -> Result<Id> {
-        let (mut shape, rows) = (self[x].shape.clone(), self.flatten(x, axis + 1)?);
-        let rows = self.tile(rows, 1, &times.into())?;
-        shape[axis] = &shape[axis] * times;
-        self.reshape(rows, shape)
-    }
-
-    /// These indices of `axis`, which is what resizing takes from its input.
-    pub fn resample(&mut self, x: Id, axis: usize, indices: &[i64]) -> Result<Id> {
-        let length = self[x].shape[axis].fixed().filter(|&length| length > 0);
-        let times =
-            length.filter(|&it| indices.len().is_multiple_of(it)).map(|it| indices.len() / it);
-        let repeats = |&times: &usize| {
-            times > 0 && indices.iter().enumerate().all(|(at, &index)| index == (at / times) as i64)
-        };
-        match times.filter(repeats) {
-            Some(times) => self.upsample(x, axis, times),
-            None => self.constant(Tensor::vector(indices)).and_then(|at| self.gather(x, at, axis)),
-        }
     }
 }

@@ -100,6 +100,18 @@ impl View {
         }
         (self.offset.is(0) && stride == *elements).then_some(order)
     }
+
+    /// The axes from the longest stride to the shortest, if those are known and no axis repeats.
+    /// Axes of length 1 keep their places.
+    fn order_by_strides(&self, shape: &[Dim]) -> Option<Vec<usize>> {
+        let places = Vec::from_iter((0..shape.len()).filter(|&axis| !shape[axis].is(1)));
+        let stride = |&axis: &usize| Some((-self.strides[axis].known()?.abs(), axis));
+        let mut strides = places.iter().map(stride).collect::<Option<Vec<_>>>()?;
+        strides.sort();
+        let mut order = Vec::from_iter(0..shape.len());
+        places.iter().zip(&strides).for_each(|(&place, &(_, axis))| order[place] = axis);
+        strides.iter().all(|&(stride, _)| stride != 0).then_some(order)
+    }
 }
 
 impl Graph {
@@ -194,7 +206,9 @@ impl Graph {
         }
     }
 
-    pub fn view(&mut self, source: Id, view: View, shape: Vec<Dim>) -> Result<Id> {
+    pub fn view(&mut self, source: Id, mut view: View, shape: Vec<Dim>) -> Result<Id> {
+        // Views of the same elements must be equal, to be made only once.
+        view = view.stretched(&shape, shape.len());
         let whole = volume(&shape) == volume(&self[source].shape);
         if whole && view.offset.is(0) && view.is_contiguous(&shape) {
             return self.reshape(source, shape);
@@ -218,13 +232,15 @@ impl Graph {
         self.transpose(x, &order)
     }
 
-    /// The order of the axes in which `x` costs no copy, if it is a transpose; else their own.
+    /// The order of the axes in which `x` costs no copy, if it is a transpose, or the cheapest
+    /// copy, if it is a part of one; else their own.
     ///
     /// Builders that can work in any order use this one, and transpose their result back. So a
     /// transpose sinks through them, until it meets the one that undoes it.
     pub fn memory_order(&self, x: Id) -> Vec<usize> {
         let (source, view) = self.as_view(x);
         let order = view.memory_order(&self[x].shape, &volume(&self[source].shape));
+        let order = order.or_else(|| view.order_by_strides(&self[x].shape));
         order.filter(|_| !self[x].is_constant).unwrap_or_else(|| (0..self.rank(x)).collect())
     }
 

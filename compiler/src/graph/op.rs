@@ -10,7 +10,7 @@ use qmote_kernels::Clamp;
 use qmote_kernels::functions::{FunctionId, Parameters};
 
 use super::quantized::QOp;
-use super::{Blocks, Dim, Kind, Linear, Pooling, Recurrence, Static, Weights, Window};
+use super::{Blocks, Dim, Kind, Linear, Pooling, Recurrence, Sample, Static, Weights, Window};
 
 /// What a node computes from its inputs. Quantized values and zero points are `i8` throughout.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,6 +55,8 @@ pub enum Op {
     Binary(Binary),
     /// The quotient of `f32` tensors, rounded down, with broadcasting.
     FloorDiv,
+    /// Of `f32` values and the slopes of the negative ones, with broadcasting.
+    PRelu,
     /// `i64` bases to the power of `f32` exponents, rounded toward zero, with broadcasting.
     PowI64,
     /// Of the values for false, the condition, and the values for true, with broadcasting.
@@ -113,6 +115,8 @@ pub enum Op {
         pooling: Pooling,
         window: Arc<Window>,
     },
+    /// Of `f32` or `i8` images: where each line comes from, and each column.
+    Resize(Arc<[Vec<Sample>; 2]>),
     /// Of queries, keys, values and perhaps a mask. It gives `[batch, queries, heads, width]`.
     Attention(Attention),
     /// The second result is the last state.

@@ -2,7 +2,7 @@
 
 use qmote_format::DType::{self, *};
 
-use super::layout::inverse;
+use super::layout::{inverse, permuted};
 use super::{Binary, Dim, Graph, Id, Op, volume};
 use crate::error::{Result, ensure};
 
@@ -49,10 +49,16 @@ impl Graph {
         let mut shape = self[x].shape.clone();
         ensure!(!shape[axis].is(0), "its axis is empty");
         shape[axis] = 1.into();
-        // A float holds any byte, in half the size of an `i64`.
-        let x =
-            self.cast(x, if self[x].element.bytes() == 1 { F32 } else { self.reduced_in(x) })?;
-        self.add(Op::ArgMax { axis, largest, last }, &[x], I64, shape)
+        let order = self.memory_order(x);
+        let x = match self[x].element {
+            DType::I8 | DType::U8 => self.with_sign(x, DType::I8)?,
+            DType::F32 | DType::F16 | DType::Bool => self.cast(x, F32)?,
+            DType::I32 | DType::I64 => self.cast(x, I64)?,
+        };
+        let (x, back) = (self.transpose(x, &order)?, inverse(&order));
+        let op = Op::ArgMax { axis: back[axis], largest, last };
+        let found = self.add(op, &[x], I64, permuted(&shape, &order))?;
+        self.transpose(found, &back)
     }
 
     pub fn softmax(&mut self, x: Id, axis: usize) -> Result<Id> {

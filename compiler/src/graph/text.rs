@@ -89,6 +89,8 @@ fn describe(node: &Node) -> (String, Details) {
         Op::Unary(it) => (format!("{:?}", it.id), vec![constants(it)]),
         Op::Binary(operation) => plain(&format!("{operation:?}")),
         Op::FloorDiv => plain("FloorDiv"),
+        Op::PRelu => plain("PRelu"),
+        Op::Resize(_) => plain("Resize"),
         Op::PowI64 => plain("PowI64"),
         Op::Select => plain("Select"),
         Op::Reduce { operation, axes, .. } => {

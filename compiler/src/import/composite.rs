@@ -73,10 +73,7 @@ impl Graph {
         if let Some(alpha) = self.as_number(slope, x)? {
             return self.unary(Function { id: FunctionId::LeakyRelu, parameters: [alpha, 0.0] }, x);
         }
-        let below = self.unary(Function::clip(f32::NEG_INFINITY, 0.0), x)?;
-        let below = self.binary(Binary::Mul, below, slope)?;
-        let above = self.unary(Function::clip(0.0, f32::INFINITY), x)?;
-        self.binary(Binary::Add, above, below)
+        self.each([x, slope], |graph, inputs, shape| graph.add(Op::PRelu, &inputs, F32, shape))
     }
 
     /// The result has the type of `base`.

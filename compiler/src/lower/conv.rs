@@ -2,11 +2,12 @@
 
 use qmote_format::DType::*;
 use qmote_format::instructions::{
-    Conv, Depthwise, DynamicConv, DynamicGemm, MatMul, MatMulI32, QConv, QDepthwise, QGemm, Window,
+    AsymmetricQConv, AsymmetricQDepthwise, AsymmetricQGemm, Conv, Depthwise, DynamicConv,
+    DynamicGemm, MatMul, MatMulI32, QConv, QDepthwise, QGemm, Window,
 };
 
 use super::gemm::activation;
-use super::weights::requantization;
+use super::weights::{per_column, requantization};
 use super::{Call, Encoder, Lowering, Place};
 use crate::error::{Result, bail, error};
 use crate::graph::quantized::QLayer;
@@ -38,10 +39,21 @@ impl Lowering<'_> {
         Ok(Call::DynamicConv(DynamicConv { window, gemm, images, rhs, residual }))
     }
 
-    pub(super) fn qconv(&mut self, node: &Node, op: QGemm<Encoder>) -> Result<Call> {
-        let Some(window) = self.im2col(node)? else { return Ok(Call::QGemm(op)) };
-        let QGemm { gemm, lhs: images, rhs } = op;
-        Ok(Call::QConv(QConv { window, gemm, images, rhs }))
+    pub(super) fn qconv(&mut self, node: &Node, layer: &QLayer) -> Result<Call> {
+        let QGemm { gemm, lhs, rhs } = self.qgemm(node, layer)?;
+        let zeros = layer
+            .weights
+            .zeros
+            .as_ref()
+            .map(|zeros| per_column(zeros.iter().copied().map(i32::from), zeros.len()));
+        Ok(match (self.im2col(node)?, zeros) {
+            (None, None) => Call::QGemm(QGemm { gemm, lhs, rhs }),
+            (None, Some(zeros)) => Call::AsymmetricQGemm(AsymmetricQGemm { gemm, lhs, rhs, zeros }),
+            (Some(window), None) => Call::QConv(QConv { window, gemm, images: lhs, rhs }),
+            (Some(window), Some(zeros)) => {
+                Call::AsymmetricQConv(AsymmetricQConv { window, gemm, images: lhs, rhs, zeros })
+            }
+        })
     }
 
     pub(super) fn depthwise(
@@ -67,14 +79,29 @@ impl Lowering<'_> {
         window: &graph::Window,
         layer: &QLayer,
     ) -> Result<Call> {
-        let by = &layer.requantization;
-        Ok(Call::QDepthwise(QDepthwise {
-            window: self.window(node, window)?,
-            zero: layer.zero.into(),
-            output_stage: by.output_stage,
-            images: self.input(node, 0),
-            requantization: requantization(&by.bias, &by.multipliers),
-            weights: Place::constant(&layer.weights.values),
-        }))
+        let (by, weights) = (&layer.requantization, Place::constant(&layer.weights.values));
+        let (window, zero, images) =
+            (self.window(node, window)?, layer.zero.into(), self.input(node, 0));
+        let (output_stage, requantization) =
+            (by.output_stage, requantization(&by.bias, &by.multipliers));
+        Ok(match &layer.weights.zeros {
+            None => Call::QDepthwise(QDepthwise {
+                window,
+                zero,
+                output_stage,
+                images,
+                requantization,
+                weights,
+            }),
+            Some(zeros) => Call::AsymmetricQDepthwise(AsymmetricQDepthwise {
+                zeros: per_column(zeros.iter().copied(), zeros.len()),
+                window,
+                zero,
+                output_stage,
+                images,
+                requantization,
+                weights,
+            }),
+        })
     }
 }

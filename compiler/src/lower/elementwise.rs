@@ -3,7 +3,7 @@
 use qmote_format::DType::*;
 use qmote_format::instructions::{
     Add, ArithmeticF32, ArithmeticI32, ArithmeticI64, Axis, Cast, Div, DivInto, FloorDiv, Max, Min,
-    Mul, PowI64, QAdd, QBinary, QOperation, Select, Sub, SubFrom, Table, Unary, UnaryF16,
+    Mul, PRelu, PowI64, QAdd, QBinary, QOperation, Select, Sub, SubFrom, Table, Unary, UnaryF16,
 };
 use qmote_kernels::quantized::QPair;
 
@@ -88,28 +88,32 @@ impl Lowering<'_> {
         Ok(Call::FloorDiv(FloorDiv { axes, left, right }))
     }
 
+    pub(super) fn prelu(&mut self, node: &Node) -> Result<Call> {
+        let (axes, left, right) = self.pairs(node, false)?;
+        Ok(Call::PRelu(PRelu { axes, left, right }))
+    }
+
     pub(super) fn pow_i64(&mut self, node: &Node) -> Result<Call> {
         let (axes, left, right) = self.pairs(node, false)?;
         Ok(Call::PowI64(PowI64 { axes, left, right }))
     }
 
     pub(super) fn qadd(&mut self, id: Id, node: &Node, mut pair: QPair) -> Result<Call> {
-        let swap = self.gains_by_swapping(id, node);
-        if swap {
-            pair.zeros.reverse();
-            pair.inputs.reverse();
-        }
-        let (axes, left, right) = self.pairs(node, swap)?;
+        let (axes, left, right) = self.qpairs(node, &mut pair, self.gains_by_swapping(id, node))?;
         Ok(Call::QAdd(QAdd { pair, axes, left, right }))
     }
 
     pub(super) fn qbinary(
         &mut self,
+        id: Id,
         node: &Node,
         operation: QOperation,
-        pair: QPair,
+        mut pair: QPair,
     ) -> Result<Call> {
-        let (axes, left, right) = self.pairs(node, false)?;
+        use QOperation::{Max, Min, Mul, SquaredDifference};
+        let commutes = matches!(operation, Mul | Min | Max | SquaredDifference);
+        let (axes, left, right) =
+            self.qpairs(node, &mut pair, commutes && self.gains_by_swapping(id, node))?;
         Ok(Call::QBinary(QBinary { operation: operation as u32, pair, axes, left, right }))
     }
 
@@ -128,6 +132,20 @@ impl Lowering<'_> {
         let strides = broadcast_strides(&self.graph[right].shape, &node.shape);
         let axes = self.axes(&node.shape, [&dense_strides(&node.shape), &strides])?;
         Ok((axes, self.at_full_size(left, node)?, self.places[&right].clone()))
+    }
+
+    /// [`pairs`](Self::pairs) of quantized values, whose terms change sides with them.
+    fn qpairs(
+        &mut self,
+        node: &Node,
+        pair: &mut QPair,
+        swap: bool,
+    ) -> Result<(Vec<Axis>, Place, Place)> {
+        if swap {
+            pair.zeros.reverse();
+            pair.inputs.reverse();
+        }
+        self.pairs(node, swap)
     }
 
     /// `input`, broadcast to the shape of `node` if need be.

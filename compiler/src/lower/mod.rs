@@ -17,6 +17,7 @@ mod ports;
 mod program;
 mod quantize;
 mod reduce;
+mod resize;
 mod rnn;
 mod weights;
 
@@ -86,6 +87,8 @@ impl Lowering<'_> {
             Op::Unary(function) => self.unary(node, *function)?,
             Op::Binary(operation) => self.binary(id, node, *operation)?,
             Op::FloorDiv => self.floor_div(node)?,
+            Op::PRelu => self.prelu(node)?,
+            Op::Resize(samples) => self.resize(node, samples)?,
             Op::PowI64 => self.pow_i64(node)?,
             Op::Select => self.select(node)?,
             Op::Reduce { operation, axes, of } => {
@@ -119,17 +122,14 @@ impl Lowering<'_> {
 
     fn quantized(&mut self, id: Id, node: &Node, op: &QOp) -> Result<Call> {
         match op {
-            QOp::Gemm { layer, .. } => {
-                let gemm = self.qgemm(node, layer)?;
-                self.qconv(node, gemm)
-            }
+            QOp::Gemm { layer, .. } => self.qconv(node, layer),
             QOp::Depthwise { layer, window } => self.qdepthwise(node, window, layer),
             QOp::Requantize(by) => self.requantize(node, by),
             QOp::Pool { merge, output_stage, window } => {
                 self.qpool(node, window, *merge, *output_stage)
             }
             QOp::Add(pair) => self.qadd(id, node, *pair),
-            QOp::Binary(operation, pair) => self.qbinary(node, *operation, *pair),
+            QOp::Binary(operation, pair) => self.qbinary(id, node, *operation, *pair),
             QOp::Softmax(exponentials) => self.qsoftmax(node, exponentials),
             QOp::LogSoftmax(exponentials, by) => self.qlog_softmax(node, exponentials, *by),
             QOp::L2Norm(zero) => self.ql2_norm(node, *zero),

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use qmote_format::DType::{self, *};
 use qmote_format::instructions::{
-    ArgMax, ArgMaxI64, ArgMaxParams, CASCADE_BLOCK, LongSum, Reduce, ReduceI64, ReduceParams,
+    ArgMax, ArgMaxI8, ArgMaxI64, ArgMaxParams, CASCADE_BLOCK, LongSum, Reduce, ReduceI64,
+    ReduceParams,
 };
 
 use super::{Call, Lowering};
@@ -45,7 +46,8 @@ impl Lowering<'_> {
         Ok(match input.element {
             F32 => Call::ArgMax(ArgMax { search, x }),
             I64 => Call::ArgMaxI64(ArgMaxI64 { search, x }),
-            F16 | I8 | U8 | I32 | Bool => bail!("no instruction has it for {}", input.element),
+            I8 => Call::ArgMaxI8(ArgMaxI8 { search, x }),
+            F16 | U8 | I32 | Bool => bail!("no instruction has it for {}", input.element),
         })
     }
 }

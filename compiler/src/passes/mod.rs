@@ -25,6 +25,8 @@ mod residual;
 mod rsqrt;
 mod scale;
 mod scaled_gemm;
+mod separable;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod transposes;
@@ -96,6 +98,7 @@ pub fn optimize(graph: Graph, options: &Options, observer: Observer) -> Result<G
             ("layer_norm", layer_norm::fuse),
         ])?
         .rules(&[("attention", attention::fuse), ("transposes", transposes::merge)])?
+        .rules(&[("tables", tables::fuse), ("separable", separable::split)])?
         .rules(&[("hoist", hoist::before_copies)])?
         .rules(&[("bias", bias::fuse), ("scale", scale::fuse)])?
         // It comes this late so that it quantizes weights that have taken in their batch norm.

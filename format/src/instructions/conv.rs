@@ -45,6 +45,23 @@ instructions! {
         cost: |op, bounds| op.gemm.cost(bounds),
     }
 
+    /// `AsymmetricQGemm` of the windows. A tap that is off the image holds `padding`.
+    AsymmetricQConv = 110 => {
+        parameters { window: Window, gemm: QGemmParams }
+        inputs {
+            images: i8,
+            rhs: QRhs,
+            /// One for each column, padded.
+            zeros: i32,
+        }
+        output: i8,
+        /// As for `QConv`.
+        second: |op, bounds, blocking| {
+            op.window.im2col_bytes::<i8>(bounds, blocking).saturating_add(op.gemm.kernel_bytes())
+        },
+        cost: |op, bounds| op.gemm.cost(bounds),
+    }
+
     /// For each channel by itself, `finish` of the chain of `x * w` over the taps on the image.
     Depthwise = 66 => {
         parameters { window: Window, activation: Activation }
@@ -69,6 +86,21 @@ instructions! {
             requantization: Requantization,
             /// `[taps, channels]`, not padded.
             weights: i8,
+        }
+        output: i8,
+        cost: |op, bounds| Cost::new(Unit::IntegerMacs, op.window.sizes(bounds)),
+    }
+
+    /// `QDepthwise` with each weight less the zero point of its channel.
+    AsymmetricQDepthwise = 111 => {
+        parameters { window: Window, zero: i32, output_stage: OutputStage }
+        inputs {
+            images: i8,
+            requantization: Requantization,
+            /// `[taps, channels]`, not padded.
+            weights: i8,
+            /// One for each channel, padded.
+            zeros: i8,
         }
         output: i8,
         cost: |op, bounds| Cost::new(Unit::IntegerMacs, op.window.sizes(bounds)),

@@ -4,6 +4,7 @@
 //! innermost `strides[1]` is 0 or 1, and `strides[0]` is not used.
 
 use half::f16;
+pub use qmote_kernels::quantized::QOperation;
 use qmote_kernels::quantized::QPair;
 
 use super::Axis;
@@ -27,24 +28,6 @@ pub enum Operation {
     Equal = 7,
     Less = 8,
     LessOrEqual = 9,
-}
-
-/// What is done to two quantized values, apart from adding them. The discriminant is what a packed
-/// file stores.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::CheckedBitPattern)]
-#[repr(u32)]
-pub enum QOperation {
-    Sub = 0,
-    SquaredDifference = 1,
-    /// Of the values less their zero points; the multipliers of the inputs are not used.
-    Mul = 2,
-    /// As `Mul`. A divisor of 0 gives that end of the range, or the zero point for 0.
-    Div = 3,
-    /// The left value times the first multiplier where it is not negative, and else as `Mul`.
-    PRelu = 4,
-    /// Of the values as they are.
-    Min = 5,
-    Max = 6,
 }
 
 instructions! {
@@ -111,6 +94,8 @@ instructions! {
     Min = 38,
     /// `max(a, b) + 0`; NaN if either is.
     Max = 39,
+    /// `a * b` if `a` is negative, and else `a`.
+    PRelu = 45,
     /// `floor(a / b)`, computed in `f64`.
     FloorDiv = 43 => {
         parameters {}

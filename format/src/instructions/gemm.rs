@@ -94,7 +94,7 @@ groups! {
         shifts: i8,
     }
 
-    /// The right side of a static GEMM. Its weights have no zero point.
+    /// The right side of a static GEMM.
     QRhs {
         requantization: Requantization,
         weights: i8,
@@ -162,6 +162,21 @@ instructions! {
     QGemm = 96 => {
         parameters { gemm: QGemmParams }
         inputs { lhs: i8, rhs: QRhs }
+        output: i8,
+        /// `kernel_words` words of workspace.
+        second: |op, _, _| op.gemm.kernel_bytes(),
+        cost: |op, bounds| op.gemm.cost(bounds),
+    }
+
+    /// `QGemm` with weights that have zero points, as those of uint8 models do.
+    AsymmetricQGemm = 109 => {
+        parameters { gemm: QGemmParams }
+        inputs {
+            lhs: i8,
+            rhs: QRhs,
+            /// One for each column, padded.
+            zeros: i32,
+        }
         output: i8,
         /// `kernel_words` words of workspace.
         second: |op, _, _| op.gemm.kernel_bytes(),

@@ -15,11 +15,12 @@ mod norm;
 mod pool;
 mod quantize;
 mod reduce;
+mod resize;
 mod rnn;
 
 pub use {
     attention::*, conv::*, elementwise::*, gemm::*, geometry::*, layout::*, norm::*, pool::*,
-    quantize::*, reduce::*, rnn::*,
+    quantize::*, reduce::*, resize::*, rnn::*,
 };
 
 use crate::{Definition, Description, Record};
@@ -32,13 +33,13 @@ macro_rules! with_instructions {
         $callback! {
             Copy Store Gather Sizes Iota
             Cast Select Unary UnaryF16 Table
-            Add Sub SubFrom Mul Div DivInto Min Max FloorDiv PowI64
+            Add Sub SubFrom Mul Div DivInto Min Max PRelu FloorDiv PowI64
             ArithmeticI32 ArithmeticI64 ArithmeticF32 QAdd QBinary
             FlipSign ComputeQuantParams Quantize QuantizeTiesAway Dequantize Requantize
-            MatMul MatMulI32 DynamicGemm QGemm
-            Conv DynamicConv QConv Depthwise QDepthwise
-            Pool LongPool QPool
-            Reduce ReduceI64 LongSum ArgMax ArgMaxI64
+            MatMul MatMulI32 DynamicGemm QGemm AsymmetricQGemm
+            Conv DynamicConv QConv AsymmetricQConv Depthwise QDepthwise AsymmetricQDepthwise
+            Pool LongPool QPool Resize QResize
+            Reduce ReduceI64 LongSum ArgMax ArgMaxI8 ArgMaxI64
             Softmax LayerNorm QSoftmax QLogSoftmax QL2Norm
             Attention MaskedAttention
             Lstm DynamicLstm Gru DynamicGru QLstm
@@ -80,8 +81,14 @@ impl Opcode {
 
 /// Every shared group of parameters.
 pub fn records() -> impl Iterator<Item = &'static Record> {
-    let families =
-        [geometry::RECORDS, gemm::RECORDS, reduce::RECORDS, attention::RECORDS, rnn::RECORDS];
+    let families = [
+        geometry::RECORDS,
+        gemm::RECORDS,
+        resize::RECORDS,
+        reduce::RECORDS,
+        attention::RECORDS,
+        rnn::RECORDS,
+    ];
     families.into_iter().flatten()
 }
 

@@ -60,6 +60,13 @@ instructions! {
     }
 
     /// The index of the extreme. No elements give 0.
+    ArgMaxI8 = 26 => {
+        parameters { search: ArgMaxParams }
+        inputs { x: i8 }
+        output: Long,
+    }
+
+    /// The index of the extreme. No elements give 0.
     ArgMaxI64 = 21 => {
         parameters { search: ArgMaxParams }
         inputs { x: Long }

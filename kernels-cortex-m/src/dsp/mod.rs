@@ -42,12 +42,12 @@ impl Kernels for Dsp {
         crate::quantized::scalar::add(pair, left, right, quantized::small_multiplier)
     }
 
-    fn accumulate_i8(self, acc: &mut [i32], inputs: &[i8]) {
-        quantized::accumulate_i8(acc, inputs)
+    fn sum_pool_i8(self, windows: &qmote_kernels::Pooled<i8>, bias: i32, output: &mut [i32]) {
+        qmote_kernels::portable::sum_pool_i8(windows, bias, output, quantized::accumulate_i8)
     }
 
-    fn max_i8(self, largest: &mut [i8], inputs: &[i8]) {
-        quantized::max_i8(largest, inputs)
+    fn max_pool_i8(self, windows: &qmote_kernels::Pooled<i8>, bounds: [i8; 2], output: &mut [i8]) {
+        qmote_kernels::portable::max_pool_i8(windows, bounds, output, quantized::max_i8)
     }
 
     #[cfg(fpu)]

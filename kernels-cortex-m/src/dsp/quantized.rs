@@ -168,7 +168,7 @@ pub fn small_multiplier(by: Multiplier) -> impl Fn(i32) -> i32 {
     }
 }
 
-/// See [`Kernels::accumulate_i8`](qmote_kernels::Kernels::accumulate_i8).
+/// See [`portable::accumulate_i8`](qmote_kernels::portable::accumulate_i8).
 pub fn accumulate_i8(acc: &mut [i32], inputs: &[i8]) {
     let words = acc.len().min(inputs.len()) / 4;
     if words > 0 {
@@ -194,7 +194,7 @@ pub fn accumulate_i8(acc: &mut [i32], inputs: &[i8]) {
     portable::accumulate_i8(&mut acc[4 * words..], &inputs[4 * words..]);
 }
 
-/// See [`Kernels::max_i8`](qmote_kernels::Kernels::max_i8).
+/// See [`portable::max_i8`](qmote_kernels::portable::max_i8).
 pub fn max_i8(largest: &mut [i8], inputs: &[i8]) {
     let words = largest.len().min(inputs.len()) / 4;
     if words > 0 {

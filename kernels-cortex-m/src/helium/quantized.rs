@@ -237,7 +237,7 @@ pub fn add(pair: &QPair, left: &mut [i8], right: &[i8]) {
     }
 }
 
-/// See [`Kernels::accumulate_i8`](qmote_kernels::Kernels::accumulate_i8).
+/// See [`portable::accumulate_i8`](qmote_kernels::portable::accumulate_i8).
 pub fn accumulate_i8(acc: &mut [i32], inputs: &[i8]) {
     // SAFETY: predication stops the loop at the end of the shorter slice.
     unsafe {
@@ -256,7 +256,7 @@ pub fn accumulate_i8(acc: &mut [i32], inputs: &[i8]) {
     }
 }
 
-/// See [`Kernels::max_i8`](qmote_kernels::Kernels::max_i8).
+/// See [`portable::max_i8`](qmote_kernels::portable::max_i8).
 pub fn max_i8(largest: &mut [i8], inputs: &[i8]) {
     // SAFETY: predication stops the loop at the end of the shorter slice.
     unsafe {

@@ -35,7 +35,7 @@ pub fn depthwise<P: QPieces>(layer: &QDepthwise, output: &mut [i8]) {
     let length = window.output_shape(channels).into_iter().try_fold(1, usize::checked_mul);
     let is_whole = length.is_some_and(|length| (1..=output.len()).contains(&length));
     if !is_whole || down.taps * across.taps > MOST_TAPS {
-        return portable::qdepthwise(layer, output);
+        return portable::qdepthwise::<qmote_kernels::quantized::Symmetric>(layer, output);
     }
     let mut list = [Tap::default(); MOST_TAPS];
     for (lines, vertical) in down.runs() {

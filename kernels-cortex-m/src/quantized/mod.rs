@@ -126,25 +126,37 @@ macro_rules! layer_kernels {
             $crate::quantized::requantize::<Self>(acc, by, output)
         }
 
-        fn qgemm(
+        fn qgemm<S: qmote_kernels::quantized::Symmetry>(
             self,
             layer: &qmote_kernels::quantized::QGemm,
             workspace: &mut [u32],
             output: MatrixMut<i8>,
         ) {
+            if S::HAS_ZEROS {
+                qmote_kernels::portable::qgemm(self, layer, workspace, output);
+                return;
+            }
             $crate::quantized::gemm::<Self>(layer, workspace, output)
         }
 
-        fn qconv(
+        fn qconv<S: qmote_kernels::quantized::Symmetry>(
             self,
             convolution: &qmote_kernels::quantized::QConv,
             workspace: &mut [u32],
             output: &mut [i8],
         ) -> bool {
-            $crate::quantized::convolution::<Self>(convolution, workspace, output).is_some()
+            !S::HAS_ZEROS
+                && $crate::quantized::convolution::<Self>(convolution, workspace, output).is_some()
         }
 
-        fn qdepthwise(self, layer: &qmote_kernels::quantized::QDepthwise, output: &mut [i8]) {
+        fn qdepthwise<S: qmote_kernels::quantized::Symmetry>(
+            self,
+            layer: &qmote_kernels::quantized::QDepthwise,
+            output: &mut [i8],
+        ) {
+            if S::HAS_ZEROS {
+                return qmote_kernels::portable::qdepthwise::<S>(layer, output);
+            }
             $crate::quantized::depthwise::<Self>(layer, output)
         }
     };

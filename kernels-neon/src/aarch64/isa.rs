@@ -52,6 +52,7 @@ operations! {
     at_least(a: Floats, bound: Floats) -> Floats = vmaxq_f32(a, bound);
     at_most(a: Floats, bound: Floats) -> Floats = vminq_f32(a, bound);
     minimum(a: Floats, b: Floats) -> Floats = vminq_f32(a, b);
+    maximum(a: Floats, b: Floats) -> Floats = vmaxq_f32(a, b);
     round(a: Floats) -> Floats = vrndnq_f32(a);
     floor(a: Floats) -> Floats = vrndmq_f32(a);
 }

@@ -14,7 +14,7 @@ mod widening;
 
 use qmote_kernels::functions::{Function, Parameters};
 use qmote_kernels::pairwise::Pairwise;
-use qmote_kernels::quantized::{QDepthwise, QGemm, QPair, Requantization};
+use qmote_kernels::quantized::{QDepthwise, QGemm, QPair, Requantization, Symmetry};
 use qmote_kernels::{
     Depthwise, Detect, FloatGemm, Int8Gemm, Kernels, Matrix, MatrixMut, Operand, Quantization,
     Range, f16, vector,
@@ -82,7 +82,11 @@ impl Kernels for Neon {
         gemm::gemm(self, gemm, output)
     }
 
-    fn qgemm(self, layer: &QGemm, workspace: &mut [u32], output: MatrixMut<i8>) {
+    fn qgemm<S: Symmetry>(self, layer: &QGemm, workspace: &mut [u32], output: MatrixMut<i8>) {
+        if S::HAS_ZEROS {
+            qmote_kernels::portable::qgemm(self, layer, workspace, output);
+            return;
+        }
         gemm::qgemm(self, layer, workspace, output)
     }
 
@@ -98,7 +102,10 @@ impl Kernels for Neon {
         vector::requantize(Pairs, acc, by, output)
     }
 
-    fn qdepthwise(self, convolution: &QDepthwise, output: &mut [i8]) {
+    fn qdepthwise<S: Symmetry>(self, convolution: &QDepthwise, output: &mut [i8]) {
+        if S::HAS_ZEROS {
+            return qmote_kernels::portable::qdepthwise::<S>(convolution, output);
+        }
         vector::qdepthwise(Pairs, convolution, output)
     }
 

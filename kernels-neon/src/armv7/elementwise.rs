@@ -4,7 +4,7 @@
 //! the routines of [`generated`], and this file feeds them slices of any length.
 
 use qmote_kernels::functions::{Function, FunctionId, Parameters};
-use qmote_kernels::pairwise::Pairwise;
+use qmote_kernels::pairwise::{Pairwise, PairwiseId};
 use qmote_kernels::{Operand, portable};
 
 use super::{Neon, generated, scan};
@@ -37,7 +37,18 @@ pub fn map<F: Function>(neon: Neon, parameters: Parameters, values: &mut [f32]) 
 
 /// See [`Kernels::combine`](qmote_kernels::Kernels::combine).
 #[inline]
-pub fn combine<P: Pairwise>(_: Neon, left: &mut [f32], right: Operand) {
+pub fn combine<P: Pairwise>(neon: Neon, left: &mut [f32], right: Operand) {
+    if const { matches!(P::ID, PairwiseId::Equal | PairwiseId::Less | PairwiseId::LessOrEqual) } {
+        // NEON would take a subnormal for 0, and so get a normal result wrong.
+        let flushes = |values: &[f32]| scan::any_below(neon, values, f32::MIN_POSITIVE);
+        let flushes_right = match right {
+            Operand::Each(values) => flushes(values),
+            Operand::Same(value) => value.is_subnormal(),
+        };
+        if flushes_right || flushes(left) {
+            return portable::combine::<P>(left, right);
+        }
+    }
     // SAFETY: the token proves NEON, and each routine gets the kind of operand that it takes.
     unsafe {
         match right {

@@ -2013,6 +2013,10 @@ pub const fn with_each(id: PairwiseId) -> Routine {
         PairwiseId::DivInto => with_each_divinto,
         PairwiseId::Min => with_each_min,
         PairwiseId::Max => with_each_max,
+        PairwiseId::PRelu => with_each_prelu,
+        PairwiseId::Equal => with_each_equal,
+        PairwiseId::Less => with_each_less,
+        PairwiseId::LessOrEqual => with_each_lessorequal,
     }
 }
 
@@ -2174,6 +2178,110 @@ unsafe extern "C" fn with_each_max(_: *mut f32, _: usize, _: *const f32) {
     ", options(raw))
 }
 
+#[unsafe(naked)]
+unsafe extern "C" fn with_each_prelu(_: *mut f32, _: usize, _: *const f32) {
+    naked_asm!("
+        .fpu neon
+        adr r3, 3f
+        vld1.32 {d28[], d29[]}, [r3]!
+    2:
+        vld1.32 {d16-d19}, [r0]
+        vclt.f32 q10, q8, q14
+        vclt.f32 q11, q9, q14
+        vld1.32 {d24-d27}, [r2]!
+        vmul.f32 q12, q8, q12
+        vmul.f32 q13, q9, q13
+        vbsl q10, q12, q8
+        vbsl q11, q13, q9
+        subs r1, r1, #8
+        vst1.32 {d20-d23}, [r0]!
+        bne 2b
+        bx lr
+        .balign 4
+    3:
+        .4byte 0x00000000  @ 0.0
+    ", options(raw))
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn with_each_equal(_: *mut f32, _: usize, _: *const f32) {
+    naked_asm!("
+        .fpu neon
+        adr r3, 3f
+        vld1.32 {d24[], d25[]}, [r3]!
+        vld1.32 {d26[], d27[]}, [r3]!
+    2:
+        vld1.32 {d16-d19}, [r0]
+        vld1.32 {d20-d23}, [r2]!
+        vceq.f32 q8, q8, q10
+        vceq.f32 q9, q9, q11
+        vbsl q8, q12, q13
+        vbsl q9, q12, q13
+        subs r1, r1, #8
+        vst1.32 {d16-d19}, [r0]!
+        bne 2b
+        bx lr
+        .balign 4
+    3:
+        .4byte 0x3f800000  @ 1.0
+        .4byte 0x00000000  @ 0.0
+    ", options(raw))
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn with_each_less(_: *mut f32, _: usize, _: *const f32) {
+    naked_asm!("
+        .fpu neon
+        adr r3, 3f
+        vld1.32 {d24[], d25[]}, [r3]!
+        vld1.32 {d26[], d27[]}, [r3]!
+    2:
+        vld1.32 {d16-d19}, [r0]
+        vld1.32 {d20-d23}, [r2]!
+        vclt.f32 q8, q8, q10
+        vclt.f32 q9, q9, q11
+        vbsl q8, q12, q13
+        vbsl q9, q12, q13
+        subs r1, r1, #8
+        vst1.32 {d16-d19}, [r0]!
+        bne 2b
+        bx lr
+        .balign 4
+    3:
+        .4byte 0x3f800000  @ 1.0
+        .4byte 0x00000000  @ 0.0
+    ", options(raw))
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn with_each_lessorequal(_: *mut f32, _: usize, _: *const f32) {
+    naked_asm!("
+        .fpu neon
+        adr r3, 3f
+        vld1.32 {d28[], d29[]}, [r3]!
+        vld1.32 {d30[], d31[]}, [r3]!
+    2:
+        vld1.32 {d16-d19}, [r0]
+        vld1.32 {d20-d23}, [r2]!
+        vceq.f32 q12, q8, q10
+        vceq.f32 q13, q9, q11
+        vbsl q12, q14, q15
+        vbsl q13, q14, q15
+        vclt.f32 q8, q8, q10
+        vclt.f32 q9, q9, q11
+        vbsl q8, q14, q12
+        vbsl q9, q14, q13
+        subs r1, r1, #8
+        vst1.32 {d16-d19}, [r0]!
+        bne 2b
+        bx lr
+        .balign 4
+    3:
+        .4byte 0x3f800000  @ 1.0
+        .4byte 0x00000000  @ 0.0
+    ", options(raw))
+}
+
 pub const fn with_same(id: PairwiseId) -> Routine {
     match id {
         PairwiseId::Add => with_same_add,
@@ -2184,6 +2292,10 @@ pub const fn with_same(id: PairwiseId) -> Routine {
         PairwiseId::DivInto => with_same_divinto,
         PairwiseId::Min => with_same_min,
         PairwiseId::Max => with_same_max,
+        PairwiseId::PRelu => with_same_prelu,
+        PairwiseId::Equal => with_same_equal,
+        PairwiseId::Less => with_same_less,
+        PairwiseId::LessOrEqual => with_same_lessorequal,
     }
 }
 
@@ -2353,6 +2465,114 @@ unsafe extern "C" fn with_same_max(_: *mut f32, _: usize, _: *const f32) {
         bx lr
         .balign 4
     3:
+        .4byte 0x00000000  @ 0.0
+    ", options(raw))
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn with_same_prelu(_: *mut f32, _: usize, _: *const f32) {
+    naked_asm!("
+        .fpu neon
+        adr r3, 3f
+        vld1.32 {d30[], d31[]}, [r3]!
+        ldr r12, [r2, #0]
+        vdup.32 q14, r12
+    2:
+        vld1.32 {d16-d19}, [r0]
+        vclt.f32 q10, q8, q15
+        vclt.f32 q11, q9, q15
+        vmul.f32 q12, q8, q14
+        vmul.f32 q13, q9, q14
+        vbsl q10, q12, q8
+        vbsl q11, q13, q9
+        subs r1, r1, #8
+        vst1.32 {d20-d23}, [r0]!
+        bne 2b
+        bx lr
+        .balign 4
+    3:
+        .4byte 0x00000000  @ 0.0
+    ", options(raw))
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn with_same_equal(_: *mut f32, _: usize, _: *const f32) {
+    naked_asm!("
+        .fpu neon
+        adr r3, 3f
+        ldr r12, [r2, #0]
+        vdup.32 q10, r12
+        vld1.32 {d22[], d23[]}, [r3]!
+        vld1.32 {d24[], d25[]}, [r3]!
+    2:
+        vld1.32 {d16-d19}, [r0]
+        vceq.f32 q8, q8, q10
+        vceq.f32 q9, q9, q10
+        vbsl q8, q11, q12
+        vbsl q9, q11, q12
+        subs r1, r1, #8
+        vst1.32 {d16-d19}, [r0]!
+        bne 2b
+        bx lr
+        .balign 4
+    3:
+        .4byte 0x3f800000  @ 1.0
+        .4byte 0x00000000  @ 0.0
+    ", options(raw))
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn with_same_less(_: *mut f32, _: usize, _: *const f32) {
+    naked_asm!("
+        .fpu neon
+        adr r3, 3f
+        ldr r12, [r2, #0]
+        vdup.32 q10, r12
+        vld1.32 {d22[], d23[]}, [r3]!
+        vld1.32 {d24[], d25[]}, [r3]!
+    2:
+        vld1.32 {d16-d19}, [r0]
+        vclt.f32 q8, q8, q10
+        vclt.f32 q9, q9, q10
+        vbsl q8, q11, q12
+        vbsl q9, q11, q12
+        subs r1, r1, #8
+        vst1.32 {d16-d19}, [r0]!
+        bne 2b
+        bx lr
+        .balign 4
+    3:
+        .4byte 0x3f800000  @ 1.0
+        .4byte 0x00000000  @ 0.0
+    ", options(raw))
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn with_same_lessorequal(_: *mut f32, _: usize, _: *const f32) {
+    naked_asm!("
+        .fpu neon
+        adr r3, 3f
+        ldr r12, [r2, #0]
+        vdup.32 q12, r12
+        vld1.32 {d26[], d27[]}, [r3]!
+        vld1.32 {d28[], d29[]}, [r3]!
+    2:
+        vld1.32 {d16-d19}, [r0]
+        vceq.f32 q10, q8, q12
+        vceq.f32 q11, q9, q12
+        vbsl q10, q13, q14
+        vbsl q11, q13, q14
+        vclt.f32 q8, q8, q12
+        vclt.f32 q9, q9, q12
+        vbsl q8, q13, q10
+        vbsl q9, q13, q11
+        subs r1, r1, #8
+        vst1.32 {d16-d19}, [r0]!
+        bne 2b
+        bx lr
+        .balign 4
+    3:
+        .4byte 0x3f800000  @ 1.0
         .4byte 0x00000000  @ 0.0
     ", options(raw))
 }

@@ -16,7 +16,7 @@ use core::arch::x86_64 as arch;
 
 use qmote_kernels::functions::{Function, Parameters};
 use qmote_kernels::pairwise::Pairwise;
-use qmote_kernels::quantized::{QConv, QDepthwise, QGemm, QPair, Requantization};
+use qmote_kernels::quantized::{QConv, QDepthwise, QGemm, QPair, Requantization, Symmetry};
 use qmote_kernels::{
     Depthwise, Detect, FloatGemm, Int8Gemm, Kernels, Matrix, MatrixMut, Operand, Quantization,
     Range, f16, portable, vector,
@@ -137,14 +137,19 @@ impl<T: Recipe> Kernels for Set<T> {
         }
     }
 
-    fn qgemm(self, layer: &QGemm, workspace: &mut [u32], mut output: MatrixMut<i8>) {
+    fn qgemm<S: Symmetry>(self, layer: &QGemm, workspace: &mut [u32], mut output: MatrixMut<i8>) {
+        if S::HAS_ZEROS {
+            qmote_kernels::portable::qgemm(self, layer, workspace, output);
+            return;
+        }
         if !self.0.for_static().is_some_and(|(list, _)| gemm::qgemm(list, layer, &mut output)) {
             portable::qgemm(self, layer, workspace, output);
         }
     }
 
-    fn qconv(self, convolution: &QConv, _: &mut [u32], output: &mut [i8]) -> bool {
-        self.0.for_static().is_some_and(|(list, _)| gemm::qconv(list, convolution, output))
+    fn qconv<S: Symmetry>(self, convolution: &QConv, _: &mut [u32], output: &mut [i8]) -> bool {
+        !S::HAS_ZEROS
+            && self.0.for_static().is_some_and(|(list, _)| gemm::qconv(list, convolution, output))
     }
 
     fn requantize(self, acc: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
@@ -154,10 +159,13 @@ impl<T: Recipe> Kernels for Set<T> {
         }
     }
 
-    fn qdepthwise(self, convolution: &QDepthwise, output: &mut [i8]) {
+    fn qdepthwise<S: Symmetry>(self, convolution: &QDepthwise, output: &mut [i8]) {
+        if S::HAS_ZEROS {
+            return qmote_kernels::portable::qdepthwise::<S>(convolution, output);
+        }
         match self.0.for_static() {
             Some((list, avx2)) => quantized::depthwise(list.simd(), avx2, convolution, output),
-            None => portable::qdepthwise(convolution, output),
+            None => portable::qdepthwise::<S>(convolution, output),
         }
     }
 

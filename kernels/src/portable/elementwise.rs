@@ -44,6 +44,37 @@ pub fn quantize(values: &[f32], quantization: Quantization, quantized: &mut [i8]
     }
 }
 
+/// See [`Kernels::quantize_ties_away`](crate::Kernels::quantize_ties_away).
+pub fn quantize_ties_away(values: &[f32], by: Quantization, quantized: &mut [i8]) -> bool {
+    let mut has_nan = false;
+    for (output, &value) in quantized.iter_mut().zip(values) {
+        has_nan |= value.is_nan();
+        *output = by.apply_ties_away(value);
+    }
+    !has_nan
+}
+
+/// See [`Kernels::dequantize`](crate::Kernels::dequantize).
+#[inline(always)]
+pub fn dequantize(values: &[i8], Quantization { scale, zero }: Quantization, floats: &mut [f32]) {
+    for (float, &value) in floats.iter_mut().zip(values) {
+        *float = f32::from(i16::from(value) - i16::from(zero)) * scale;
+    }
+}
+
+/// See [`Kernels::look_up`](crate::Kernels::look_up).
+pub fn look_up(table: &[u8; 256], bytes: &mut [u8]) {
+    bytes.iter_mut().for_each(|byte| *byte = table[usize::from(*byte)]);
+}
+
+/// See [`Kernels::flip_signs`](crate::Kernels::flip_signs). Cores without vectors take a word at a
+/// time.
+pub fn flip_signs(bytes: &mut [u8]) {
+    let (before, words, after) = bytemuck::pod_align_to_mut::<u8, u32>(bytes);
+    words.iter_mut().for_each(|word| *word ^= 0x8080_8080);
+    before.iter_mut().chain(after).for_each(|byte| *byte ^= 0x80);
+}
+
 /// See [`Kernels::map`](crate::Kernels::map).
 pub fn map<F: Function>(parameters: Parameters, values: &mut [f32]) {
     for value in values {

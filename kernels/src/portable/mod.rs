@@ -6,16 +6,25 @@ mod depthwise;
 mod elementwise;
 mod float_gemm;
 mod gemm;
+mod layout;
+mod pool;
 mod quantized;
+mod resize;
 mod scalar;
 mod soft_float;
 mod soft_scale;
 
 pub use depthwise::{depthwise, depthwise_by_taps};
-pub use elementwise::{combine, map, narrow, ordered, quantize, range, sum, widen};
+pub use elementwise::{
+    combine, dequantize, flip_signs, look_up, map, narrow, ordered, quantize, quantize_ties_away,
+    range, sum, widen,
+};
 pub use float_gemm::float_gemm;
 pub use gemm::{finish, gemm, remove_column_zeros, remove_row_zero};
-pub use quantized::{accumulate_i8, max_i8, qadd, qdepthwise, qgemm, requantize};
+pub use layout::transpose;
+pub use pool::{accumulate_i8, max_i8, max_pool, max_pool_i8, sum_pool, sum_pool_i8};
+pub use quantized::{qadd, qbinary, qdepthwise, qgemm, requantize, rescale};
+pub use resize::{blend, interpolate};
 
 /// The kernel set that runs everywhere. As an [`Isa`](crate::lanes::Isa) it has one lane.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

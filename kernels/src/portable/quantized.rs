@@ -1,6 +1,8 @@
 //! Statically quantized layers.
 
-use crate::quantized::{Multiplier, QDepthwise, QGemm, QPair, Requantization};
+use crate::quantized::{
+    Multiplier, OutputStage, QDepthwise, QGemm, QOperation, QPair, Requantization, Symmetry,
+};
 use crate::{COLUMN_BLOCK, Kernels, Matrix, MatrixMut};
 
 /// See [`Kernels::requantize`].
@@ -49,14 +51,17 @@ pub fn qgemm(
 }
 
 /// See [`Kernels::qdepthwise`].
-pub fn qdepthwise(convolution: &QDepthwise, output: &mut [i8]) {
+pub fn qdepthwise<S: Symmetry>(convolution: &QDepthwise, output: &mut [i8]) {
     let (window, [input, weights]) = (convolution.window(), convolution.operands());
     let (down, across, zero) = (window.down, window.across, i32::from(convolution.zero()));
+    let zeros = convolution.weight_zeros().filter(|_| S::HAS_ZEROS).unwrap_or_default();
     for ([item, y], line) in convolution.lines(output) {
         for (x, pixel) in line.chunks_mut(window.channels.max(1)).enumerate() {
             let (rows, columns) = (down.reach(y), across.reach(x));
             for (block, outputs) in pixel.chunks_mut(COLUMN_BLOCK).enumerate() {
                 let (first, mut acc) = (block * COLUMN_BLOCK, [0_u32; COLUMN_BLOCK]);
+                let zeros = zeros.get(first..).and_then(|zeros| zeros.first_chunk());
+                let zeros: &[i8; COLUMN_BLOCK] = zeros.unwrap_or(&[0; _]);
                 for (y, row) in rows.taps.clone().enumerate() {
                     for (x, column) in columns.taps.clone().enumerate() {
                         let y = rows.position + y * down.dilation;
@@ -66,8 +71,10 @@ pub fn qdepthwise(convolution: &QDepthwise, output: &mut [i8]) {
                             [input.get(at + first..), weights.get(tap + first..)].map(|values| {
                                 values.unwrap_or_default().iter().take(outputs.len())
                             });
-                        for (sum, (&input, &weight)) in acc.iter_mut().zip(values.zip(weights)) {
-                            let term = (i32::from(input) - zero) * i32::from(weight);
+                        let weights =
+                            weights.zip(zeros).map(|(&it, &zero)| i32::from(it) - i32::from(zero));
+                        for (sum, (&input, weight)) in acc.iter_mut().zip(values.zip(weights)) {
+                            let term = (i32::from(input) - zero) * weight;
                             *sum = sum.wrapping_add_signed(term);
                         }
                     }
@@ -88,14 +95,16 @@ pub fn qadd(pair: &QPair, left: &mut [i8], right: &[i8]) {
     }
 }
 
-/// See [`Kernels::accumulate_i8`].
-#[inline(always)]
-pub fn accumulate_i8(acc: &mut [i32], inputs: &[i8]) {
-    acc.iter_mut().zip(inputs).for_each(|(sum, &input)| *sum = sum.wrapping_add(input.into()));
+/// See [`Kernels::qbinary`].
+pub fn qbinary(operation: QOperation, pair: &QPair, left: &mut [i8], right: &[i8]) {
+    for (left, &right) in left.iter_mut().zip(right) {
+        *left = pair.apply(operation, *left, right);
+    }
 }
 
-/// See [`Kernels::max_i8`].
-#[inline(always)]
-pub fn max_i8(largest: &mut [i8], inputs: &[i8]) {
-    largest.iter_mut().zip(inputs).for_each(|(largest, &input)| *largest = input.max(*largest));
+/// See [`Kernels::rescale`].
+pub fn rescale(acc: &[i32], by: Multiplier, stage: OutputStage, outputs: &mut [i8]) {
+    for (output, &sum) in outputs.iter_mut().zip(acc) {
+        *output = stage.apply(by.saturating(sum));
+    }
 }

@@ -36,6 +36,7 @@ impl<I: Isa> Isa for Both<I> {
         at_least(a: Floats, b: Floats) -> Floats;
         at_most(a: Floats, b: Floats) -> Floats;
         minimum(a: Floats, b: Floats) -> Floats;
+        maximum(a: Floats, b: Floats) -> Floats;
         sqrt(a: Floats) -> Floats;
         integer_to_float(a: Floats) -> Floats;
         round(a: Floats) -> Floats;

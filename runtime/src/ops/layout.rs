@@ -1,56 +1,10 @@
-//! Instructions that move elements, or make them from sizes.
+//! Instructions that move elements, or make them from sizes. `Copy` has a file of its own.
 
-use qmote_format::instructions::{Copy, Gather, IndexError, Iota, Sizes, Store};
-use qmote_format::{Long, Slot};
+use qmote_format::Long;
+use qmote_format::instructions::{Gather, IndexError, Iota, Sizes, Store};
 
 use super::slices::{self, take, take_mut};
-use super::walk::{Loop, Walk};
-use super::{Context, Damaged, Fault, Op, Outcome, Output, Run};
-
-impl Run for Copy {
-    fn run(op: Op<Self>, context: &Context, output: Output<u8>, _: Output) -> Outcome {
-        let walk = Walk::new(op.axes(), context.sizes)?;
-        if walk.count()? == 0 {
-            return Ok(());
-        }
-        let start = [context.sizes.get(op.offsets[0])?, context.sizes.get(op.offsets[1])?];
-        match op.element_bytes {
-            1 => strided::<1>(context, op.x(), output, walk, start),
-            2 => strided::<2>(context, op.x(), output, walk, start),
-            4 => strided::<4>(context, op.x(), output, walk, start),
-            8 => strided::<8>(context, op.x(), output, walk, start),
-            _ => Err(Damaged.into()),
-        }
-    }
-}
-
-fn strided<const BYTES: usize>(
-    context: &Context,
-    x: Slot<u8>,
-    output: Output,
-    mut walk: Walk,
-    start: [usize; 2],
-) -> Outcome {
-    let source = context.whole(x)?.as_chunks::<BYTES>().0;
-    let output = output.whole()?.as_chunks_mut::<BYTES>().0;
-    if walk.count()? > output.len() {
-        return Err(Damaged.into());
-    }
-    let Loop { length, strides: [stride, output_stride] } = walk.take_inner();
-    for [from, to] in walk.offsets(start).take(walk.count()?) {
-        let output = output.get_mut(to..).ok_or(Damaged)?;
-        if (stride, output_stride) == (1, 1) {
-            slices::copy(slices::part(source, from, length)?, output);
-            continue;
-        }
-        let mut from = from;
-        for element in output.iter_mut().step_by(output_stride.max(1) as usize).take(length) {
-            *element = *source.get(from).ok_or(Damaged)?;
-            from = from.wrapping_add_signed(stride);
-        }
-    }
-    Ok(())
-}
+use super::{Context, Damaged, Fault, Op, Outcome, Output, Run, copy};
 
 impl Run for Store {
     fn run(op: Op<Self>, context: &Context, state: Output<u8>, _: Output) -> Outcome {
@@ -80,10 +34,8 @@ impl Run for Gather {
         while !output.is_empty() {
             let table = take(&mut tables, length * bytes);
             for entry in indices.iter().filter_map(|&index| entry(index)) {
-                slices::copy(
-                    slices::part(table, entry * bytes, bytes)?,
-                    take_mut(&mut output, bytes),
-                );
+                let entry = slices::part(table, entry * bytes, bytes)?;
+                copy::short(entry, take_mut(&mut output, bytes));
             }
         }
         Ok(())

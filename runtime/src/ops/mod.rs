@@ -3,8 +3,10 @@
 //! A body trusts nothing in the file. It asks its context for operands of the actual size, and gets
 //! an error if they do not fit their place. Its work is bounded by the size of those.
 
+mod arg_max;
 mod attention;
 mod conv;
+mod copy;
 mod elementwise;
 mod gemm;
 mod integer;
@@ -13,10 +15,12 @@ mod norm;
 mod pool;
 mod quantize;
 mod reduce;
+mod resize;
 mod rnn;
 mod slices;
 mod sum;
 mod walk;
+mod windows;
 
 use qmote_format::{Damaged, Definition, Op, function_code, instructions, layout_code};
 use qmote_kernels::Layout;
@@ -24,6 +28,9 @@ use qmote_kernels::functions::{self, Function, FunctionId, Parameters};
 
 use crate::context::{Context, Output};
 use crate::kernel_set::Sets;
+
+/// A board has little stack and flash, so it does without large buffers and special cases.
+const IS_BOARD: bool = cfg!(target_os = "none");
 
 /// Why an instruction stopped.
 #[derive(Clone, Copy, Debug)]

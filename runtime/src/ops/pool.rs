@@ -1,128 +1,181 @@
 //! Pooling. In int8 it also serves reductions.
 
-use qmote_format::Slot;
-use qmote_format::instructions::{self, LongPool, Pool, QPool};
-use qmote_kernels::{Kernels, Operand, Window, WindowAxis, pairwise};
+use qmote_format::instructions::{LongPool, Pool, QPool};
+use qmote_kernels::quantized::{Multiplier, fraction_product};
+use qmote_kernels::{Kernels, Operand, Pooled, Window, WindowAxis, WindowRun, pairwise};
 
-use super::slices::{self, rows_mut};
+use super::slices::{self, rows_mut, take_mut};
 use super::sum::Cascade;
-use super::{Context, Op, Outcome, Output, Run};
+use super::windows::{Stretch, each_stretch};
+use super::{Context, Damaged, IS_BOARD, Op, Outcome, Output, Run};
+
+/// Calls `merge` with each run of windows, the input from its first tap on, its outputs, and its
+/// line.
+#[inline(always)]
+fn each_run<T>(
+    window: &Window,
+    input: &[T],
+    output: &mut [T],
+    mut merge: impl FnMut(&Stretch, &[T], &mut [T], usize) -> Outcome,
+) -> Outcome {
+    let length = window.across.output.wrapping_mul(window.channels);
+    for (line, mut results) in rows_mut(output, length).enumerate() {
+        each_stretch(window, line, |stretch| {
+            let results = take_mut(&mut results, stretch.pixels.len() * window.channels);
+            merge(&stretch, input.get(stretch.corner..).unwrap_or_default(), results, line)
+        })?;
+    }
+    Ok(())
+}
+
+/// Turns the sums of a run into means. A window that is cut is a run of its own.
+fn divide(context: &Context, window: &Window, kind: u32, [line, x]: [usize; 2], sums: &mut [f32]) {
+    let counted = |axis: &WindowAxis, index: usize| match kind {
+        Pool::MEAN => axis.reach(index).taps.len(),
+        _ => axis.taps_within(index, 0..axis.padding[0] + axis.input + axis.padding[1]).len(),
+    };
+    let y = line % window.down.output.max(1);
+    let count = counted(&window.down, y) as f32 * counted(&window.across, x) as f32;
+    context.kernels.combine::<pairwise::Div>(sums, Operand::Same(count));
+}
 
 impl Run for Pool {
-    fn run(op: Op<Self>, context: &Context, output: Output<f32>, workspace: Output) -> Outcome {
-        float::<false>(context, (&op.window, op.kind), op.images(), output, workspace)
+    fn run(op: Op<Self>, context: &Context, output: Output<f32>, _: Output) -> Outcome {
+        let window = context.sizes.window(&op.window)?;
+        let input = context.input(op.images(), &window.input_shape())?;
+        let output = output.shaped(&window.output_shape(window.channels))?;
+        each_run(&window, input, output, |stretch, input, results, line| {
+            let windows = Pooled::new(stretch.windows, input).ok_or(Damaged)?;
+            if op.kind == Pool::MAXIMUM {
+                context.kernels.max_pool(&windows, results);
+            } else {
+                context.kernels.sum_pool(&windows, results);
+                divide(context, &window, op.kind, [line, stretch.pixels.start], results);
+            }
+            Ok(())
+        })
     }
 }
 
 impl Run for LongPool {
     fn run(op: Op<Self>, context: &Context, output: Output<f32>, workspace: Output) -> Outcome {
-        float::<true>(context, (&op.window, op.kind), op.images(), output, workspace)
-    }
-}
-
-/// With `LONG`, a window's taps are added as a cascade.
-fn float<const LONG: bool>(
-    context: &Context,
-    (window, kind): (&instructions::Window, u32),
-    images: Slot<f32>,
-    output: Output<f32>,
-    workspace: Output,
-) -> Outcome {
-    let (window, kernels) = (context.sizes.window(window)?, context.kernels);
-    let Window { down, across, channels, .. } = window;
-    let input = context.input(images, &window.input_shape())?;
-    let output = output.shaped(&window.output_shape(channels))?;
-    let mut cascade = LONG.then(|| Cascade::new(kernels, workspace, channels)).transpose()?;
-    let is_maximum = !LONG && kind == Pool::MAXIMUM;
-    output.fill(if is_maximum { f32::NEG_INFINITY } else { 0.0 });
-    let counted = |axis: &WindowAxis, index: usize| match kind {
-        Pool::MEAN => axis.reach(index).taps.len(),
-        _ => axis.taps_within(index, 0..axis.padding[0] + axis.input + axis.padding[1]).len(),
-    };
-
-    for (line, results) in rows_mut(output, across.output.wrapping_mul(channels)).enumerate() {
-        let (item, y) = (line / down.output, line % down.output);
-        let rows = down.reach(y);
-        for (x, results) in rows_mut(results, channels).enumerate() {
-            let columns = across.reach(x);
-            for row in (rows.position..).step_by(down.dilation).take(rows.taps.len()) {
-                for column in (columns.position..).step_by(across.dilation).take(columns.taps.len())
-                {
-                    let values = slices::part(input, window.offset(item, row, column), channels)?;
-                    match &mut cascade {
-                        Some(cascade) => cascade.add(values, results),
-                        None if is_maximum => {
-                            kernels.combine::<pairwise::Max>(results, Operand::Each(values))
-                        }
-                        None => kernels.combine::<pairwise::Add>(results, Operand::Each(values)),
-                    }
+        let window = context.sizes.window(&op.window)?;
+        let input = context.input(op.images(), &window.input_shape())?;
+        let output = output.shaped(&window.output_shape(window.channels))?;
+        let mut cascade = Cascade::new(context.kernels, workspace, window.channels)?;
+        each_run(&window, input, output, |Stretch { windows, pixels, .. }, input, results, line| {
+            results.fill(0.0);
+            for (pixel, totals) in rows_mut(results, window.channels).enumerate() {
+                for [tap, _] in windows.offsets() {
+                    let start = (pixel * windows.pixel_stride).wrapping_add(tap);
+                    cascade.add(slices::part(input, start, window.channels)?, totals);
                 }
+                cascade.finish(totals);
             }
-            if let Some(cascade) = &mut cascade {
-                cascade.finish(results);
-            }
-            if !is_maximum {
-                let count = counted(&down, y) as f32 * counted(&across, x) as f32;
-                kernels.combine::<pairwise::Div>(results, Operand::Same(count));
-            }
-        }
+            divide(context, &window, op.kind, [line, pixels.start], results);
+            Ok(())
+        })
     }
-    Ok(())
 }
 
-/// Channels are summed this many at a time, on the stack.
-const BLOCK: usize = 64;
+/// So many values are summed at a time, on the stack.
+const BLOCK: usize = if IS_BOARD { 64 } else { 1024 };
 
 impl Run for QPool {
     fn run(op: Op<Self>, context: &Context, output: Output<i8>, _: Output) -> Outcome {
-        let kernels = context.kernels;
-        let window = context.sizes.window(&op.window)?;
-        let Window { down, across, channels, .. } = window;
+        let (window, kernels) = (context.sizes.window(&op.window)?, context.kernels);
+        let (stage, channels) = (op.output_stage, window.channels);
         let input = context.input(op.images(), &window.input_shape())?;
         let output = output.shaped(&window.output_shape(channels))?;
-
-        for (line, pixels) in rows_mut(output, across.output.wrapping_mul(channels)).enumerate() {
-            let (item, rows) = (line / down.output, down.reach(line % down.output));
-            for (x, pixel) in rows_mut(pixels, channels).enumerate() {
-                let columns = across.reach(x);
-                let count = (rows.taps.len() * columns.taps.len()).max(1) as u32;
-                for (block, results) in pixel.chunks_mut(BLOCK).enumerate() {
-                    let (mut sums, length) = ([0; BLOCK], results.len());
-                    results.fill(op.output_stage.low);
-                    for y in (0..rows.taps.len()).map(|tap| rows.position + tap * down.dilation) {
-                        let mut at = window.offset(item, y, columns.position) + block * BLOCK;
-                        for _ in columns.taps.clone() {
-                            let values = slices::part(input, at, length)?;
-                            match op.kind {
-                                QPool::MAXIMUM => kernels.max_i8(results, values),
-                                _ => kernels.accumulate_i8(&mut sums, values),
-                            }
-                            at = at.wrapping_add(window.offset(0, 0, across.dilation));
-                        }
+        let mut sums = [0; BLOCK];
+        each_run(&window, input, output, |&Stretch { windows, .. }, input, mut results, _| {
+            if op.kind == QPool::MAXIMUM {
+                let windows = Pooled::new(windows, input).ok_or(Damaged)?;
+                kernels.max_pool_i8(&windows, [stage.low, stage.high], results);
+                return Ok(());
+            }
+            let count = Count::new(windows.taps[0].count * windows.taps[1].count);
+            let bias = match op.kind {
+                QPool::MEAN => 0,
+                QPool::SCALED_MEAN => op.bias.wrapping_mul(count.0 as i32),
+                _ => op.bias,
+            };
+            // A block is whole pixels, or a part of one.
+            let (mut pixel, mut channel) = (0, 0);
+            while !results.is_empty() {
+                let pixels = (BLOCK / channels.max(1)).min(windows.pixels - pixel).max(1);
+                let part = WindowRun { pixels, channels: BLOCK.min(channels - channel), ..windows };
+                let values =
+                    input.get(pixel * windows.pixel_stride + channel..).unwrap_or_default();
+                let sums = sums.get_mut(..pixels * part.channels).ok_or(Damaged)?;
+                kernels.sum_pool_i8(&Pooled::new(part, values).ok_or(Damaged)?, bias, sums);
+                let multiplier = match (op.kind, count.reciprocal(128)) {
+                    (QPool::MEAN, Some(fraction)) => Multiplier::new(fraction, 0),
+                    (QPool::MEAN | QPool::SCALED_MEAN, _) => {
+                        let is_scaled = op.kind == QPool::SCALED_MEAN;
+                        count.divide(sums, if is_scaled { 8 } else { 0 });
+                        if is_scaled { op.multiplier } else { Multiplier::new(i32::MAX, 0) }
                     }
-                    for (result, &sum) in results.iter_mut().zip(&sums) {
-                        *result = match op.kind {
-                            QPool::MAXIMUM => op.output_stage.high.min(*result),
-                            QPool::MEAN => op.output_stage.apply(rounded_quotient(sum, count)),
-                            QPool::SCALED_MEAN => {
-                                let centred = sum.wrapping_add(op.bias.wrapping_mul(count as i32));
-                                let mean = rounded_quotient(centred << 8, count);
-                                op.output_stage.apply(op.multiplier.saturating(mean))
-                            }
-                            _ => op
-                                .output_stage
-                                .apply(op.multiplier.saturating(sum.wrapping_add(op.bias))),
-                        };
-                    }
+                    _ => op.multiplier,
+                };
+                kernels.rescale(sums, multiplier, stage, take_mut(&mut results, sums.len()));
+                channel += part.channels;
+                if channel == channels {
+                    (pixel, channel) = (pixel + pixels, 0);
                 }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
 
-/// With halves rounded away from 0.
-fn rounded_quotient(sum: i32, count: u32) -> i32 {
-    let magnitude = (sum.unsigned_abs() + count / 2).checked_div(count).unwrap_or(0) as i32;
-    if sum < 0 { magnitude.wrapping_neg() } else { magnitude }
+/// The number of taps that a sum is divided by, with halves rounded away from 0.
+#[derive(Clone, Copy)]
+struct Count(u32);
+
+impl Count {
+    fn new(taps: usize) -> Self {
+        Self((taps as u32).max(1))
+    }
+
+    /// A fraction whose rounded product with a sum is that quotient, if no mean is beyond
+    /// `largest`. It is a little too large, which moves a half away from 0 and nothing else far.
+    fn reciprocal(self, largest: u32) -> Option<i32> {
+        let is_exact = self.0.saturating_mul(self.0) < (1 << 30) / largest;
+        is_exact.then(|| ((1 << 31) / self.0.max(1) + 1).min(i32::MAX as u32) as i32)
+    }
+
+    /// Replaces each sum, shifted left by `bits`, by the quotient.
+    fn divide(self, sums: &mut [i32], bits: u32) {
+        if !IS_BOARD && let Some(fraction) = self.reciprocal(256 << bits) {
+            return sums.iter_mut().for_each(|sum| *sum = fraction_product(*sum << bits, fraction));
+        }
+        for sum in sums {
+            let shifted = *sum << bits;
+            let magnitude = ((shifted.unsigned_abs() + self.0 / 2) / self.0.max(1)) as i32;
+            *sum = if shifted < 0 { magnitude.wrapping_neg() } else { magnitude };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reciprocal_divides_every_sum_as_far_as_it_is_given() {
+        assert!(Count(2896).reciprocal(128).is_some() && Count(2897).reciprocal(128).is_none());
+        for (largest, counts) in
+            [(128, [1, 2, 4, 9, 49, 2895, 2896]), (1 << 16, [1, 2, 3, 6, 9, 126, 127])]
+        {
+            for count in counts {
+                let (fraction, end) =
+                    (Count(count).reciprocal(largest).unwrap(), (largest * count) as i32);
+                for sum in (-end..=end).filter(|sum| sum.abs() < 9999 || end - sum.abs() < 9999) {
+                    let want = (f64::from(sum) / f64::from(count)).round() as i32;
+                    assert_eq!(fraction_product(sum, fraction), want, "{sum} / {count}");
+                }
+            }
+        }
+    }
 }

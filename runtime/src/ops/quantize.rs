@@ -4,12 +4,11 @@ use qmote_format::Slot;
 use qmote_format::instructions::{
     AxisSplit, ComputeQuantParams, Dequantize, FlipSign, Quantize, QuantizeTiesAway, Requantize,
 };
-use qmote_kernels::{Kernels, Matrix, MatrixMut, Quantization};
+use qmote_kernels::{Kernels, Matrix, MatrixMut, Quantization, portable};
 
 use super::gemm::quantized::requantization;
-use super::slices::{self, rows, rows_mut, take, take_mut};
+use super::slices::{self, BLOCK_BYTES, rows, rows_mut, take, take_mut};
 use super::{Context, Damaged, Fault, Op, Outcome, Output, Run};
-use crate::quantization::steps;
 
 impl Run for ComputeQuantParams {
     fn run(op: Op<Self>, context: &Context, scales: Output<f32>, zeros: Output) -> Outcome {
@@ -66,13 +65,13 @@ impl Run for Quantize {
 
 impl Run for QuantizeTiesAway {
     fn run(op: Op<Self>, context: &Context, output: Output<i8>, _: Output) -> Outcome {
-        let (length, scale, zero) = (context.sizes.get(op.length)?, op.scale, op.zero);
-        let (values, mut has_nan) = (context.input(op.x(), &[length])?, false);
-        for (result, &value) in output.shaped(&[length])?.iter_mut().zip(values) {
-            has_nan |= value.is_nan();
-            *result = steps(value, scale).wrapping_add(zero).clamp(-128, 127) as i8;
+        let length = context.sizes.get(op.length)?;
+        let (values, results) = (context.input(op.x(), &[length])?, output.shaped(&[length])?);
+        let by = Quantization { scale: op.scale, zero: op.zero as i8 };
+        match context.kernels.quantize_ties_away(values, by, results) {
+            true => Ok(()),
+            false => Err(Fault::NotFinite),
         }
-        if has_nan { Err(Fault::NotFinite) } else { Ok(()) }
     }
 }
 
@@ -80,11 +79,13 @@ impl Run for Dequantize {
     fn run(op: Op<Self>, context: &Context, output: Output<f32>, _: Output) -> Outcome {
         let (length, run, quantizations) = runs(context, &op.shape, (op.scales(), op.zeros()))?;
         let (values, results) = (context.input(op.x(), &[length])?, output.shaped(&[length])?);
-        for ((values, results), Quantization { scale, zero }) in
+        for ((values, results), by) in
             rows(values, run).zip(rows_mut(results, run)).zip(quantizations)
         {
-            for (result, &value) in results.iter_mut().zip(values) {
-                *result = f32::from(i16::from(value) - i16::from(zero)) * scale;
+            match run {
+                // Each channel has a scale of its own, and no vector is filled.
+                1 => portable::dequantize(values, by, results),
+                _ => context.kernels.dequantize(values, by, results),
             }
         }
         Ok(())
@@ -113,9 +114,9 @@ impl Run for FlipSign {
     fn run(op: Op<Self>, context: &Context, output: Output<u8>, _: Output) -> Outcome {
         let length = context.sizes.get(op.length)?;
         for bytes in
-            slices::filled(context.source(op.x(), length)?, output.shaped(&[length])?, length)
+            slices::filled(context.source(op.x(), length)?, output.shaped(&[length])?, BLOCK_BYTES)
         {
-            bytes.iter_mut().for_each(|byte| *byte ^= 0x80);
+            context.kernels.flip_signs(bytes);
         }
         Ok(())
     }

@@ -1,19 +1,17 @@
 //! Instructions that turn an axis into one element.
 
 use bytemuck::Pod;
-use qmote_format::instructions::{
-    ArgMax, ArgMaxI64, ArgMaxParams, AxisSplit, LongSum, Operation, Reduce, ReduceI64,
-};
+use qmote_format::instructions::{AxisSplit, LongSum, Operation, Reduce, ReduceI64};
 use qmote_format::{Long, Slot};
 use qmote_kernels::{Kernels, Operand, pairwise};
 
 use super::elementwise::{of_integers, operation};
 use super::slices::{rows, rows_mut, take};
 use super::sum::{self, Cascade};
-use super::{Context, Damaged, Op, Outcome, Output, Run};
+use super::{Context, IS_BOARD, Op, Outcome, Output, Run};
 
 /// Calls `merge` with each matrix of `length × inner` elements, and its row of results.
-fn each_matrix<T: Pod, R: Pod>(
+pub(super) fn each_matrix<T: Pod, R: Pod>(
     context: &Context,
     shape: &AxisSplit,
     x: Slot<T>,
@@ -38,6 +36,7 @@ impl Run for Reduce {
                 (Operation::Add, [sum]) => *sum = sum::of_row(matrix, |it| kernels.sum(it)),
                 (Operation::Min, [least]) => *least = kernels.range(matrix).low,
                 (Operation::Max, [most]) => *most = kernels.range(matrix).high,
+                (Operation::Add, sums) if !IS_BOARD => sum::of_columns(kernels, matrix, sums),
                 (_, results) => {
                     results.fill(identity);
                     for row in rows(matrix, results.len()).map(Operand::Each) {
@@ -62,8 +61,7 @@ impl Run for LongSum {
             [sum] => *sum = sum::of_row(matrix, |it| kernels.sum(it)),
             _ => {
                 totals.fill(0.0);
-                rows(matrix, totals.len()).for_each(|row| cascade.add(row, totals));
-                cascade.finish(totals);
+                cascade.add_all(matrix, totals);
             }
         })
     }
@@ -81,43 +79,4 @@ impl Run for ReduceI64 {
             }
         })
     }
-}
-
-impl Run for ArgMax {
-    fn run(op: Op<Self>, context: &Context, output: Output<Long>, _: Output) -> Outcome {
-        arg_max::<_, f32>(context, &op.search, op.x(), output)
-    }
-}
-
-impl Run for ArgMaxI64 {
-    fn run(op: Op<Self>, context: &Context, output: Output<Long>, _: Output) -> Outcome {
-        arg_max::<_, i64>(context, &op.search, op.x(), output)
-    }
-}
-
-/// Elements are stored as `T` and compared as `V`.
-fn arg_max<T: Pod + Into<V>, V: PartialOrd + Copy>(
-    context: &Context,
-    search: &ArgMaxParams,
-    x: Slot<T>,
-    output: Output<Long>,
-) -> Outcome {
-    if search.largest > 1 || search.last > 1 {
-        return Err(Damaged.into());
-    }
-    let is_nan = |value: V| value.partial_cmp(&value).is_none();
-    let beats =
-        |a: V, b: V| is_nan(a) && !is_nan(b) || if search.largest == 1 { a > b } else { a < b };
-    each_matrix(context, &search.shape, x, output, |matrix, results| {
-        let inner = results.len().max(1);
-        for (column, result) in results.iter_mut().enumerate() {
-            let values = matrix.iter().skip(column).step_by(inner).map(|&value| value.into());
-            let found = values.zip(0_i64..).reduce(|best, next| {
-                let wins =
-                    if search.last == 1 { !beats(best.0, next.0) } else { beats(next.0, best.0) };
-                if wins { next } else { best }
-            });
-            *result = found.map_or(0, |(_, index)| index).into();
-        }
-    })
 }

@@ -2,6 +2,9 @@
 
 use qmote_format::Damaged;
 
+/// A block of this many bytes stays in the level 1 cache.
+pub const BLOCK_BYTES: usize = 8192;
+
 /// `length` values from `start` on.
 pub fn part<T>(values: &[T], start: usize, length: usize) -> Result<&[T], Damaged> {
     values.get(start..).and_then(|rest| rest.get(..length)).ok_or(Damaged)

@@ -2,7 +2,7 @@
 //! grows, so these add in blocks, and then add the totals of the blocks.
 
 use qmote_format::instructions::CASCADE_BLOCK;
-use qmote_kernels::{Kernels, Operand, pairwise};
+use qmote_kernels::{Kernels, Operand, Pooled, Taps, WindowRun, pairwise};
 
 use super::{Damaged, Output};
 use crate::kernel_set::Sets;
@@ -19,6 +19,16 @@ pub fn of_row(values: &[f32], sum: impl Fn(&[f32]) -> f32) -> f32 {
         values.chunks(LARGE).fold(0.0, |total, block| total + large(block))
     }
     if values.len() <= LARGE { sum(values) } else { in_blocks(values, &sum) }
+}
+
+/// The sum of each column of `matrix`, from the first row to the last.
+pub fn of_columns(kernels: Sets, matrix: &[f32], sums: &mut [f32]) {
+    let (channels, one) = (sums.len(), Taps { count: 1, input_stride: 0, weight_stride: 0 });
+    let rows = Taps { count: matrix.len() / channels.max(1), input_stride: channels, ..one };
+    let window = WindowRun { pixels: 1, pixel_stride: 0, channels, taps: [one, rows] };
+    if let Some(window) = Pooled::new(window, matrix) {
+        kernels.sum_pool(&window, sums);
+    }
 }
 
 /// Adds rows, column by column, in three levels: a block of rows, a block of blocks, and the rest.
@@ -43,6 +53,18 @@ impl<'a> Cascade<'a> {
         if self.rows.is_multiple_of(CASCADE_BLOCK) {
             self.carry(self.rows.is_multiple_of(CASCADE_BLOCK * CASCADE_BLOCK).then_some(totals));
         }
+    }
+
+    /// [`add`](Self::add) for each row of `matrix`, and then [`finish`](Self::finish).
+    pub fn add_all(&mut self, matrix: &[f32], totals: &mut [f32]) {
+        let length = CASCADE_BLOCK.saturating_mul(totals.len().max(1));
+        for (block, count) in matrix.chunks(length).zip(1_usize..) {
+            of_columns(self.kernels, block, self.partial[0]);
+            if block.len() == length {
+                self.carry(count.is_multiple_of(CASCADE_BLOCK).then_some(totals));
+            }
+        }
+        self.finish(totals);
     }
 
     /// Completes `totals`, and starts a new sum.

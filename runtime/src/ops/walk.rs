@@ -14,6 +14,7 @@ pub struct Loop {
 }
 
 /// Nested loops over two operands, outermost first.
+#[derive(Clone)]
 pub struct Walk(heapless::Vec<Loop, { 2 * MAX_RANK }>);
 
 impl Walk {
@@ -34,6 +35,28 @@ impl Walk {
     /// Removes the innermost loop, for the caller to run.
     pub fn take_inner(&mut self) -> Loop {
         self.0.pop().unwrap_or(Loop { length: 1, strides: [1, 1] })
+    }
+
+    /// Removes the innermost loop if it is of this kind.
+    pub fn take_inner_if(&mut self, is_wanted: impl Fn(&Loop) -> bool) -> Option<Loop> {
+        self.0.last().is_some_and(is_wanted).then(|| self.take_inner())
+    }
+
+    /// Removes the innermost of the loops of this kind.
+    pub fn take_where(&mut self, is_wanted: impl Fn(&Loop) -> bool) -> Option<Loop> {
+        let index = self.0.iter().rposition(is_wanted)?;
+        self.0.get_mut(index..)?.rotate_left(1);
+        self.0.pop()
+    }
+
+    /// Removes the innermost loop, or the next if that is longer and the innermost is short.
+    pub fn take_long(&mut self) -> Loop {
+        if let [.., next, inner] = &mut self.0[..]
+            && inner.length < next.length.min(8)
+        {
+            core::mem::swap(next, inner);
+        }
+        self.take_inner()
     }
 
     /// The offsets of both operands at each position, without end. They may have wrapped, so

@@ -94,6 +94,11 @@ pub fn pairwise_operations_are_ieee(kernels: impl Kernels, draw: &mut Draw) {
                 PairwiseId::Min | PairwiseId::Max if a.is_nan() || b.is_nan() => f32::NAN,
                 PairwiseId::Min => a.min(b) + 0.0,
                 PairwiseId::Max => a.max(b) + 0.0,
+                PairwiseId::PRelu if a < 0.0 => a * b,
+                PairwiseId::PRelu => a,
+                PairwiseId::Equal => (a == b).into(),
+                PairwiseId::Less => (a < b).into(),
+                PairwiseId::LessOrEqual => (a <= b).into(),
             };
             assert!(agrees(got, want, &[a, b]), "{:?}({a:e}, {b:e}) gave {got:e}", P::ID);
         }

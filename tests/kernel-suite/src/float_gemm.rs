@@ -2,7 +2,7 @@
 
 use alloc::vec;
 
-use qmote_kernels::{COLUMN_BLOCK, FloatGemm, FloatWeights, Kernels, Matrix, MatrixMut};
+use qmote_kernels::{COLUMN_BLOCK, Clamp, FloatGemm, FloatWeights, Kernels, Matrix, MatrixMut};
 
 use crate::gemm::{clamp, extent};
 use crate::{Draw, same};
@@ -58,5 +58,45 @@ pub fn float_gemms_are_chains_of_fused_multiply_adds(kernels: impl Kernels, draw
         let sum = (0..depth).fold(0.0, step) + if biased { bias[column] } else { 0.0 };
         let want = if sum.is_nan() { sum } else { sum.max(clamp.low).min(clamp.high) };
         assert!(same(got, want), "{rows}x{depth}x{columns} at {row}, {column}: {got}, not {want}");
+    }
+}
+
+/// Checks [`Kernels::float_conv`], which may decline, but then must not write.
+pub fn float_convolutions_pad_their_windows(kernels: impl Kernels, draw: &mut Draw) {
+    let is_common = draw.bool();
+    let [down, across] = crate::windows::axes(draw, is_common);
+    let is_small = draw.budget >= 1 << 20 && down.output * across.output < 100;
+    let channels = if is_small { draw.pick(&[1, 3, 8, 37, 90]) } else { draw.usize(1..4) };
+    let window = qmote_kernels::Window { batch: draw.usize(1..3), down, across, channels };
+    let (depth, columns) = (window.depth().unwrap(), draw.pick(&[1, 6, 8, 24, 70]));
+    let columns = if is_small { columns } else { columns.min(6) };
+    let [input, weights, bias] = [window.input_shape().iter().product(), depth * columns, columns]
+        .map(|length| draw.many(length, |draw| draw.f32() - 0.5))
+        .map(|values| draw.guard(&values));
+    let pixels: usize = window.output_shape(1).iter().product();
+    let first = if draw.bool() { 0 } else { draw.usize(..=pixels) };
+    let rows = if draw.bool() { pixels - first } else { draw.usize(..=pixels - first) };
+    let length = depth * draw.pick(&[1, 3, 9, 50]).min(draw.budget / depth / 64 + 1);
+    let mut workspace = draw.guard(&alloc::vec![f32::NAN; length]);
+    let mut output = draw.guard(&alloc::vec![9.0; rows * columns]);
+
+    let none = Matrix::new(&[], 0, depth, depth).unwrap();
+    let packed = FloatWeights::row_major(&weights, columns, columns);
+    let gemm = FloatGemm::new(none, packed, Some(&bias), Clamp { low: -0.5, high: 2.0 }).unwrap();
+    let convolution = qmote_kernels::FloatConv::new(&window, &input, first, &gemm).unwrap();
+    let matrix = MatrixMut::new(&mut output, rows, columns, columns).unwrap();
+    let is_done = kernels.float_conv(&convolution, &mut workspace, matrix);
+    for (index, &got) in output.iter().enumerate() {
+        let (pixel, column) = (first + index / columns, index % columns);
+        let chain = (0..depth).fold(0.0, |chain, k| {
+            let at = crate::windows::source(&window, pixel, k / channels);
+            libm::fmaf(
+                at.map_or(0.0, |at| input[at + k % channels]),
+                weights[k * columns + column],
+                chain,
+            )
+        });
+        let want = if is_done { (chain + bias[column]).clamp(-0.5, 2.0) } else { 9.0 };
+        assert_eq!(got, want, "{window:?} at {pixel}, {column}");
     }
 }

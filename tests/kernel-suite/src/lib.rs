@@ -8,20 +8,25 @@
 extern crate alloc;
 
 pub mod accuracy;
+mod bytes;
 mod depthwise;
 mod draw;
 mod elementwise;
 mod float_gemm;
 mod gemm;
 mod guarded;
+mod images;
 mod quantized;
+mod windows;
 
+pub use bytes::*;
 pub use depthwise::depthwise_convolutions_chain_their_taps;
 pub use draw::Draw;
 pub use elementwise::*;
-pub use float_gemm::float_gemms_are_chains_of_fused_multiply_adds;
+pub use float_gemm::*;
 pub use gemm::int8_gemms_are_exact;
 pub use guarded::Guarded;
+pub use images::*;
 pub use quantized::*;
 
 /// Calls `$callback!` with the name of every check, each a `fn(impl Kernels, &mut Draw)`.
@@ -39,7 +44,14 @@ macro_rules! with_checks {
             quantized_convolutions_pad_their_windows
             quantized_depthwise_convolutions_skip_the_padding
             quantized_adds_round_each_side
-            pooling_taps_merge_values
+            quantized_pairs_follow_their_formulas
+            rescaling_saturates_its_shift
+            bytes_are_mapped_one_by_one
+            quantizer_can_round_ties_away
+            float_convolutions_pad_their_windows
+            pooling_merges_the_taps_in_order
+            resizing_blends_four_values
+            transposing_leaves_the_gaps_alone
             functions_are_accurate_and_give_the_portable_bits
             pairwise_operations_are_ieee
             sums_have_one_order

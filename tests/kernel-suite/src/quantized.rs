@@ -4,36 +4,37 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use qmote_kernels::quantized::{
-    Multiplier, OutputStage, QConv, QDepthwise, QGemm, QPair, Requantization,
+    Asymmetric, Multiplier, OutputStage, QConv, QDepthwise, QGemm, Requantization, Symmetric,
 };
 use qmote_kernels::{
-    COLUMN_BLOCK, Int8Gemm, Kernels, Layout, Matrix, MatrixMut, PerRow, Weights, Window, WindowAxis,
+    COLUMN_BLOCK, Int8Gemm, Kernels, Layout, Matrix, MatrixMut, PerRow, Weights, Window,
 };
 
 use crate::gemm::{extent, quantized_values};
+use crate::windows::{axes, source};
 use crate::{Draw, Guarded};
 
 const UNTOUCHED: i8 = 0x55;
 
 /// The two roundings, with divisions: halves go up in the first, and away from 0 in the second.
-fn multiply(x: i32, Multiplier { fraction, left, right }: Multiplier) -> i64 {
+pub(crate) fn multiply(x: i32, Multiplier { fraction, left, right }: Multiplier) -> i64 {
     let product = i64::from(x.wrapping_mul(1 << left)) * i64::from(fraction);
     let (high, divisor) = ((product + (1 << 30)).div_euclid(1 << 31), 1_i64 << right);
     (high + high.signum() * (divisor / 2)) / divisor
 }
 
-fn output_value(steps: i64, OutputStage { zero, low, high }: OutputStage) -> i8 {
+pub(crate) fn output_value(steps: i64, OutputStage { zero, low, high }: OutputStage) -> i8 {
     (steps + i64::from(zero)).clamp(low.into(), high.into()) as i8
 }
 
-fn output_stage(draw: &mut Draw) -> OutputStage {
+pub(crate) fn output_stage(draw: &mut Draw) -> OutputStage {
     let zero = if draw.bool() { -128 } else { draw.i8(..) };
     let (low, high) = (draw.pick(&[-128, -128, zero, -100]), draw.pick(&[127, 127, 90]));
     OutputStage { zero: zero.into(), low, high: high.max(low) }
 }
 
 /// Often a power of two, whose products have many halves to round.
-fn fraction(draw: &mut Draw) -> i32 {
+pub(crate) fn fraction(draw: &mut Draw) -> i32 {
     let any = draw.i32(1 << 30..);
     draw.pick(&[any, any, any, any, 1 << 30, 3 << 29, i32::MAX])
 }
@@ -96,6 +97,24 @@ impl Columns {
     }
 }
 
+/// The zero points of the weights of each column, padded: often none, or the same for all.
+fn weight_zeros(draw: &mut Draw, columns: usize) -> Option<Vec<i8>> {
+    let (same, differ) = (draw.i8(..), draw.bool());
+    let zero = |draw: &mut Draw| if differ { draw.i8(..) } else { same };
+    draw.one_in(3).then(|| draw.many(columns.next_multiple_of(COLUMN_BLOCK), zero))
+}
+
+/// Takes the zero points of the weights off their sums, and gives them as kernels take them.
+fn centre(draw: &mut Draw, zeros: &[i8], depth: usize, sums: &mut [i32]) -> Guarded<i32> {
+    let zeros = Vec::from_iter(zeros.iter().copied().map(i32::from));
+    sums.iter_mut().zip(&zeros).for_each(|(sum, zero)| *sum -= zero * depth as i32);
+    draw.guard(&zeros)
+}
+
+fn centred(weight: i8, zeros: &Option<Vec<i8>>, column: usize) -> i32 {
+    i32::from(weight) - zeros.as_ref().map_or(0, |zeros| zeros[column].into())
+}
+
 /// Checks [`Kernels::requantize`].
 pub fn requantizing_rounds_twice(kernels: impl Kernels, draw: &mut Draw) {
     let (shape @ [rows, columns], bits) = ([draw.size(9), draw.size(70)], draw.u32(6..31));
@@ -115,7 +134,9 @@ pub fn quantized_gemms_are_exact(kernels: impl Kernels, draw: &mut Draw) {
     let [lowest, highest] = draw.pick(&[[-128, 127], [-127, 127]]);
     let (weights, layout) =
         (quantized_values(draw, depth * columns, 0, [lowest, highest]), draw.pick(Layout::ALL));
-    let (packed, column_sums) = crate::gemm::pack(&weights, [depth, columns], layout);
+    let (packed, mut column_sums) = crate::gemm::pack(&weights, [depth, columns], layout);
+    let weight_zeros = weight_zeros(draw, columns);
+    let wide_zeros = weight_zeros.as_ref().map(|it| centre(draw, it, depth, &mut column_sums));
     let by = Columns::new(draw, columns, 11 + depth.max(1).ilog2() / 2);
 
     let (activations, packed, column_sums) =
@@ -130,83 +151,72 @@ pub fn quantized_gemms_are_exact(kernels: impl Kernels, draw: &mut Draw) {
         lowest,
         highest,
         column_sums: &column_sums,
-        zeros: None,
+        zeros: wide_zeros.as_deref(),
     };
     let gemm = Int8Gemm::new(inputs, PerRow(&zeros), packed, None).unwrap();
     let layer = QGemm::new(gemm, by.requantization()).unwrap();
-    let kernel = |output: MatrixMut<i8>| kernels.qgemm(&layer, &mut workspace, output);
+    let kernel = |output: MatrixMut<i8>| match wide_zeros {
+        Some(_) => kernels.qgemm::<Asymmetric>(&layer, &mut workspace, output),
+        None => kernels.qgemm::<Symmetric>(&layer, &mut workspace, output),
+    };
     by.check(draw, [rows, columns], kernel, |row, column| {
         let term = |k: usize| {
             let input = i32::from(activations[row * stride + k]) - i32::from(zero);
-            input * i32::from(weights[k * columns + column])
+            input * centred(weights[k * columns + column], &weight_zeros, column)
         };
         (0..depth).map(term).fold(0, i32::wrapping_add)
     });
-}
-
-/// Windows of 3 by 3 if `is_common`, and else of any kind.
-fn axes(draw: &mut Draw, is_common: bool) -> [WindowAxis; 2] {
-    // Some images are too large for a kernel to take in one piece.
-    let is_large = draw.budget >= 1 << 20 && draw.one_in(5);
-    let largest = if is_large { draw.pick(&[[19, 40], [2, 400]]) } else { [6, 13] };
-    largest.map(|most| {
-        let (input, stride) = (draw.usize(1..=most), draw.usize(1..4));
-        let (taps, dilation) =
-            if is_common { (3, 1) } else { (draw.usize(1..6), draw.usize(1..3)) };
-        let padding = [draw.usize(..if is_common { 2 } else { 4 }); 2];
-        let output =
-            (input + 2 * padding[0]).saturating_sub((taps - 1) * dilation).div_ceil(stride);
-        WindowAxis { input, output, taps, stride, dilation, padding }
-    })
-}
-
-/// Where a tap of an output pixel falls in the images, unless that is in the padding.
-fn source(
-    &Window { down, across, channels, .. }: &Window,
-    pixel: usize,
-    tap: usize,
-) -> Option<usize> {
-    let place = |axis: WindowAxis, index: usize, tap: usize| {
-        let padded = index * axis.stride + tap * axis.dilation;
-        padded.checked_sub(axis.padding[0]).filter(|&at| at < axis.input)
-    };
-    let (line, x) = (pixel / across.output, pixel % across.output);
-    let row = line / down.output * down.input + place(down, line % down.output, tap / across.taps)?;
-    Some((row * across.input + place(across, x, tap % across.taps)?) * channels)
 }
 
 /// Checks [`Kernels::qconv`], which may decline, but then must not write.
 pub fn quantized_convolutions_pad_their_windows(kernels: impl Kernels, draw: &mut Draw) {
     let is_common = draw.bool();
     let [down, across] = axes(draw, is_common);
-    let window = Window { batch: draw.usize(1..3), down, across, channels: draw.usize(1..9) };
+    let (few, many) = (draw.usize(1..9), draw.pick(&[12, 16, 24, 36, 132]));
+    let is_small = draw.budget >= 1 << 20 && down.output * across.output < 100;
+    let channels = if is_small && draw.bool() { many } else { few };
+    let window = Window { batch: draw.usize(1..3), down, across, channels };
     let (depth, columns) = (window.depth().unwrap(), draw.pick(&[1, 6, 8, 13, 32, 70]));
     let (zero, padding, layout) =
         (draw.pick(&[0, 0, -7, -128]), draw.i8(..), draw.pick(Layout::ALL));
     let input = quantized_values(draw, window.input_shape().iter().product(), zero, [-128, 127]);
-    let weights = quantized_values(draw, depth * columns, 0, [-128, 127]);
-    let (packed, column_sums) = crate::gemm::pack(&weights, [depth, columns], layout);
+    let lowest = draw.pick(&[-128, -127]);
+    let weights = quantized_values(draw, depth * columns, 0, [lowest, 127]);
+    let (packed, mut column_sums) = crate::gemm::pack(&weights, [depth, columns], layout);
+    let weight_zeros = weight_zeros(draw, columns);
+    let wide_zeros = weight_zeros.as_ref().map(|it| centre(draw, it, depth, &mut column_sums));
     let by = Columns::new(draw, columns, 11 + depth.ilog2() / 2);
 
     let (input, values, column_sums) =
         (draw.guard(&input), &draw.guard(&packed), &draw.guard(&column_sums));
-    let length = depth.div_ceil(4) * draw.pick(&[2, 3, 9, 9, 9]);
+    let length = depth.div_ceil(4) * draw.pick(&[2, 3, 9, 9, 9, if is_small { 60 } else { 20 }]);
     let mut workspace = draw.guard(&vec![u32::MAX; length]);
     let mut output = draw.guard(&vec![UNTOUCHED; window.output_shape(columns).iter().product()]);
-    let packed =
-        Weights { layout, columns, values, lowest: -128, highest: 127, column_sums, zeros: None };
+    let packed = Weights {
+        layout,
+        columns,
+        values,
+        lowest,
+        highest: 127,
+        column_sums,
+        zeros: wide_zeros.as_deref(),
+    };
     let (rows, zeros) = (Matrix::new(&[], 0, depth, depth).unwrap(), [zero]);
     let gemm = Int8Gemm::new(rows, PerRow(&zeros), packed, None).unwrap();
     let layer = QGemm::new(gemm, by.requantization()).unwrap();
     let convolution = QConv::new(&window, &input, padding, &layer).unwrap();
-    let is_done = kernels.qconv(&convolution, &mut workspace, &mut output);
+    let is_done = match wide_zeros {
+        Some(_) => kernels.qconv::<Asymmetric>(&convolution, &mut workspace, &mut output),
+        None => kernels.qconv::<Symmetric>(&convolution, &mut workspace, &mut output),
+    };
 
     for (index, &got) in output.iter().enumerate() {
         let (pixel, column) = (index / columns, index % columns);
         let term = |k: usize| {
             let at = source(&window, pixel, k / window.channels);
             let input = at.map_or(padding, |at| input[at + k % window.channels]);
-            (i32::from(input) - i32::from(zero)) * i32::from(weights[k * columns + column])
+            (i32::from(input) - i32::from(zero))
+                * centred(weights[k * columns + column], &weight_zeros, column)
         };
         let want =
             if is_done { by.requantize(column, (0..depth).map(term).sum()) } else { UNTOUCHED };
@@ -227,63 +237,20 @@ pub fn quantized_depthwise_convolutions_skip_the_padding(kernels: impl Kernels, 
         (draw.guard(&input), draw.guard(&weights), Columns::new(draw, channels, 13));
     let mut output = draw.guard(&vec![UNTOUCHED; window.output_shape(channels).iter().product()]);
     let convolution = QDepthwise::new(window, [&input, &weights], zero, by.requantization());
-    kernels.qdepthwise(&convolution.unwrap(), &mut output);
+    let (convolution, zeros) = (convolution.unwrap(), weight_zeros(draw, channels));
+    match zeros.as_ref().map(|zeros| draw.guard(zeros)) {
+        Some(zeros) => kernels
+            .qdepthwise::<Asymmetric>(&convolution.with_weight_zeros(&zeros).unwrap(), &mut output),
+        None => kernels.qdepthwise::<Symmetric>(&convolution, &mut output),
+    }
 
     for (index, &got) in output.iter().enumerate() {
         let (pixel, channel) = (index / channels, index % channels);
         let term = |tap: usize| {
             let input = i32::from(input[source(&window, pixel, tap)? + channel]) - i32::from(zero);
-            Some(input * i32::from(weights[tap * channels + channel]))
+            Some(input * centred(weights[tap * channels + channel], &zeros, channel))
         };
         let sum = (0..down.taps * across.taps).filter_map(term).sum();
         assert_eq!(got, by.requantize(channel, sum), "{window:?} at {pixel}, {channel}");
-    }
-}
-
-/// Checks [`Kernels::qadd`], with the multipliers that a sum has.
-pub fn quantized_adds_round_each_side(kernels: impl Kernels, draw: &mut Draw) {
-    let inputs = [0; 2].map(|_| Multiplier {
-        fraction: fraction(draw),
-        left: 20,
-        right: draw.size(31) as u16,
-    });
-    let right = if draw.one_in(8) { draw.u16(..32) } else { draw.u16(16..22) };
-    let output = Multiplier { fraction: fraction(draw), left: 0, right };
-    let pair = QPair {
-        zeros: [0; 2].map(|_| output_stage(draw).zero),
-        inputs,
-        output,
-        output_stage: output_stage(draw),
-    };
-    let length = draw.size(200);
-    let [left, right] = [0; 2].map(|_| draw.many(length, |draw| draw.i8(..)));
-    let (mut results, guarded) = (draw.guard(&left), draw.guard(&right));
-    kernels.qadd(&pair, &mut results, &guarded);
-    for (at, &got) in results.iter().enumerate() {
-        let side = |side: usize, input: i8| {
-            multiply((i16::from(input) - pair.zeros[side]).into(), inputs[side])
-        };
-        let sum = side(0, left[at]) + side(1, right[at]);
-        assert_eq!(
-            got,
-            output_value(multiply(sum as i32, output), pair.output_stage),
-            "{pair:?} at {at}"
-        );
-    }
-}
-
-/// Checks [`Kernels::accumulate_i8`] and [`Kernels::max_i8`].
-pub fn pooling_taps_merge_values(kernels: impl Kernels, draw: &mut Draw) {
-    let length = draw.size(100);
-    let [old, inputs] = [0; 2].map(|_| draw.many(length, |draw| draw.i8(..)));
-    let wide = Vec::from_iter(old.iter().map(|&input| i32::from(input) << 20));
-    let (mut largest, mut acc, inputs) = (draw.guard(&old), draw.guard(&wide), draw.guard(&inputs));
-    kernels.max_i8(&mut largest, &inputs);
-    kernels.accumulate_i8(&mut acc, &inputs);
-    for at in 0..length {
-        assert_eq!(
-            (largest[at], acc[at]),
-            (old[at].max(inputs[at]), wide[at] + i32::from(inputs[at]))
-        );
     }
 }

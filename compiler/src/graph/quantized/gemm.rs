@@ -5,7 +5,7 @@ use qmote_kernels::quantized::OutputStage;
 
 use super::{OutputQuantization, QLayer, QOp, QTensor, Requantization, gain};
 use crate::error::{Result, decline_unless, ensure};
-use crate::graph::{Binary, Graph, Id, Op, Tensor, Weights, Window, WindowAxis};
+use crate::graph::{Binary, Graph, Id, Op, Tensor, Weights, Window};
 
 /// The constants of a layer, each with a value for every column.
 pub struct Layer {
@@ -52,12 +52,6 @@ impl Graph {
         output: OutputQuantization,
     ) -> Result<Id> {
         let layer = layer.checked(x.zero, output)?;
-        if layer.weights.zeros.is_some() {
-            // Only the dynamic GEMM knows zero points of weights.
-            let zero = self.scalar(x.zero)?;
-            let raw = self.integer_gemm([x.id, zero], layer.weights.into(), window)?;
-            return self.requantize(raw, layer.requantization);
-        }
         let shape = self.gemm_shape(x.id, &layer.weights, window.as_ref())?;
         let op = QOp::Gemm { layer: layer.into(), window: window.map(Into::into) };
         self.add(Op::Quantized(op), &[x.id], I8, shape)
@@ -68,54 +62,20 @@ impl Graph {
     pub fn qdepthwise(
         &mut self,
         x: QTensor,
-        mut layer: Layer,
-        mut window: Window,
+        layer: Layer,
+        window: Window,
         output: OutputQuantization,
     ) -> Result<Id> {
         let (columns, channels) = (layer.weights.columns, self[x.id].shape[3].largest());
         if channels == 1 {
             return self.qgemm(x, layer, Some(window), output);
         }
-        let mut images = self.repeat(x.id, 3, columns / channels.max(1))?;
-        if layer.weights.zeros.is_some() {
-            images = self.split_weights(images, &mut layer.weights, &mut window)?;
-        }
+        let images = self.repeat(x.id, 3, columns / channels.max(1))?;
         let channels = self.unify(&self[images].shape[3].clone(), &columns.into())?;
         let shape = window.result(&self[images].shape, channels);
         let op =
             QOp::Depthwise { layer: layer.checked(x.zero, output)?.into(), window: window.into() };
         self.add(Op::Quantized(op), &[images], I8, shape)
-    }
-
-    /// The depthwise kernels know no zero points of weights, and without theirs these need nine
-    /// bits. So each pixel of `images` is repeated, and each weight is shared among as many taps.
-    fn split_weights(
-        &mut self,
-        images: Id,
-        weights: &mut Weights,
-        window: &mut Window,
-    ) -> Result<Id> {
-        let centred =
-            Vec::from_iter((0..weights.columns).map(|at| Vec::from_iter(weights.column(at))));
-        let copies = if centred.iter().flatten().any(|&weight| weight == 255) { 3 } else { 2 };
-        let WindowAxis { taps, dilation, .. } = window.0[1];
-        let (span, lines) = (((taps - 1) * dilation + 1) * copies, window.0[0].taps);
-        decline_unless!(dilation <= 64, "with such a dilation, its weights must be symmetric int8");
-        let mut values = vec![0; lines * span * weights.columns];
-        for (column, taps_of_column) in centred.into_iter().enumerate() {
-            for (tap, mut rest) in taps_of_column.into_iter().enumerate() {
-                for at in (tap / taps * span + tap % taps * dilation * copies..).take(copies) {
-                    let share = rest.clamp(i8::MIN.into(), i8::MAX.into());
-                    (values[at * weights.columns + column], rest) = (share as i8, rest - share);
-                }
-            }
-        }
-        *weights = Weights::new(lines * span, values, vec![0; weights.columns])?;
-        let across = &mut window.0[1];
-        (across.taps, across.dilation, across.stride) = (span, 1, across.stride * copies);
-        across.padding.iter_mut().for_each(|amount| *amount = &*amount * copies);
-
-        self.repeat(images, 2, copies)
     }
 
     /// NumPy's `matmul` of two tensors that need not be constant. `bias` is empty, or has a value

@@ -75,7 +75,6 @@ impl QOp {
 pub struct QLayer {
     /// The zero point of the input.
     pub zero: i8,
-    /// In a node, they have no zero points.
     pub weights: Weights,
     pub requantization: Requantization,
 }

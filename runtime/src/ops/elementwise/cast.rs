@@ -6,7 +6,7 @@
 use bytemuck::Pod;
 use qmote_format::instructions::Cast;
 use qmote_format::{Long, Slot};
-use qmote_kernels::Kernels;
+use qmote_kernels::{Kernels, Quantization};
 
 use crate::ElementType::{self, *};
 use crate::ops::integer::Integer;
@@ -24,7 +24,9 @@ impl Run for Cast {
             (F32, F16) => conversion.in_one_call(|from, to| context.kernels.narrow(from, to)),
             (F32, I64) => conversion.each(|value: f32| Long::wrap(value as i64)),
             (F32, Bool) => conversion.each(|value: f32| u8::from(value != 0.0)),
-            (I8, F32) => conversion.each::<i8, f32>(f32::from),
+            (I8, F32) => conversion.in_one_call(|from, to| {
+                context.kernels.dequantize(from, Quantization { scale: 1.0, zero: 0 }, to)
+            }),
             (U8, F32) => conversion.each::<u8, f32>(f32::from),
             (I32, F32) => conversion.each(|value: i32| value as f32),
             (I64, F32) => conversion.each(|value: Long| i64::from(value) as f32),

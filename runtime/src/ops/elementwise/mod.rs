@@ -1,5 +1,6 @@
 //! Instructions on each element, or on each pair of elements.
 
+mod broadcast;
 mod cast;
 mod pairs;
 mod quantized;

@@ -1,56 +1,28 @@
 //! Element-wise operations on two tensors, of which the right one may be broadcast.
 
-use bytemuck::Pod;
 use qmote_format::instructions::{
     self, ArithmeticF32, ArithmeticI32, ArithmeticI64, Axis, FloorDiv, Operation, PowI64,
 };
 use qmote_format::{Long, Slot};
-use qmote_kernels::{Kernels, Operand, pairwise};
+use qmote_kernels::pairwise::{self, Pairwise};
+use qmote_kernels::{Kernels, Operand};
 
-use super::unary::BLOCK;
+use super::broadcast::{each_pair, each_run};
 use crate::ops::integer::Integer;
-use crate::ops::walk::Walk;
-use crate::ops::{Context, Damaged, Op, Outcome, Output, Run, slices};
+use crate::ops::{Context, Damaged, IS_BOARD, Op, Outcome, Output, Run};
 
-/// Calls `update` with each run of the left input, already in the output, and with the right
-/// values for it: as many, or one for all.
-pub(super) fn each_run<T: Pod, R: Pod>(
+fn combine<P: Pairwise>(
     context: &Context,
     axes: &[Axis],
-    (left, right): (Slot<T>, Slot<R>),
-    output: Output<T>,
-    update: &dyn Fn(&mut [T], &[R]),
-) -> Outcome {
-    let mut walk = Walk::new(axes, context.sizes)?;
-    let length = walk.count()?;
-    let (left, right) = (context.source(left, length)?, context.whole(right)?);
-    let inner = walk.take_inner();
-    let step = usize::from(inner.strides[1] != 0);
-    let mut lefts = left.map(|left| slices::rows(left, inner.length));
-    let runs = slices::rows_mut(output.shaped(&[length])?, inner.length);
-    for (run, [_, start]) in runs.zip(walk.offsets([0; 2])) {
-        let left = lefts.as_mut().and_then(Iterator::next);
-        for (index, block) in slices::filled(left, run, BLOCK).enumerate() {
-            let start = start.wrapping_add(index * BLOCK * step);
-            update(block, slices::part(right, start, (block.len() * step).max(1))?);
-        }
-    }
-    Ok(())
-}
-
-/// [`each_run`] with a function of two elements, where there is no kernel.
-#[inline(always)]
-pub(super) fn each_pair<T: Pod, R: Pod>(
-    context: &Context,
-    axes: &[Axis],
-    inputs: (Slot<T>, Slot<R>),
-    output: Output<T>,
-    function: impl Fn(T, R) -> T,
+    inputs: (Slot<f32>, Slot<f32>),
+    output: Output<f32>,
 ) -> Outcome {
     each_run(context, axes, inputs, output, &|left, right| {
-        for (left, &right) in left.iter_mut().zip(right.iter().cycle()) {
-            *left = function(*left, right);
-        }
+        let right = match *right {
+            [same] => Operand::Same(same),
+            _ => Operand::Each(right),
+        };
+        context.kernels.combine::<P>(left, right);
     })
 }
 
@@ -58,19 +30,13 @@ macro_rules! with_kernels {
     ($($name:ident)*) => {$(
         impl Run for instructions::$name {
             fn run(op: Op<Self>, context: &Context, output: Output<f32>, _: Output) -> Outcome {
-                each_run(context, op.axes(), (op.left(), op.right()), output, &|left, right| {
-                    let right = match *right {
-                        [same] => Operand::Same(same),
-                        _ => Operand::Each(right),
-                    };
-                    context.kernels.combine::<pairwise::$name>(left, right);
-                })
+                combine::<pairwise::$name>(context, op.axes(), (op.left(), op.right()), output)
             }
         }
     )*};
 }
 
-qmote_kernels::with_pairwise!(with_kernels);
+with_kernels!(Add Sub SubFrom Mul Div DivInto Min Max PRelu);
 
 pub fn operation(code: u32) -> Result<Operation, Damaged> {
     bytemuck::checked::try_cast(code).map_err(|_| Damaged)
@@ -100,29 +66,47 @@ pub fn of_integers<T: Integer>(operation: Operation, a: T, b: T) -> T {
     })
 }
 
+/// Each operation that vectorizes gets a loop of its own.
+fn integers<T: Integer>(
+    context: &Context,
+    (code, axes): (u32, &[Axis]),
+    inputs: (Slot<T>, Slot<T>),
+    output: Output<T>,
+) -> Outcome {
+    macro_rules! loops {
+        ($($name:ident)*) => {
+            match operation(code)? {
+                $(Operation::$name if !IS_BOARD => {
+                    each_pair(context, axes, inputs, output, |a, b| of_integers(Operation::$name, a, b))
+                })*
+                other => each_pair(context, axes, inputs, output, |a, b| of_integers(other, a, b)),
+            }
+        };
+    }
+    loops!(Add Sub Mul Min Max)
+}
+
 impl Run for ArithmeticI32 {
     fn run(op: Op<Self>, context: &Context, output: Output<i32>, _: Output) -> Outcome {
-        let (operation, inputs) = (operation(op.operation)?, (op.left(), op.right()));
-        each_pair(context, op.axes(), inputs, output, |a, b| of_integers(operation, a, b))
+        integers(context, (op.operation, op.axes()), (op.left(), op.right()), output)
     }
 }
 
 impl Run for ArithmeticI64 {
     fn run(op: Op<Self>, context: &Context, output: Output<Long>, _: Output) -> Outcome {
-        let (operation, inputs) = (operation(op.operation)?, (op.left(), op.right()));
-        each_pair(context, op.axes(), inputs, output, |a, b| of_integers(operation, a, b))
+        integers(context, (op.operation, op.axes()), (op.left(), op.right()), output)
     }
 }
 
 impl Run for ArithmeticF32 {
     fn run(op: Op<Self>, context: &Context, output: Output<f32>, _: Output) -> Outcome {
-        let operation = operation(op.operation)?;
-        each_pair(context, op.axes(), (op.left(), op.right()), output, |a, b| match operation {
-            Operation::Pow => libm::powf(a, b),
-            Operation::Equal => (a == b).into(),
-            Operation::Less => (a < b).into(),
-            _ => (a <= b).into(),
-        })
+        let (axes, inputs) = (op.axes(), (op.left(), op.right()));
+        match operation(op.operation)? {
+            Operation::Pow => each_pair(context, axes, inputs, output, libm::powf),
+            Operation::Equal => combine::<pairwise::Equal>(context, axes, inputs, output),
+            Operation::Less => combine::<pairwise::Less>(context, axes, inputs, output),
+            _ => combine::<pairwise::LessOrEqual>(context, axes, inputs, output),
+        }
     }
 }
 

@@ -3,15 +3,15 @@
 use qmote_format::instructions::Select;
 
 use crate::ops::walk::{Loop, Walk};
-use crate::ops::{Context, Damaged, Op, Outcome, Output, Run, slices};
+use crate::ops::{Context, Damaged, IS_BOARD, Op, Outcome, Output, Run, slices};
 
 impl Run for Select {
     fn run(op: Op<Self>, context: &Context, output: Output<u8>, _: Output) -> Outcome {
         let walk = Walk::new(op.axes(), context.sizes)?;
         match op.element_bytes {
-            1 => overwrite::<[u8; 1]>(op, context, output.cast(), walk),
-            2 => overwrite::<[u8; 2]>(op, context, output.cast(), walk),
-            4 => overwrite::<[u8; 4]>(op, context, output.cast(), walk),
+            1 => overwrite::<u8>(op, context, output.cast(), walk),
+            2 => overwrite::<u16>(op, context, output.cast(), walk),
+            4 => overwrite::<u32>(op, context, output.cast(), walk),
             8 => overwrite::<[u8; 8]>(op, context, output.cast(), walk),
             _ => Err(Damaged.into()),
         }
@@ -34,6 +34,14 @@ fn overwrite<T: bytemuck::Pod>(
         length,
     );
     for (run, mut offsets) in runs.zip(walk.offsets([0; 2])) {
+        if !IS_BOARD && let [1, step @ (0 | 1)] = strides {
+            let conditions = slices::part(conditions, offsets[0], length)?;
+            match slices::part(chosen, offsets[1], if step == 0 { 1 } else { length })? {
+                [same] => choose(run, conditions, core::iter::repeat(same)),
+                each => choose(run, conditions, each.iter()),
+            }
+            continue;
+        }
         for element in run {
             if *conditions.get(offsets[0]).ok_or(Damaged)? != 0 {
                 *element = *chosen.get(offsets[1]).ok_or(Damaged)?;
@@ -42,4 +50,16 @@ fn overwrite<T: bytemuck::Pod>(
         }
     }
     Ok(())
+}
+
+/// Without a branch, so that it vectorizes.
+#[inline(always)]
+fn choose<'a, T: bytemuck::Pod>(
+    run: &mut [T],
+    conditions: &[u8],
+    chosen: impl Iterator<Item = &'a T>,
+) {
+    for ((element, &condition), &chosen) in run.iter_mut().zip(conditions).zip(chosen) {
+        *element = core::hint::select_unpredictable(condition != 0, chosen, *element);
+    }
 }

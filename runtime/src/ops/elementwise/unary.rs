@@ -4,13 +4,13 @@ use half::f16;
 use qmote_format::instructions::{Table, Unary, UnaryF16};
 use qmote_kernels::Kernels;
 
-use crate::ops::{Context, Damaged, Op, Outcome, Output, Run, slices};
+use crate::ops::slices::{self, BLOCK_BYTES};
+use crate::ops::{Context, Damaged, IS_BOARD, Op, Outcome, Output, Run};
 
-/// A block of this many floats stays in the level 1 cache.
-pub const BLOCK: usize = 2048;
+const BLOCK: usize = BLOCK_BYTES / size_of::<f32>();
 
 /// The floats that fit on the stack, which is small on a board.
-const STACK_BLOCK: usize = if cfg!(target_os = "none") { 32 } else { 512 };
+const STACK_BLOCK: usize = if IS_BOARD { 32 } else { 512 };
 
 impl Run for Unary {
     fn run(op: Op<Self>, context: &Context, output: Output<f32>, _: Output) -> Outcome {
@@ -47,9 +47,9 @@ impl Run for Table {
         let length = context.sizes.get(op.length)?;
         let table: &[u8; 256] = context.whole(op.table())?.first_chunk().ok_or(Damaged)?;
         for bytes in
-            slices::filled(context.source(op.x(), length)?, output.shaped(&[length])?, length)
+            slices::filled(context.source(op.x(), length)?, output.shaped(&[length])?, BLOCK_BYTES)
         {
-            bytes.iter_mut().for_each(|byte| *byte = table[usize::from(*byte)]);
+            context.kernels.look_up(table, bytes);
         }
         Ok(())
     }

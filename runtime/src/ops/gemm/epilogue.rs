@@ -7,16 +7,22 @@ use qmote_format::instructions::Activation;
 use qmote_kernels::{Clamp, FloatGemm, Int8Gemm, Kernels, MatrixMut, Operand, pairwise};
 
 use crate::kernel_set::Sets;
-use crate::ops::{Context, Damaged, Outcome};
+use crate::ops::{Context, Damaged, IS_BOARD, Outcome};
 use crate::thread_pool::ThreadPool;
 
-/// With something left to do after the kernel, rows are taken this many at a time. It is a
-/// multiple of every kernel's tile, and enough to pay for reading the weights.
+/// A multiple of every kernel's tile, and enough rows to pay for reading the weights.
 const ROW_BLOCK: usize = 48;
 /// Threads take columns in multiples of this, which are whole tiles too.
 const COLUMN_SHARE: usize = 48;
 /// A float multiply-add takes about as long as this many int8 ones.
 pub const FLOAT_COST: usize = 4;
+
+/// With something left to do after the kernel, rows are taken this many at a time: about as many
+/// as keep their results in the level 1 cache.
+pub fn block_rows(rows: usize, columns: usize) -> usize {
+    let wanted = (4096 / columns.max(1)).max(ROW_BLOCK);
+    rows.div_ceil((rows / wanted).max(1)).next_multiple_of(24).max(1)
+}
 
 /// Either GEMM.
 pub trait Multiply: Sized + Sync {
@@ -114,12 +120,12 @@ impl Epilogue<'_> {
         let (kernels, rows) = (self.context.kernels, output.rows());
         if self.context.function.is_none() && residual.is_empty() {
             return gemm.run(kernels, output);
-        } else if cfg!(target_os = "none") {
+        } else if IS_BOARD {
             // A board has no cache to stay in.
             gemm.run(kernels, output.slice(0..rows));
             return self.finish(residual, output);
         }
-        let block = rows.div_ceil((rows / ROW_BLOCK).max(1)).next_multiple_of(8).max(1);
+        let block = block_rows(rows, output.columns());
         for first in (0..rows).step_by(block) {
             let residual = residual.get(first * output.stride()..).unwrap_or_default();
             gemm.rows(first..first + block).run(kernels, output.slice(first..first + block));

@@ -3,9 +3,11 @@
 use bytemuck::Pod;
 use qmote_format::Slot;
 use qmote_format::instructions::{Axis, FloatGemmParams, FloatRhs, MatMul, MatMulI32};
-use qmote_kernels::{COLUMN_BLOCK, FloatGemm, FloatWeights, Matrix, MatrixMut};
+use qmote_kernels::{
+    COLUMN_BLOCK, FloatConv, FloatGemm, FloatWeights, Kernels, Matrix, MatrixMut, Window,
+};
 
-use super::epilogue::Epilogue;
+use super::epilogue::{Epilogue, FLOAT_COST, block_rows};
 use crate::ops::slices::{self, rows, rows_mut};
 use crate::ops::walk::Walk;
 use crate::ops::{Context, Damaged, Op, Outcome, Output, Run};
@@ -76,6 +78,42 @@ impl<'a> Layer<'a> {
         let gemm = FloatGemm::new(left, self.weights, self.bias, clamp).ok_or(Damaged)?;
         let output = MatrixMut::new(output, rows, columns, columns).ok_or(Damaged)?;
         self.epilogue.multiply(pool, &gemm, residual, output)
+    }
+
+    /// Computes a row for each window of the images, without im2col. `false` if the kernels decline,
+    /// or the windows are too few for threads to share.
+    pub fn convolve(
+        &self,
+        (window, input): (&Window, &[f32]),
+        residual: &[f32],
+        workspace: &mut [f32],
+        output: &mut [f32],
+    ) -> Result<bool, Damaged> {
+        let (context, depth, columns) = (self.epilogue.context, self.depth, self.columns());
+        let threads = context.pool.threads_for(output.len().saturating_mul(depth * FLOAT_COST));
+        let (rows, none) = (output.len() / columns.max(1), Matrix::new(&[], 0, depth, depth));
+        let gemm =
+            FloatGemm::new(none.ok_or(Damaged)?, self.weights, self.bias, self.epilogue.clamp());
+        let (gemm, block) = (gemm.ok_or(Damaged)?, block_rows(rows, columns));
+        if output.is_empty() || rows < 24 * (threads - 1) {
+            return Ok(false);
+        }
+        let block = block.min(rows.div_ceil(threads));
+        let parts = output.chunks_mut(block * columns).enumerate();
+        let outcome =
+            context.pool.share(threads, workspace, parts, |workspace, (index, output)| {
+                let (first, rows) = (index * block, output.len() / columns);
+                let convolution = FloatConv::new(window, input, first, &gemm).ok_or(Damaged)?;
+                let mut output = MatrixMut::new(output, rows, columns, columns).ok_or(Damaged)?;
+                context
+                    .kernels
+                    .float_conv(&convolution, workspace, output.slice(0..rows))
+                    .then_some(())
+                    .ok_or(Damaged)?;
+                self.epilogue.finish(residual.get(first * columns..).unwrap_or_default(), output);
+                Ok(())
+            });
+        Ok(outcome.is_ok())
     }
 }
 

@@ -5,8 +5,10 @@
 //! elsewhere size counts for more.
 
 use qmote_format::Slot;
-use qmote_format::instructions::{self, QGemm, QGemmParams, QRhs};
-use qmote_kernels::quantized::{self, OutputStage, Requantization};
+use qmote_format::instructions::{self, AsymmetricQGemm, QGemm, QGemmParams, QRhs};
+use qmote_kernels::quantized::{
+    self, Asymmetric, OutputStage, Requantization, Symmetric, Symmetry,
+};
 use qmote_kernels::{Int8Gemm, Kernels, Layout, Matrix, MatrixMut, PerRow, Weights};
 
 use crate::ops::{Context, Damaged, Op, Outcome, Output, Run};
@@ -22,6 +24,9 @@ pub fn requantization<'a>(
     Requantization::new(columns, words, context.whole(inputs.shifts())?, output_stage)
         .ok_or(Damaged)
 }
+
+/// The right side of a GEMM, and the zero points of its weights if it has some.
+pub type Rhs = (Slot<QRhs>, Option<Slot<i32>>);
 
 /// The constant side of the GEMM.
 pub struct Layer<'a> {
@@ -39,7 +44,7 @@ impl<'a> Layer<'a> {
     pub fn new(
         context: &'a Context,
         gemm: &'a QGemmParams,
-        rhs: Slot<QRhs>,
+        (rhs, zeros): Rhs,
     ) -> Result<Self, Damaged> {
         let columns = gemm.columns as usize;
         let requantization =
@@ -52,7 +57,7 @@ impl<'a> Layer<'a> {
             highest: gemm.bounds[1],
             // Absent sums would be multiplied by 0, so any words will do.
             column_sums: context.optional(rhs.column_sums())?.unwrap_or(requantization.bias()),
-            zeros: None,
+            zeros: zeros.map(|zeros| context.whole(zeros)).transpose()?,
         };
         let [zero, _sign] = bytemuck::cast_ref::<i16, [i8; 2]>(&gemm.zero);
         Ok(Self { context, depth: gemm.depth as usize, zero, weights, requantization })
@@ -73,39 +78,58 @@ impl<'a> Layer<'a> {
 
     /// Computes as many rows as `output` has.
     #[cfg_attr(target_arch = "x86_64", inline(always))]
-    pub fn apply(&self, values: &[i8], workspace: &mut [u32], output: &mut [i8]) -> Outcome {
+    pub fn apply<S: Symmetry>(
+        &self,
+        values: &[i8],
+        workspace: &mut [u32],
+        output: &mut [i8],
+    ) -> Outcome {
         let columns = self.weights.columns;
         let rows = output.len().checked_div(columns).unwrap_or(0);
         let gemm = self.operands(values, rows)?;
         let output = MatrixMut::new(output, rows, columns, columns).ok_or(Damaged)?;
-        self.context.kernels.qgemm(&gemm, workspace, output);
+        self.context.kernels.qgemm::<S>(&gemm, workspace, output);
         Ok(())
     }
 }
 
 impl Run for QGemm {
     fn run(op: Op<Self>, context: &Context, output: Output<i8>, workspace: Output) -> Outcome {
-        let gemm = &op.parameters().gemm;
-        let (depth, columns) = (gemm.depth as usize, gemm.columns as usize);
-        let rows = context.sizes.get(gemm.rows)?;
-        let (values, output) =
-            (context.input(op.lhs(), &[rows, depth])?, output.shaped(&[rows, columns])?);
-        let threads = context.pool.threads_for(output.len().saturating_mul(depth));
-        if threads == 1 {
-            // A layer of its own, which no thread borrows, can stay in registers.
-            return Layer::new(context, gemm, op.rhs())?.apply(
-                values,
-                workspace.cast().whole()?,
-                output,
-            );
-        }
-        let (layer, each) = (Layer::new(context, gemm, op.rhs())?, rows.div_ceil(threads));
-        let parts = values.chunks(each * depth).zip(output.chunks_mut(each * columns));
-        context.pool.share(
-            threads,
-            workspace.cast().whole()?,
-            parts,
-            |workspace, (values, output)| layer.apply(values, workspace, output),
-        )
+        let inputs = (op.lhs(), (op.rhs(), None));
+        multiply::<Symmetric>(context, &op.parameters().gemm, inputs, output, workspace)
     }
+}
+
+impl Run for AsymmetricQGemm {
+    fn run(op: Op<Self>, context: &Context, output: Output<i8>, workspace: Output) -> Outcome {
+        let inputs = (op.lhs(), (op.rhs(), Some(op.zeros())));
+        multiply::<Asymmetric>(context, &op.parameters().gemm, inputs, output, workspace)
+    }
+}
+
+#[inline(always)]
+fn multiply<S: Symmetry>(
+    context: &Context,
+    gemm: &QGemmParams,
+    (lhs, rhs): (Slot<i8>, Rhs),
+    output: Output<i8>,
+    workspace: Output,
+) -> Outcome {
+    let (depth, columns) = (gemm.depth as usize, gemm.columns as usize);
+    let rows = context.sizes.get(gemm.rows)?;
+    let (values, output) = (context.input(lhs, &[rows, depth])?, output.shaped(&[rows, columns])?);
+    let threads = context.pool.threads_for(output.len().saturating_mul(depth));
+    if threads == 1 {
+        // A layer of its own, which no thread borrows, can stay in registers.
+        return Layer::new(context, gemm, rhs)?.apply::<S>(
+            values,
+            workspace.cast().whole()?,
+            output,
+        );
+    }
+    let (layer, each) = (Layer::new(context, gemm, rhs)?, rows.div_ceil(threads));
+    let parts = values.chunks(each * depth).zip(output.chunks_mut(each * columns));
+    context.pool.share(threads, workspace.cast().whole()?, parts, |workspace, (values, output)| {
+        layer.apply::<S>(values, workspace, output)
+    })
 }

@@ -1,13 +1,14 @@
 //! Instructions that rescale each row by its own statistics.
 
 mod quantized;
+mod short_rows;
 
 use qmote_format::instructions::{LayerNorm, Softmax};
 use qmote_kernels::functions::ExpBelow;
 use qmote_kernels::pairwise::{Add, Mul, Sub};
 use qmote_kernels::{Kernels, Operand};
 
-use super::{Context, Op, Outcome, Output, Run, slices, sum};
+use super::{Context, IS_BOARD, Op, Outcome, Output, Run, slices, sum};
 use crate::sizes::volume;
 
 /// Turns a row whose largest value is `top` into the numerators of its softmax, and returns the
@@ -24,9 +25,11 @@ impl Run for Softmax {
     fn run(op: Op<Self>, context: &Context, output: Output<f32>, _: Output) -> Outcome {
         let columns = context.sizes.get(op.shape.columns)?;
         let length = volume(&[context.sizes.get(op.shape.rows)?, columns])?;
-        for row in
-            slices::filled(context.source(op.x(), length)?, output.shaped(&[length])?, columns)
-        {
+        let (source, output) = (context.source(op.x(), length)?, output.shaped(&[length])?);
+        if !IS_BOARD && short_rows::suit(columns, length) {
+            return short_rows::softmax(context.kernels, source, output, columns);
+        }
+        for row in slices::filled(source, output, columns) {
             let top = context.kernels.range(row).high;
             let factor = exponentials(context.kernels, row, top);
             context.kernels.combine::<Mul>(row, Operand::Same(factor));

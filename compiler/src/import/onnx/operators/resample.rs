@@ -2,7 +2,7 @@
 
 use super::{Node, Operator, Outputs, one, operator, required};
 use crate::error::{Result, bail, ensure, error};
-use crate::graph::{Binary, Dim, Graph, Id, Tensor, WindowAxis, inverse};
+use crate::graph::{Dim, Graph, Id, Sample, WindowAxis, inverse};
 
 pub const OPERATORS: &[Operator] = &[
     operator("DepthToSpace", depth_to_space),
@@ -100,7 +100,7 @@ fn resize(graph: &mut Graph, node: &Node) -> Outputs {
         "it needs either a scale or a size for each axis"
     );
     let order = graph.memory_order(source);
-    let mut x = graph.transpose(source, &order)?;
+    let (mut x, mut blended) = (graph.transpose(source, &order)?, Vec::new());
     for (at, &axis) in order.iter().enumerate() {
         let from = graph[x].shape[at].clone();
         let scale = scales.get(axis).copied().or_else(|| {
@@ -125,33 +125,22 @@ fn resize(graph: &mut Graph, node: &Node) -> Outputs {
         } else {
             let from = from.fixed().ok_or_else(varies)?;
             let to = sizes.get(axis).map_or(most as usize, Dim::largest);
-            let place = |index| match is_linear {
-                true => grid.place(index, scale, [from, to]),
-                false => grid.place_with_ties(index, scale, [from, to], !sizes.is_empty()),
-            };
-            match is_linear {
-                true => interpolated(graph, x, at, &Vec::from_iter((0..to).map(place)))?,
-                false => picked(graph, x, at, (0..to).map(place).map(round))?,
+            if is_linear {
+                let sample = |index| Sample::at(grid.place(index, scale, [from, to]).into(), from);
+                blended.push((at, Vec::from_iter((0..to).map(sample))));
+                continue;
             }
+            let place = |index| grid.place_with_ties(index, scale, [from, to], !sizes.is_empty());
+            picked(graph, x, at, (0..to).map(place).map(round))?
         };
+    }
+    for axes in blended.chunk_by(|a, b| a.0 + 1 == b.0).flat_map(|run| run.chunks(2)) {
+        let samples = axes.iter().map(|(_, samples)| samples.clone()).collect();
+        x = graph.in_f32([x], |graph, [x]| graph.interpolate(x, axes[0].0, samples))?;
     }
     one(graph.transpose(x, &inverse(&order)))
 }
 
 fn picked(graph: &mut Graph, x: Id, axis: usize, at: impl Iterator<Item = f32>) -> Result<Id> {
     graph.resample(x, axis, &Vec::from_iter(at.map(|at| at as i64)))
-}
-
-fn interpolated(graph: &mut Graph, x: Id, axis: usize, places: &[f32]) -> Result<Id> {
-    let mut column = vec![1; graph.rank(x) - axis];
-    column[0] = places.len();
-    let shares = Vec::from_iter(places.iter().map(|place| place.fract()));
-    graph.in_f32([x], |graph, [x]| {
-        let below = picked(graph, x, axis, places.iter().map(|place| place.floor()))?;
-        let above = picked(graph, x, axis, places.iter().map(|place| place.ceil()))?;
-        let shares = graph.constant(Tensor::new(column, &shares))?;
-        let rise = graph.binary(Binary::Sub, above, below)?;
-        let rise = graph.binary(Binary::Mul, rise, shares)?;
-        graph.binary(Binary::Add, below, rise)
-    })
 }

@@ -1,10 +1,11 @@
 //! Operators that change the height and the width of images. Quantized values keep their scale.
 
 use qmote_format::DType::{F32, I8};
+use qmote_kernels::resize::WEIGHT_BITS;
 
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Binary, Graph, Id, Tensor, WindowAxis};
+use crate::graph::{Graph, Id, Sample, WindowAxis};
 
 const FIXED: &str = "A fixed height and width";
 
@@ -56,22 +57,18 @@ impl Sampling {
         graph.resample(x, self.axis, &pixels)
     }
 
-    /// Each sample is its pixel and the next, with these weights.
-    fn blend<T: qmote::Element>(
-        &self,
-        graph: &mut Graph,
-        x: Id,
-        samples: &[(i64, [T; 2])],
-    ) -> Result<Id> {
-        let [near, far] = [0, 1].map(|side| {
-            let pixels = self.pick(graph, x, samples.iter().map(|it| it.0 + side as i64))?;
-            let weights = Vec::from_iter(samples.iter().map(|it| it.1[side]));
-            let weights = Tensor::new(&[weights.len(), 1, 1][..4 - self.axis], &weights);
-            let (pixels, weights) =
-                (graph.cast(pixels, weights.element)?, graph.constant(weights)?);
-            graph.binary(Binary::Mul, pixels, weights)
-        });
-        graph.binary(Binary::Add, near?, far?)
+    fn float_samples(&self) -> Vec<Sample> {
+        let start = if self.centres_pixels { 0.5 } else { 0.0 };
+        self.places().map(|place| Sample::at((place - start).into(), self.from as usize)).collect()
+    }
+
+    /// As in TFLite Micro, places have 10 bits after the point.
+    fn int8_samples(&self) -> Vec<Sample> {
+        const ONE: i64 = 1 << WEIGHT_BITS;
+        let step = (ONE * self.step()[0] + self.step()[1] / 2) / self.step()[1];
+        let start = if self.centres_pixels { step / 2 - ONE / 2 } else { 0 };
+        let places = (0..self.to).map(|at| (start + at * step) as f64 / ONE as f64);
+        places.map(|place| Sample::at(place, self.from as usize)).collect()
     }
 }
 
@@ -87,30 +84,13 @@ fn nearest(graph: &mut Graph, node: &Node) -> Outputs {
 
 fn bilinear(graph: &mut Graph, node: &Node) -> Outputs {
     let (both, x) = (Sampling::both(graph, node, OptionsOf::ResizeBilinear, 2)?, node.input(0)?);
-    if node.is_quantized()? {
-        let values = graph.with_sign(x, I8).and_then(|x| bilinear_int8(graph, x, &both))?;
+    if both.iter().all(|by| by.from == by.to) {
+        return one(Ok(x));
+    } else if node.is_quantized()? {
+        let x = graph.with_sign(x, I8)?;
+        let values = graph.interpolate(x, 1, both.iter().map(Sampling::int8_samples).collect())?;
         return node.give(graph, values);
     }
     graph.expect(x, &[F32])?;
-    one(both.iter().try_fold(x, |x, by| {
-        let start = if by.centres_pixels { 0.5 } else { 0.0 };
-        let places = by.places().map(|place| (place - start).max(0.0));
-        let samples = places.map(|at| (at as i64, [1.0 - at.fract(), at.fract()]));
-        by.blend(graph, x, &Vec::from_iter(samples))
-    }))
-}
-
-/// As in TFLite Micro, places have 10 bits after the point, and the result is rounded once.
-fn bilinear_int8(graph: &mut Graph, x: Id, both: &[Sampling; 2]) -> Result<Id> {
-    const ONE: i64 = 1 << 10;
-    // Weights are doubled, so that the first rounding of the multiplier has nothing to round.
-    let accumulators = both.iter().try_fold(x, |x, by| {
-        let step = (ONE * by.step()[0] + by.step()[1] / 2) / by.step()[1];
-        let start = if by.centres_pixels { step / 2 - ONE / 2 } else { 0 };
-        let places = (0..by.to).map(|at| (start + at * step).max(0));
-        let samples =
-            places.map(|at| (at / ONE, [ONE - at % ONE, at % ONE].map(|it| 2 * it as i32)));
-        by.blend(graph, x, &Vec::from_iter(samples))
-    })?;
-    graph.rescale_accumulators(accumulators, 1.0 / (4 * ONE * ONE) as f64, Graph::FULL_RANGE)
+    one(graph.interpolate(x, 1, both.iter().map(Sampling::float_samples).collect()))
 }

@@ -3,9 +3,14 @@
 //!
 //! The roundings are those of TensorFlow Lite Micro's reference kernels.
 
-use bytemuck::{Pod, Zeroable};
+mod layers;
+mod pair;
 
-use crate::{COLUMN_BLOCK, Int8Gemm, Window};
+use bytemuck::{Pod, Zeroable};
+pub use layers::{Asymmetric, QConv, QDepthwise, QGemm, Symmetric, Symmetry};
+pub use pair::{QOperation, QPair};
+
+use crate::COLUMN_BLOCK;
 
 /// `a * b / 2^31`, with halves rounded up: the product of two fractions.
 #[inline(always)]
@@ -107,6 +112,18 @@ pub struct OutputStage {
 }
 
 impl OutputStage {
+    /// Whether it clamps to less than all int8 values.
+    #[inline(always)]
+    pub fn clamps(self) -> bool {
+        (self.low, self.high) != (i8::MIN, i8::MAX)
+    }
+
+    /// Whether negative steps can give more than one value, as they cannot after a ReLU.
+    #[inline(always)]
+    pub fn is_signed(self) -> bool {
+        i16::from(self.low) < self.zero
+    }
+
     /// The lowest and the highest value, each less the zero point, and then the zero point.
     #[inline(always)]
     pub fn steps(self) -> [i32; 3] {
@@ -181,202 +198,5 @@ impl<'a> Requantization<'a> {
             shifts: self.shifts.get(count..)?,
             output_stage: self.output_stage,
         })
-    }
-}
-
-/// An integer [`Int8Gemm`] whose accumulators are requantized.
-#[derive(Clone, Copy, Debug)]
-pub struct QGemm<'a> {
-    gemm: Int8Gemm<'a>,
-    requantization: Requantization<'a>,
-}
-
-impl<'a> QGemm<'a> {
-    /// `None` unless `gemm` has no scaling, symmetric weights and one zero point for all rows, and
-    /// `requantization` covers its columns.
-    #[inline]
-    pub fn new(gemm: Int8Gemm<'a>, requantization: Requantization<'a>) -> Option<Self> {
-        let fits = gemm.scaling().is_none()
-            && gemm.weights().zeros.is_none()
-            && gemm.zeros().0.len() == 1
-            && gemm.weights().columns <= requantization.bias.len();
-        fits.then_some(Self { gemm, requantization })
-    }
-
-    /// The GEMM.
-    #[inline(always)]
-    pub fn gemm(&self) -> &Int8Gemm<'a> {
-        &self.gemm
-    }
-
-    /// The zero point of every row.
-    #[inline(always)]
-    pub fn zero(&self) -> i8 {
-        self.gemm.zeros().0.first().copied().unwrap_or(0)
-    }
-
-    /// What follows it.
-    #[inline(always)]
-    pub fn requantization(&self) -> &Requantization<'a> {
-        &self.requantization
-    }
-}
-
-/// A [`QGemm`] whose rows are the windows of images.
-///
-/// Kernels index it without checks, so it exists only once every slice was seen to be long enough.
-#[derive(Clone, Copy, Debug)]
-pub struct QConv<'a> {
-    window: &'a Window,
-    input: &'a [i8],
-    padding: i8,
-    layer: &'a QGemm<'a>,
-}
-
-impl<'a> QConv<'a> {
-    /// `None` if `input` is too short, or `layer` is not as deep as a window. Its rows are ignored.
-    #[inline]
-    pub fn new(
-        window: &'a Window,
-        input: &'a [i8],
-        padding: i8,
-        layer: &'a QGemm<'a>,
-    ) -> Option<Self> {
-        let fits = window.down.is_sound()
-            && window.across.is_sound()
-            && window.channels > 0
-            && input.len() >= window.input_shape().into_iter().try_fold(1, usize::checked_mul)?
-            && layer.gemm.lhs().columns() == window.depth()?;
-        fits.then_some(Self { window, input, padding, layer })
-    }
-
-    /// The geometry, which is sound and has a channel.
-    #[inline(always)]
-    pub fn window(&self) -> &'a Window {
-        self.window
-    }
-
-    /// The images.
-    #[inline(always)]
-    pub fn input(&self) -> &'a [i8] {
-        self.input
-    }
-
-    /// The value that surrounds them.
-    #[inline(always)]
-    pub fn padding(&self) -> i8 {
-        self.padding
-    }
-
-    /// What is done to each window.
-    #[inline(always)]
-    pub fn layer(&self) -> &'a QGemm<'a> {
-        self.layer
-    }
-}
-
-/// `sum((input - zero) * weight)` over the taps of each window that fall on the image, for each
-/// channel by itself, requantized.
-///
-/// Kernels index it without checks, so it exists only once every slice was seen to be long enough.
-#[derive(Clone, Copy, Debug)]
-pub struct QDepthwise<'a> {
-    window: Window,
-    operands: [&'a [i8]; 2],
-    zero: i8,
-    requantization: Requantization<'a>,
-}
-
-impl<'a> QDepthwise<'a> {
-    /// Of images, and weights of `[taps, channels]`; `None` if a slice is too short.
-    #[inline]
-    pub fn new(
-        window: Window,
-        [input, weights]: [&'a [i8]; 2],
-        zero: i8,
-        requantization: Requantization<'a>,
-    ) -> Option<Self> {
-        let fits = window.down.is_sound()
-            && window.across.is_sound()
-            && input.len() >= window.input_shape().into_iter().try_fold(1, usize::checked_mul)?
-            && weights.len() >= window.depth()?
-            && (1..=requantization.bias.len()).contains(&window.channels);
-        fits.then_some(Self { window, operands: [input, weights], zero, requantization })
-    }
-
-    /// The geometry, which is sound and has a channel.
-    #[inline(always)]
-    pub fn window(&self) -> &Window {
-        &self.window
-    }
-
-    /// The images and the weights.
-    #[inline(always)]
-    pub fn operands(&self) -> [&'a [i8]; 2] {
-        self.operands
-    }
-
-    /// The zero point of the images.
-    #[inline(always)]
-    pub fn zero(&self) -> i8 {
-        self.zero
-    }
-
-    /// What follows the accumulators.
-    #[inline(always)]
-    pub fn requantization(&self) -> &Requantization<'a> {
-        &self.requantization
-    }
-
-    /// Each line of `output`, as far as it has whole ones, with its image and its index in that.
-    #[inline(always)]
-    pub fn lines<'o>(
-        &self,
-        mut output: &'o mut [i8],
-    ) -> impl Iterator<Item = ([usize; 2], &'o mut [i8])> + use<'o> {
-        let Window { batch, down, across, channels } = self.window;
-        let (length, mut next) = (across.output.saturating_mul(channels), [0, 0]);
-        core::iter::from_fn(move || {
-            let [item, y] = next;
-            (item < batch && y < down.output && length > 0).then_some(())?;
-            next = if y + 1 < down.output { [item, y + 1] } else { [item + 1, 0] };
-            Some(([item, y], output.split_off_mut(..length)?))
-        })
-    }
-}
-
-/// How two values with scales of their own become one. Each, less its zero point, is brought to a
-/// common scale by its multiplier; they are combined; and the result is requantized.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
-#[repr(C)]
-pub struct QPair {
-    /// Of the left and of the right value. Both are within `i8`.
-    pub zeros: [i16; 2],
-    /// Of the left and of the right value.
-    pub inputs: [Multiplier; 2],
-    /// Of the result.
-    pub output: Multiplier,
-    /// The last step.
-    pub output_stage: OutputStage,
-}
-
-impl QPair {
-    /// Two values, each less its zero point.
-    #[inline(always)]
-    pub fn centred(&self, left: i8, right: i8) -> [i32; 2] {
-        [i32::from(left) - i32::from(self.zeros[0]), i32::from(right) - i32::from(self.zeros[1])]
-    }
-
-    /// Two values at the common scale.
-    #[inline(always)]
-    pub fn scaled(&self, left: i8, right: i8) -> [i32; 2] {
-        let [left, right] = self.centred(left, right);
-        [self.inputs[0].apply(left), self.inputs[1].apply(right)]
-    }
-
-    /// Requantizes a result.
-    #[inline(always)]
-    pub fn requantize(&self, result: i32) -> i8 {
-        self.output_stage.apply(self.output.apply(result))
     }
 }

@@ -20,6 +20,8 @@ pub struct TargetSpec {
     pub folds_zero_points: bool,
     /// The words of workspace that the kernel of a static GEMM wants for `[rows, depth, columns]`.
     pub kernel_words: fn([usize; 3]) -> usize,
+    /// Float weights are padded so that kernels can read the last row in vectors this wide.
+    pub float_lanes: usize,
     /// Whether the file names the results of layers, for `qmote compare`.
     pub keeps_probes: bool,
 }
@@ -40,6 +42,7 @@ const HOST: TargetSpec = TargetSpec {
         let height = (accumulators / columns / row_block).max(1) * row_block;
         (height.min(rows) * columns).max(COLUMN_BLOCK)
     },
+    float_lanes: COLUMN_BLOCK,
     keeps_probes: true,
 };
 
@@ -50,6 +53,7 @@ const HELIUM: TargetSpec = TargetSpec {
     blocking: Blocking { im2col_rows: [4, 4], im2col_bytes: 0, queries: 1 },
     folds_zero_points: true,
     kernel_words: |_| COLUMN_BLOCK,
+    float_lanes: 1,
     keeps_probes: false,
 };
 

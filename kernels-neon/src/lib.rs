@@ -18,6 +18,8 @@ mod assembly;
 mod blocks;
 #[cfg(neon)]
 mod gemm;
+#[cfg(neon)]
+mod qgemm;
 
 #[cfg(neon = "aarch64")]
 pub use aarch64::Neon;

@@ -260,6 +260,12 @@ impl<'a> FloatGemm<'a> {
         self.clamp
     }
 
+    /// Whether the weights could be read as if they had this many columns.
+    #[inline]
+    pub fn has_weights_for(&self, columns: usize) -> bool {
+        FloatWeights { columns, ..self.weights }.covers(self.left.columns())
+    }
+
     /// The same GEMM for those of `rows` that exist.
     #[inline]
     pub fn slice(&self, rows: Range<usize>) -> Self {

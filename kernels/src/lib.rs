@@ -32,7 +32,6 @@ mod quantization;
 pub mod quantized;
 pub mod resize;
 mod sets;
-pub mod strips;
 pub mod vector;
 mod window;
 

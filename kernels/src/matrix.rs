@@ -96,12 +96,6 @@ impl<'a, T> Matrix<'a, T> {
         values.chunks(self.stride.max(1)).take(self.rows).map(|row| &row[0])
     }
 
-    /// All rows, if there are no gaps between them.
-    #[inline]
-    pub fn dense(&self) -> Option<&'a [T]> {
-        self.values.get(..self.rows * self.columns).filter(|_| self.stride == self.columns)
-    }
-
     /// Those of `rows` that exist.
     #[inline]
     pub fn slice(&self, rows: Range<usize>) -> Self {

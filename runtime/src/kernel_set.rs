@@ -51,8 +51,9 @@ impl KernelSet {
         sets.into_iter()
     }
 
-    /// The name that [`FromStr`] accepts: `portable`, `sse2`, `avx2`, `avx-vnni`, `avx512-vnni`,
-    /// `neon`, `neon-dotprod`, `neon-i8mm`, `dsp` or `helium`. Later versions may add sets.
+    /// The name that [`FromStr`] accepts: `portable`, `sse2`, `avx2`, `avx512`, `avx-vnni`,
+    /// `avx512-vnni`, `neon`, `neon-dotprod`, `neon-i8mm`, `dsp` or `helium`. Later versions may add
+    /// sets.
     pub fn name(self) -> &'static str {
         self.0.name()
     }

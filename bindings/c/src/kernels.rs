@@ -17,6 +17,7 @@ pub(crate) fn c_name(set: KernelSet) -> *const c_char {
         c"avx2",
         c"avx-vnni",
         c"avx512-vnni",
+        c"avx512",
         c"neon",
         c"neon-dotprod",
         c"neon-i8mm",

@@ -43,7 +43,10 @@ impl Lowering<'_> {
             Right::Constant(floats) => match columns.fixed().and_then(|it| pack_floats(floats, it))
             {
                 Some(panels) => (panels, true),
-                None => (Place::constant(floats), false),
+                None => {
+                    let padding = columns.largest().wrapping_neg() % self.target.float_lanes;
+                    (Place::constant(&[floats, &vec![0.0; padding]].concat()), false)
+                }
             },
         };
         let gemm = FloatGemmParams {

@@ -2,6 +2,7 @@
 
 use core::arch::aarch64::*;
 use core::arch::asm;
+use core::cell::Cell;
 
 use bytemuck::cast;
 use qmote_kernels::{Quantization, f16};
@@ -13,24 +14,32 @@ const BLOCK: usize = 32;
 
 type Quotients = [float32x4_t; BLOCK / 4];
 
-/// See [`Kernels::quantize`](qmote_kernels::Kernels::quantize).
-pub fn quantize(values: &[f32], quantization: Quantization, quantized: &mut [i8]) {
-    // SAFETY: this module is compiled only for targets that have NEON.
-    blocks::zip(values, quantized, |from, to| unsafe { quantize_blocks(from, quantization, to) })
+/// [`Kernels::quantize`](qmote_kernels::Kernels::quantize), or with `ties_away` its twin. Returns
+/// `false` if any value is NaN.
+pub fn quantize(values: &[f32], by: Quantization, ties_away: bool, quantized: &mut [i8]) -> bool {
+    let has_nan = Cell::new(false);
+    blocks::zip(values, quantized, |from, to| {
+        // SAFETY: this module is compiled only for targets that have NEON.
+        has_nan.set(has_nan.get() | unsafe { quantize_blocks(from, by, ties_away, to) })
+    });
+    !has_nan.get()
 }
 
 /// `fdiv` would take fewer instructions and, on Cortex cores, more cycles. So a block is
-/// multiplied by the reciprocal, and divided only if that lands a value near a tie.
+/// multiplied by the reciprocal, and divided only if that lands a value near a tie. Returns whether
+/// any value is NaN.
 #[inline(never)]
 #[target_feature(enable = "neon")]
 fn quantize_blocks(
     values: &[[f32; BLOCK]],
     quantization: Quantization,
+    ties_away: bool,
     quantized: &mut [[i8; BLOCK]],
-) {
+) -> bool {
     // A NaN is clear of nothing, so without a reciprocal every block is divided.
     let reciprocal = quantization.reciprocal().unwrap_or(f32::NAN);
     let (scale, zero) = (vdupq_n_f32(quantization.scale), vdupq_n_s16(quantization.zero.into()));
+    let mut largest = vdupq_n_f32(0.0);
     for (&values, quantized) in values.iter().zip(quantized) {
         let values: Quotients = cast(values);
         let mut quotients = values;
@@ -38,6 +47,10 @@ fn quantize_blocks(
         if !clear_of_ties(&quotients) {
             quotients = values;
             quotients.iter_mut().for_each(|value| *value = vdivq_f32(*value, scale));
+            if ties_away {
+                largest = values.into_iter().fold(largest, |a, b| vmaxq_f32(a, b));
+                quotients.iter_mut().for_each(|value| *value = vrndaq_f32(*value));
+            }
         }
         let eight = |a, b| {
             let steps = vqmovn_high_s32(vqmovn_s32(vcvtnq_s32_f32(a)), vcvtnq_s32_f32(b));
@@ -47,6 +60,7 @@ fn quantize_blocks(
         let [a, b, c, d, e, f, g, h] = quotients;
         *quantized = cast([sixteen(a, b, c, d), sixteen(e, f, g, h)]);
     }
+    vmaxvq_f32(largest).is_nan()
 }
 
 #[inline]

@@ -3,9 +3,7 @@
 use core::arch::aarch64::*;
 
 use bytemuck::cast;
-use qmote_kernels::{strips, vector};
 
-use super::quantized::Pairs;
 use crate::gemm::{Acc, ColumnTerms, RowTerms};
 
 /// The sum of a row's values, modulo 2^32.
@@ -15,14 +13,6 @@ pub fn sum(inputs: &[i8]) -> i32 {
     let add = |acc, &block| vpadalq_s16(acc, vpaddlq_s8(cast(block)));
     let sum = vaddvq_s32(blocks.iter().fold(vdupq_n_s32(0), add));
     rest.iter().fold(sum, |sum, &input| sum.wrapping_add(input.into()))
-}
-
-/// Takes `factor` times each term off its value, modulo 2^32.
-#[inline]
-#[target_feature(enable = "neon")]
-pub fn subtract(values: &mut Acc, terms: &Acc, factor: i32) {
-    *values =
-        cast(pairs(cast(*values), cast(*terms), |value, term| vmlsq_n_s32(value, term, factor)));
 }
 
 /// Writes a row of results, `stride` values after the last, for each of `rows`.
@@ -62,15 +52,6 @@ pub unsafe fn finish(
         // SAFETY: `output` has 16 values at each stride, for each of `rows`.
         unsafe { output.add(index * stride).cast::<Acc>().write(cast(results)) };
     }
-}
-
-/// # Safety
-///
-/// The rows of the strip are readable, and its outputs writable.
-#[inline(always)]
-pub unsafe fn requantize_strip(strip: &strips::Acc) {
-    // SAFETY: it touches only those rows and outputs.
-    unsafe { vector::requantize_strip(Pairs, strip) }
 }
 
 /// Combines two rows, a vector at a time.

@@ -4,7 +4,7 @@ use core::arch::aarch64::*;
 
 use bytemuck::cast;
 use qmote_kernels::lanes::Isa;
-use qmote_kernels::vector::{Both, Vector};
+use qmote_kernels::vector::{Apart, Both, Vector, Zip};
 
 /// Four lanes in one register.
 #[derive(Clone, Copy)]
@@ -59,6 +59,23 @@ operations! {
 
 impl Vector for Quad {
     const LANES: usize = 4;
+    const STEPS: usize = 4;
+
+    #[inline(always)]
+    unsafe fn load_many<const N: usize>(self, values: *const f32) -> [Floats; N] {
+        // SAFETY: each arm reads `N` vectors. One instruction for four can also move its pointer.
+        unsafe {
+            match N {
+                4 => core::mem::transmute_copy(&vld1q_f32_x4(values)),
+                _ => values.cast::<[Floats; N]>().read_unaligned(),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn splat_lane(self, values: Floats, step: usize) -> Floats {
+        self.splat(cast::<_, [f32; 4]>(values)[step])
+    }
 
     #[inline(always)]
     fn load(self, values: &[f32], fill: f32) -> Floats {
@@ -96,5 +113,25 @@ impl Vector for Quad {
     #[inline(always)]
     fn first_lane(self, floats: Floats) -> f32 {
         cast::<_, [f32; 4]>(floats)[0]
+    }
+}
+
+impl Apart for Quad {
+    #[inline(never)]
+    fn apart(self, body: impl FnOnce()) {
+        body()
+    }
+}
+
+impl Zip for Quad {
+    #[inline(always)]
+    fn zip(self, a: [u8; 16], b: [u8; 16], size: usize) -> [[u8; 16]; 2] {
+        // SAFETY: this module is compiled only for targets that have NEON.
+        unsafe {
+            match size {
+                1 => cast([vzip1q_u8(cast(a), cast(b)), vzip2q_u8(cast(a), cast(b))]),
+                _ => cast([vzip1q_u32(cast(a), cast(b)), vzip2q_u32(cast(a), cast(b))]),
+            }
+        }
     }
 }

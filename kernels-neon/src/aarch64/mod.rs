@@ -1,30 +1,37 @@
-//! The aarch64 sets. They differ only in the inner loops of the int8 GEMM, so one token serves
+//! The aarch64 sets. They differ only in the inner loops of int8 layers, so one token serves
 //! all three and everything else is compiled once.
 
 mod convert;
+mod depthwise;
 mod detect;
 mod dotprod;
 mod elementwise;
 pub mod epilogue;
 mod i8mm;
 mod isa;
+pub mod qgemm;
 mod quantized;
 mod registers;
+mod sdot;
 mod widening;
 
+use bytemuck::Pod;
 use qmote_kernels::functions::{Function, Parameters};
 use qmote_kernels::pairwise::Pairwise;
-use qmote_kernels::quantized::{QDepthwise, QGemm, QPair, Requantization, Symmetry};
+use qmote_kernels::quantized::{
+    Multiplier, OutputStage, QConv, QDepthwise, QGemm, QOperation, QPair, Requantization, Symmetry,
+};
+use qmote_kernels::resize::{Blend, Samples};
 use qmote_kernels::{
-    Depthwise, Detect, FloatGemm, Int8Gemm, Kernels, Matrix, MatrixMut, Operand, Quantization,
-    Range, f16, vector,
+    Depthwise, Detect, FloatConv, FloatGemm, Int8Gemm, Kernels, Matrix, MatrixMut, Operand, Pooled,
+    Quantization, Range, f16, vector,
 };
 
 use crate::gemm::{self, Loops};
 use isa::Quad;
-use quantized::Pairs;
+use quantized::Sixteen;
 
-/// The int8 microkernels, best first.
+/// The microkernels of the dynamic GEMM, best first.
 pub static MICROKERNELS: &[&Loops] =
     &[&i8mm::LOOPS, &dotprod::LOOPS, &widening::PAIRED, &widening::EXACT];
 
@@ -75,42 +82,89 @@ impl Kernels for Neon {
     }
 
     fn quantize(self, values: &[f32], quantization: Quantization, inputs: &mut [i8]) {
-        convert::quantize(values, quantization, inputs)
+        convert::quantize(values, quantization, false, inputs);
     }
 
     fn gemm(self, gemm: &Int8Gemm, output: MatrixMut<u32>) {
         gemm::gemm(self, gemm, output)
     }
 
+    fn quantize_ties_away(self, values: &[f32], by: Quantization, outputs: &mut [i8]) -> bool {
+        convert::quantize(values, by, true, outputs)
+    }
+
     fn qgemm<S: Symmetry>(self, layer: &QGemm, workspace: &mut [u32], output: MatrixMut<i8>) {
-        if S::HAS_ZEROS {
-            qmote_kernels::portable::qgemm(self, layer, workspace, output);
-            return;
-        }
-        gemm::qgemm(self, layer, workspace, output)
+        crate::qgemm::gemm(self, layer, workspace, output)
+    }
+
+    fn qconv<S: Symmetry>(
+        self,
+        convolution: &QConv,
+        workspace: &mut [u32],
+        output: &mut [i8],
+    ) -> bool {
+        crate::qgemm::convolve(self, convolution, workspace, output)
     }
 
     fn float_gemm(self, gemm: &FloatGemm, output: MatrixMut<f32>) {
-        vector::float_gemm::<_, 6, 4>(Quad, gemm, output)
+        vector::float_gemm::<_, 4, 4, 2>(Quad, gemm, output)
+    }
+
+    fn float_conv(self, conv: &FloatConv, workspace: &mut [f32], output: MatrixMut<f32>) -> bool {
+        vector::float_conv::<_, 4, 4, 2>(Quad, conv, workspace, output)
     }
 
     fn depthwise(self, convolution: &Depthwise, output: MatrixMut<f32>) {
-        vector::depthwise(Quad, convolution, output)
+        vector::depthwise::<_, 2>(Quad, convolution, output)
     }
 
     fn requantize(self, acc: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
-        vector::requantize(Pairs, acc, by, output)
+        vector::requantize(Sixteen, acc, by, output)
+    }
+
+    fn rescale(self, acc: &[i32], by: Multiplier, stage: OutputStage, outputs: &mut [i8]) {
+        vector::rescale::<_, 1>(Sixteen, acc, by, stage, outputs)
     }
 
     fn qdepthwise<S: Symmetry>(self, convolution: &QDepthwise, output: &mut [i8]) {
-        if S::HAS_ZEROS {
-            return qmote_kernels::portable::qdepthwise::<S>(convolution, output);
-        }
-        vector::qdepthwise(Pairs, convolution, output)
+        depthwise::depthwise(self, convolution, output)
     }
 
     fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
-        vector::qadd(Pairs, pair, left, right)
+        vector::qadd::<_, 2>(Sixteen, pair, left, right)
+    }
+
+    fn qbinary(self, operation: QOperation, pair: &QPair, left: &mut [i8], right: &[i8]) {
+        vector::qbinary::<_, 2>(Sixteen, operation, pair, left, right)
+    }
+
+    fn look_up(self, table: &[u8; 256], bytes: &mut [u8]) {
+        // SAFETY: this module is compiled only for targets that have NEON.
+        unsafe { quantized::look_up(table, bytes) }
+    }
+
+    fn max_pool(self, windows: &Pooled<f32>, output: &mut [f32]) {
+        vector::max_pool(Quad, windows, output)
+    }
+
+    fn sum_pool(self, windows: &Pooled<f32>, output: &mut [f32]) {
+        vector::sum_pool(Quad, windows, output)
+    }
+
+    fn max_pool_i8(self, windows: &Pooled<i8>, bounds: [i8; 2], output: &mut [i8]) {
+        vector::max_pool_i8(windows, bounds, output)
+    }
+
+    fn sum_pool_i8(self, windows: &Pooled<i8>, bias: i32, output: &mut [i32]) {
+        vector::sum_pool_i8(windows, bias, output)
+    }
+
+    fn interpolate<T: Blend>(self, samples: &Samples<T>, line: &mut [T::Wide]) {
+        vector::interpolate(samples, line)
+    }
+
+    fn transpose<T: Pod>(self, from: Matrix<T>, to: MatrixMut<T>) {
+        vector::transpose(Quad, from, to)
     }
 
     fn map<F: Function>(self, parameters: Parameters, values: &mut [f32]) {

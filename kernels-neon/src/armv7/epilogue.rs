@@ -6,7 +6,6 @@
 //! q0  the row's terms    q1, q2  the bounds    q8..q11  the row    q12..q15  a column term
 //! ```
 
-pub use super::quantized::requantize_strip;
 use super::routine::{clear, each, routine, splat, times};
 use crate::gemm::{Acc, ColumnTerms, RowTerms};
 
@@ -38,22 +37,6 @@ pub unsafe fn finish(
 ) {
     // SAFETY: it reads the terms, and touches 16 accumulators and 16 outputs for each of `rows`.
     unsafe { finish_rows(columns, rows.as_ptr(), rows.len(), acc, output, stride.wrapping_mul(4)) }
-}
-
-/// Takes `factor` times each term off its value, modulo 2^32.
-///
-/// # Safety
-///
-/// The CPU must have NEON.
-#[unsafe(naked)]
-pub unsafe extern "C" fn subtract(values: &mut Acc, terms: &Acc, factor: i32) {
-    routine!("neon";
-        "vmov s0, r2",
-        "vldm r0, {{d16-d23}}",
-        "vldm r1, {{d24-d31}}",
-        each!("vmls.i32", [8 9 10 11], [12 13 14 15], "d0[0]"),
-        "vstm r0, {{d16-d23}}",
-    )
 }
 
 #[unsafe(naked)]

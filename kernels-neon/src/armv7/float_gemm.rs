@@ -1,17 +1,18 @@
 //! The float GEMM, in tiles that stay in registers for the whole depth. It needs VFPv4.
 //!
 //! ```text
-//! r1  depth    r2  weights    r3  their stride    r4..r7  the rows of the left side
+//! r1  depth    r2  weights    r3  their stride    r4..r7  rows    r12  their table    lr  segments
 //! q0..q3  weights    q4..q7  a value of each row, repeated
 //! q8..q15  chains: two registers to a row, or four for a row alone
 //! ```
 
 use core::ops::Range;
 
+use qmote_kernels::driver::pointers::{self, Scratch, Table, Windows};
 use qmote_kernels::driver::{
     self, Accumulators, Block, Epilogue, Microkernel, Panels, Rows, Target,
 };
-use qmote_kernels::{COLUMN_BLOCK, Clamp, FloatGemm, MatrixMut, vector};
+use qmote_kernels::{COLUMN_BLOCK, Clamp, FloatConv, FloatGemm, MatrixMut};
 
 use super::routine::{routine, splat};
 use crate::assembly::{lines, op, repeat};
@@ -19,14 +20,15 @@ use crate::assembly::{lines, op, repeat};
 /// The operands of one tile, in the order that it loads them. Strides are in bytes.
 #[repr(C)]
 struct Operands {
-    depth: usize,
     weights: *const f32,
     weight_stride: usize,
-    left: *const f32,
-    left_stride: usize,
+    table: *const *const u8,
+    segments: usize,
+    /// Of a segment.
+    length: usize,
+    pitch: usize,
     bias: *const f32,
-    output: *mut f32,
-    output_stride: usize,
+    outputs: [*mut f32; 4],
     low: f32,
     high: f32,
 }
@@ -37,22 +39,48 @@ struct Operands {
 ///
 /// The CPU must have NEON and VFPv4.
 pub unsafe fn float_gemm(gemm: &FloatGemm, mut output: MatrixMut<f32>) {
-    let mut lhs = gemm.left();
     // SAFETY: all parts are of this GEMM, and the CPU has what the tiles need.
     unsafe {
-        driver::whole_tiles(Vfma::<4, 8>(gemm), InAssembly(gemm), &mut lhs, &mut output);
-        driver::whole_tiles(Vfma::<1, 16>(gemm), InAssembly(gemm), &mut lhs, &mut output);
+        match gemm.left().rows().min(output.rows()) {
+            ..3 => driver::gemm(Vfma::<1, 16>(gemm), InAssembly(gemm), gemm.left(), &mut output),
+            _ => driver::gemm(Vfma::<4, 8>(gemm), InAssembly(gemm), gemm.left(), &mut output),
+        }
+    };
+}
+
+/// See [`Kernels::float_conv`](qmote_kernels::Kernels::float_conv).
+///
+/// # Safety
+///
+/// The CPU must have NEON and VFPv4.
+pub unsafe fn float_conv(
+    conv: &FloatConv,
+    workspace: &mut [f32],
+    mut output: MatrixMut<f32>,
+) -> bool {
+    let (gemm, windows) = (
+        conv.gemm(),
+        Windows { window: conv.window(), input: conv.input(), padding: 0, first: conv.first() },
+    );
+    // SAFETY: the GEMM is as deep as a window, and the CPU has what the tiles need.
+    unsafe {
+        pointers::convolve(
+            (Vfma::<4, 8>(gemm), InAssembly(gemm), 1),
+            windows,
+            workspace,
+            &mut output,
+        )
     }
 }
 
-/// Tiles of `ROWS` rows, and of `WIDEST` columns, then 4, then 1. Only [`float_gemm`] makes one.
+/// Tiles of `ROWS` rows, and of `WIDEST` columns, then 4, then 1. Only those two make one.
 #[derive(Clone, Copy)]
 struct Vfma<'a, const ROWS: usize, const WIDEST: usize>(&'a FloatGemm<'a>);
 
 impl<const ROWS: usize, const WIDEST: usize> Microkernel for Vfma<'_, ROWS, WIDEST> {
     type Input = f32;
-    type Scratch = ();
-    type Packed = Rows<f32>;
+    type Scratch = Scratch;
+    type Packed = Table;
     /// The bias, and the outputs of the whole tile.
     type Seed = (*const f32, Target<f32>);
     type Vector = ();
@@ -61,7 +89,6 @@ impl<const ROWS: usize, const WIDEST: usize> Microkernel for Vfma<'_, ROWS, WIDE
     const WIDTHS: &'static [usize] = &[WIDEST, 4, 1];
     const LANES: usize = 1;
     const PADDED: bool = false;
-    const WHOLE_TILES: bool = true;
 
     #[inline(always)]
     fn panels(self) -> Panels {
@@ -70,32 +97,41 @@ impl<const ROWS: usize, const WIDEST: usize> Microkernel for Vfma<'_, ROWS, WIDE
 
     #[inline(always)]
     fn max_rows(self, depth: usize) -> usize {
-        vector::float_block_rows(ROWS, depth)
+        pointers::max_rows::<Self>(depth)
+    }
+
+    /// GEMMs and convolutions share this function.
+    #[inline(never)]
+    fn enter_strip(self, body: impl FnOnce()) {
+        body()
     }
 
     #[inline(always)]
-    unsafe fn pack(self, rows: Rows<f32>, _: Block, _: *mut ()) -> (Rows<f32>, usize) {
-        (rows, rows.count)
+    unsafe fn pack(self, rows: Rows<f32>, _: Block, scratch: *mut Scratch) -> (Table, usize) {
+        // SAFETY: the block is within `max_rows`, and every depth is whole groups of one.
+        (unsafe { pointers::pack_rows::<Self, ()>(rows, 1, scratch) }, rows.count)
     }
 
     #[inline(always)]
     unsafe fn tile<const MR: usize, const NV: usize>(
         self,
-        driver::Tile { packed: lhs, row, weights, .. }: driver::Tile<Rows<f32>>,
+        driver::Tile { packed: table, row, rows, weights, .. }: driver::Tile<Table>,
         seeds: [Self::Seed; NV],
         _: &mut Accumulators<(), MR, NV>,
     ) {
         let ((bias, target), Clamp { low, high }) = (seeds[0], self.0.clamp());
-        let bytes = |values: usize| values.wrapping_mul(size_of::<f32>());
         let operands = Operands {
-            depth: lhs.depth,
             weights: weights.start.cast(),
-            weight_stride: bytes(self.0.weights().row_stride),
-            left: lhs.start.wrapping_add(row * lhs.stride),
-            left_stride: bytes(lhs.stride),
+            weight_stride: self.0.weights().row_stride.wrapping_mul(size_of::<f32>()),
+            table: table.pointers.wrapping_add(row),
+            segments: table.segments,
+            length: table.length,
+            pitch: table.pitch * size_of::<usize>(),
             bias,
-            output: target.start,
-            output_stride: bytes(target.stride),
+            // A row that repeats the last has its results, and goes to its place.
+            outputs: core::array::from_fn(|row| {
+                target.start.wrapping_add(row.min(rows - 1) * target.stride)
+            }),
             low,
             high,
         };
@@ -223,13 +259,17 @@ macro_rules! transfer {
 #[unsafe(naked)]
 unsafe extern "C" fn tile<const ROWS: usize, const COLUMNS: usize>(operands: &Operands) {
     routine!("neon-vfpv4", rows = ROWS, columns = COLUMNS;
-        "push {{r4-r7}}",
+        "push {{r4-r7, lr}}",
         "vpush {{d8-d15}}",
-        "ldm r0!, {{r1-r4, r7}}",
-        "add r5, r4, r7",
-        "add r6, r5, r7",
-        "add r7, r6, r7",
+        "ldm r0!, {{r2, r3, r12, lr}}",
         each_chain!(start),
+        "6:",
+        ".if {rows} == 4",
+        "ldm r12, {{r4-r7}}",
+        ".else",
+        "ldr r4, [r12]",
+        ".endif",
+        "ldr r1, [r0]",
         repeat!("r1", unroll 4,
             transfer!("vld", "r2", 0 1 3 7),
             splat!("r4" => 8 9),
@@ -240,20 +280,25 @@ unsafe extern "C" fn tile<const ROWS: usize, const COLUMNS: usize>(operands: &Op
             ".endif",
             each_chain!(multiply_add),
         ),
-        // r1 is the bias, r2 the output and r3 its stride.
-        "ldm r0!, {{r1-r3}}",
+        "ldr r1, [r0, #4]",
+        "subs lr, lr, #1",
+        "add r12, r12, r1",
+        "bne 6b",
+        // r1 is the bias, and r4..r7 the outputs.
+        "add r0, r0, #8",
+        "ldm r0!, {{r1, r4-r7}}",
         transfer!("vld", "r1", 0 1 3 7),
         splat!("r0" => 8 9, 10 11),
         each_chain!(add_bias),
         each_chain!(raise),
         each_chain!(lower),
-        transfer!("vst", "r2", 16 17 19 23),
+        transfer!("vst", "r4", 16 17 19 23),
         ".if {rows} == 4",
-        transfer!("vst", "r2", 20 21 23),
-        transfer!("vst", "r2", 24 25 27),
-        transfer!("vst", "r2", 28 29 31),
+        transfer!("vst", "r5", 20 21 23),
+        transfer!("vst", "r6", 24 25 27),
+        transfer!("vst", "r7", 28 29 31),
         ".endif",
         "vpop {{d8-d15}}",
-        "pop {{r4-r7}}",
+        "pop {{r4-r7, lr}}",
     )
 }

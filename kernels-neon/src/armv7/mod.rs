@@ -9,7 +9,13 @@ mod detect;
 mod elementwise;
 pub mod epilogue;
 mod float_gemm;
-mod quantized;
+mod pairs;
+mod pool;
+mod qdepthwise;
+pub mod qgemm;
+mod requantize;
+mod resize;
+mod transpose;
 #[rustfmt::skip]
 mod generated;
 mod half;
@@ -18,17 +24,21 @@ mod routine;
 mod scan;
 mod widening;
 
+use bytemuck::Pod;
 use qmote_kernels::functions::{Function, Parameters};
 use qmote_kernels::pairwise::Pairwise;
-use qmote_kernels::quantized::{QDepthwise, QGemm, QPair, Requantization, Symmetry};
+use qmote_kernels::quantized::{
+    Multiplier, OutputStage, QConv, QDepthwise, QGemm, QOperation, QPair, Requantization, Symmetry,
+};
+use qmote_kernels::resize::{Blend, Samples};
 use qmote_kernels::{
-    Depthwise, Detect, FloatGemm, Int8Gemm, Kernels, Matrix, MatrixMut, Operand, Quantization,
-    Range, f16, portable,
+    Depthwise, Detect, FloatConv, FloatGemm, Int8Gemm, Kernels, Matrix, MatrixMut, Operand, Pooled,
+    Quantization, Range, f16, portable,
 };
 
 use crate::gemm::{self, Loops};
 
-/// The int8 microkernels, best first.
+/// The microkernels of the dynamic GEMM, best first.
 pub static MICROKERNELS: &[&Loops] = &[&widening::PAIRED, &widening::EXACT];
 
 /// The proof that this CPU can run `neon`.
@@ -63,12 +73,30 @@ impl Kernels for Neon {
         gemm::gemm(self, gemm, output)
     }
 
+    fn quantize_ties_away(self, values: &[f32], by: Quantization, outputs: &mut [i8]) -> bool {
+        quantize::ties_away(self, values, by, outputs)
+    }
+
+    fn dequantize(self, values: &[i8], by: Quantization, outputs: &mut [f32]) {
+        quantize::dequantize(self, values, by, outputs)
+    }
+
     fn qgemm<S: Symmetry>(self, layer: &QGemm, workspace: &mut [u32], output: MatrixMut<i8>) {
-        if S::HAS_ZEROS {
-            qmote_kernels::portable::qgemm(self, layer, workspace, output);
-            return;
-        }
-        gemm::qgemm(self, layer, workspace, output)
+        crate::qgemm::gemm(self, layer, workspace, output)
+    }
+
+    fn qconv<S: Symmetry>(
+        self,
+        convolution: &QConv,
+        workspace: &mut [u32],
+        output: &mut [i8],
+    ) -> bool {
+        crate::qgemm::convolve(self, convolution, workspace, output)
+    }
+
+    fn float_conv(self, conv: &FloatConv, workspace: &mut [f32], output: MatrixMut<f32>) -> bool {
+        // SAFETY: the token proves NEON and VFPv4.
+        self.vfpv4 && unsafe { float_gemm::float_conv(conv, workspace, output) }
     }
 
     fn float_gemm(self, gemm: &FloatGemm, output: MatrixMut<f32>) {
@@ -88,18 +116,58 @@ impl Kernels for Neon {
     }
 
     fn requantize(self, acc: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
-        quantized::requantize(self, acc, by, output)
+        requantize::requantize(self, acc, by, output)
+    }
+
+    fn rescale(self, acc: &[i32], by: Multiplier, stage: OutputStage, outputs: &mut [i8]) {
+        requantize::rescale(self, acc, by, stage, outputs)
     }
 
     fn qdepthwise<S: Symmetry>(self, convolution: &QDepthwise, output: &mut [i8]) {
-        if S::HAS_ZEROS {
-            return qmote_kernels::portable::qdepthwise::<S>(convolution, output);
-        }
-        quantized::depthwise(self, convolution, output)
+        qdepthwise::depthwise(self, convolution, output)
     }
 
     fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
-        quantized::add(self, pair, left, right)
+        pairs::add(self, pair, left, right)
+    }
+
+    fn qbinary(self, operation: QOperation, pair: &QPair, left: &mut [i8], right: &[i8]) {
+        pairs::binary(self, operation, pair, left, right)
+    }
+
+    fn look_up(self, table: &[u8; 256], bytes: &mut [u8]) {
+        // `vtbl` holds 32 entries, and takes more cycles for eight lookups than single loads do.
+        let (blocks, rest) = bytes.as_chunks_mut::<8>();
+        blocks.iter_mut().for_each(|block| *block = block.map(|byte| table[usize::from(byte)]));
+        portable::look_up(table, rest)
+    }
+
+    fn max_pool(self, windows: &Pooled<f32>, output: &mut [f32]) {
+        pool::max(self, windows, output)
+    }
+
+    fn sum_pool(self, windows: &Pooled<f32>, output: &mut [f32]) {
+        pool::sum(self, windows, output)
+    }
+
+    fn max_pool_i8(self, windows: &Pooled<i8>, bounds: [i8; 2], output: &mut [i8]) {
+        pool::max_i8(self, windows, bounds, output)
+    }
+
+    fn sum_pool_i8(self, windows: &Pooled<i8>, bias: i32, output: &mut [i32]) {
+        pool::sum_i8(self, windows, bias, output)
+    }
+
+    fn interpolate<T: Blend>(self, samples: &Samples<T>, line: &mut [T::Wide]) {
+        resize::interpolate(self, samples, line)
+    }
+
+    fn blend<T: Blend>(self, lines: [&[T::Wide]; 2], weights: [T::Wide; 2], output: &mut [T]) {
+        resize::blend(self, lines, weights, output)
+    }
+
+    fn transpose<T: Pod>(self, from: Matrix<T>, to: MatrixMut<T>) {
+        transpose::transpose(self, from, to)
     }
 
     fn map<F: Function>(self, parameters: Parameters, values: &mut [f32]) {

@@ -87,6 +87,8 @@ macro_rules! eight_columns {
     };
 }
 
+pub(super) use {accumulate, multiply, second_group};
+
 /// Merges the partial sums of four columns, given as d registers, and stores them.
 macro_rules! store_four {
     ($a:literal $b:literal $c:literal $d:literal, $advance:literal) => {

@@ -1,22 +1,19 @@
-//! The int8 GEMMs, apart from their inner loops: what both architectures give the driver.
+//! The dynamic int8 GEMM, apart from its inner loops: what both architectures give the driver.
 
 mod dequantize;
 mod microkernel;
-mod requantize;
 mod terms;
 mod tiles;
 
 use core::mem::MaybeUninit;
 
 pub use microkernel::Loops;
-use qmote_kernels::quantized::QGemm;
 use qmote_kernels::{COLUMN_BLOCK, Int8Gemm, MatrixMut, driver, portable};
 pub use terms::{ColumnTerms, RowTerms};
 pub use tiles::{TILE_ROWS, TileChunk};
 
 use self::dequantize::Dequantize;
 use self::microkernel::Kernel;
-use self::requantize::Requantize;
 use crate::Neon;
 #[cfg(neon = "aarch64")]
 use crate::aarch64::{MICROKERNELS, epilogue};
@@ -40,15 +37,4 @@ pub fn gemm(cpu: Neon, gemm: &Int8Gemm, mut output: MatrixMut<u32>) {
     let Some(kernel) = Kernel::select(cpu, gemm) else { return portable::gemm(gemm, output) };
     // SAFETY: all three are of this GEMM.
     unsafe { driver::gemm(kernel, Dequantize(gemm), gemm.lhs(), &mut output) };
-}
-
-/// See [`Kernels::qgemm`](qmote_kernels::Kernels::qgemm).
-pub fn qgemm(cpu: Neon, layer: &QGemm, workspace: &mut [u32], mut output: MatrixMut<i8>) {
-    // SAFETY: all three are of this layer.
-    let run = |kernel| unsafe {
-        driver::gemm(kernel, Requantize(layer), layer.gemm().lhs(), &mut output)
-    };
-    if !Kernel::select(cpu, layer.gemm()).is_some_and(run) {
-        portable::qgemm(cpu, layer, workspace, output);
-    }
 }

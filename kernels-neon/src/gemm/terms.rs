@@ -67,7 +67,7 @@ impl<'a> ColumnTerms<'a> {
 ///
 /// `values` must have a whole panel from `column` on.
 #[inline(always)]
-pub unsafe fn panel<T>(values: &[T], column: usize) -> &[T; COLUMN_BLOCK] {
+unsafe fn panel<T>(values: &[T], column: usize) -> &[T; COLUMN_BLOCK] {
     // SAFETY: a panel's worth of values lies there, and an array is aligned as its elements.
     unsafe { &*values.as_ptr().add(column).cast() }
 }

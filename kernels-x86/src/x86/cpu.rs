@@ -7,6 +7,7 @@ use super::arch::{__cpuid_count, _xgetbv};
 pub struct Cpu {
     avx2: bool,
     avx_vnni: bool,
+    avx512: bool,
     avx512_vnni: bool,
 }
 
@@ -59,6 +60,7 @@ impl Cpu {
         Self {
             avx2,
             avx_vnni: avx2 && has(report.leaf_7_1_eax, &AVX_VNNI),
+            avx512: avx2 && avx512,
             avx512_vnni: avx2 && avx512 && has(report.leaf_7_ecx, &AVX512_VNNI),
         }
     }
@@ -74,6 +76,11 @@ impl Cpu {
     }
 
     /// With F, DQ, BW, VL and all of [`has_avx2`](Self::has_avx2).
+    pub fn has_avx512(self) -> bool {
+        self.avx512
+    }
+
+    /// With all of [`has_avx512`](Self::has_avx512).
     pub fn has_avx512_vnni(self) -> bool {
         self.avx512_vnni
     }
@@ -95,13 +102,19 @@ mod tests {
         let avx512 = detected!("avx512bw") && detected!("avx512dq") && detected!("avx512vl");
         let (avx_vnni, avx512_vnni) =
             (avx2 && detected!("avxvnni"), avx2 && avx512 && detected!("avx512vnni"));
-        assert_eq!(Cpu::detect(), Cpu { avx2, avx_vnni, avx512_vnni });
+        assert_eq!(Cpu::detect(), Cpu { avx2, avx_vnni, avx512: avx2 && avx512, avx512_vnni });
     }
 
     #[test]
     fn registers_that_the_system_does_not_save_are_not_used() {
         let with = |xcr0| Cpu::from_report(Report { xcr0, ..EVERYTHING });
-        assert_eq!(with(0b111), Cpu { avx2: true, avx_vnni: true, avx512_vnni: false });
-        assert_eq!(with(0b11), Cpu { avx2: false, avx_vnni: false, avx512_vnni: false });
+        assert_eq!(
+            with(0b111),
+            Cpu { avx2: true, avx_vnni: true, avx512: false, avx512_vnni: false }
+        );
+        assert_eq!(
+            with(0b11),
+            Cpu { avx2: false, avx_vnni: false, avx512: false, avx512_vnni: false }
+        );
     }
 }

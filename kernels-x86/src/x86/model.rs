@@ -5,12 +5,12 @@ use bytemuck::{Pod, cast, cast_slice, cast_slice_mut};
 use qmote_kernel_suite::Draw;
 use qmote_kernels::lanes::Isa;
 use qmote_kernels::quantized::OutputStage;
-use qmote_kernels::vector::{Integers, Vector};
+use qmote_kernels::vector::{Integers, Terms, Vector};
 
 use super::arch::{__m128i, __m256, __m256i, __m512i};
 use super::cpu::Cpu;
 use super::gemm::{ByteDot, Vnni};
-use super::quantized::Shortcut;
+use super::quantized::{Interleave, Shortcut, Table};
 use super::simd::{Avx2, Enter, Simd};
 use super::{Recipe, Set};
 
@@ -45,6 +45,8 @@ impl Enter for Wide {
         body()
     }
 }
+
+super::simd::apart!(Wide);
 
 impl Isa for Wide {
     type Floats = Floats;
@@ -109,6 +111,7 @@ impl Simd for Wide {
         add_ints(a: Ints, b: Ints) -> Ints;
         mul_ints(a: Ints, b: Ints) -> Ints;
         round_to_ints(floats: Floats) -> Ints;
+        truncate_to_ints(floats: Floats) -> Ints;
         widen(halves: [__m128i; 2]) -> Floats;
         narrow(floats: Floats) -> [__m128i; 2];
     }
@@ -116,14 +119,16 @@ impl Simd for Wide {
 
 impl Integers for Wide {
     type Bytes = [i8; 16];
-    type Words = [i32; 16];
     type Ints = Ints;
     type Small = Ints;
     type Scales = Scales;
 
-    fn sides(self, x: Ints) -> [Ints; 2] {
-        let [low, high] = [0, 1].map(|at| self.0.sides(half(x, at)));
-        [0, 1].map(|side| cast([low[side], high[side]]))
+    fn has_shortcut(self, scales: &Scales, stage: OutputStage) -> bool {
+        scales.iter().all(|scales| self.0.has_shortcut(scales, stage))
+    }
+
+    fn finish<const N: usize>(self, acc: [Ints; N], terms: [&Terms<Self>; N]) -> [[i8; 16]; N] {
+        super::quantized::finish(self, acc, terms)
     }
 
     fn scales(self, parts: [Ints; 3]) -> Scales {
@@ -135,22 +140,37 @@ impl Integers for Wide {
     }
 
     by_halves! { Integers:
-        ints(values: [i32; 16]) -> Ints;
         same(; value: i32) -> Ints;
-        centred(inputs: [i8; 16]; zero: i16) -> Ints;
-        factors(weights: [i8; 16]) -> Ints;
+        centred(inputs: [i8; 16]; zero: i8) -> Ints;
         widened(centred: Ints) -> Ints;
-        mul_add(acc: Ints, centred: Ints, factors: Ints) -> Ints;
-        add(a: Ints, b: Ints) -> Ints;
-        outputs(steps: Ints; output_stage: OutputStage) -> [i8; 16];
+        product(a: Ints, b: Ints) -> Ints;
+        plus(a: Ints, b: Ints) -> Ints;
+        minus(a: Ints, b: Ints) -> Ints;
+        times(a: Ints, b: Ints) -> Ints;
+        larger(a: Ints, b: Ints) -> Ints;
+        smaller(a: Ints, b: Ints) -> Ints;
+    }
+}
+
+impl Interleave for Wide {
+    fn pairs(self, lines: [[i8; 16]; 2], centres: [i8; 16]) -> Ints {
+        cast([0, 1].map(|at| self.0.pairs(lines.map(|line| half(line, at)), half(centres, at))))
+    }
+
+    fn quads(self, lines: [[i8; 16]; 4], flips: i8) -> Ints {
+        cast([0, 1].map(|at| self.0.quads(lines.map(|line| half(line, at)), flips)))
+    }
+
+    by_halves! { Interleave: pair_products(a: Ints, b: Ints) -> Ints; }
+}
+
+impl Table for Wide {
+    fn look_up(self, table: &[u8; 256], bytes: &mut [u8]) {
+        self.0.look_up(table, bytes)
     }
 }
 
 impl Shortcut for Wide {
-    fn suits(self, scales: &Scales) -> bool {
-        scales.iter().all(|scales| self.0.suits(scales))
-    }
-
     fn products(self, acc: Ints, scales: &Scales) -> [Ints; 2] {
         let [low, high] = [0, 1].map(|at| self.0.products(half(acc, at), &scales[at]));
         [0, 1].map(|parity| cast([low[parity], high[parity]]))
@@ -160,11 +180,14 @@ impl Shortcut for Wide {
         cast([0, 1].map(|at| self.0.steps(nudged.map(|it| half(it, at)), &scales[at], zero)))
     }
 
-    fn saturate(self, steps: [Ints; 4]) -> [[i8; 16]; 4] {
+    fn saturate_four(self, steps: [Ints; 4]) -> [[i8; 16]; 4] {
         cast(self.pack_int8(steps, 0))
     }
 
-    by_halves! { Shortcut: nudged(products: Ints; is_signed: bool) -> Ints; }
+    by_halves! { Shortcut:
+        nudged(products: Ints; is_signed: bool) -> Ints;
+        saturate(steps: Ints) -> [i8; 16];
+    }
 }
 
 impl<S: Simd> Enter for Model<S> {
@@ -202,9 +225,19 @@ impl<S: Simd> ByteDot for Model<S> {
 
 impl<S: Simd> Vnni for Model<S> {}
 
-impl<S: Simd + Shortcut> Recipe for Model<S> {
+impl<S: Simd + Shortcut + Interleave + Table> Recipe for Model<S> {
     const NAME: &str = "model";
+    type Floats = S;
+    type Dynamic = Self;
     type Static = Self;
+
+    fn floats(self) -> S {
+        self.0
+    }
+
+    fn for_dynamic(self) -> Self {
+        self
+    }
 
     fn for_static(self) -> Option<(Self, Avx2)> {
         Some((self, self.1))
@@ -242,4 +275,5 @@ checks! { vnni_512 = Wide;
     quantized_convolutions_pad_their_windows
     quantized_depthwise_convolutions_skip_the_padding
     quantized_adds_round_each_side
+    quantized_pairs_follow_their_formulas
 }

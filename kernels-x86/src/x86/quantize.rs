@@ -3,6 +3,7 @@
 use bytemuck::cast;
 use qmote_kernels::Quantization;
 use qmote_kernels::lanes::Lanes;
+use qmote_kernels::vector::inlined;
 
 use super::simd::{Simd, store_clipped};
 
@@ -37,6 +38,35 @@ pub fn quantize<S: Simd>(
         let steps = divided(simd, load(simd, values.remainder()), quantization.scale);
         store_clipped(simd.pack_int8(steps, quantization.zero), quantized.into_remainder());
     }
+}
+
+/// See [`Kernels::quantize_ties_away`](qmote_kernels::Kernels::quantize_ties_away). It always
+/// divides, since pixels that were centred on 127.5 all lie on ties.
+#[inline(always)]
+pub fn ties_away<S: Simd>(simd: S, values: &[f32], by: Quantization, quantized: &mut [i8]) -> bool {
+    let mut least = simd.all(0.0);
+    let mut block = inlined(
+        #[inline(always)]
+        |values: &[f32], quantized: &mut [i8]| {
+            let (mut steps, block) = ([simd.splat_int(0); 4], load(simd, values));
+            least = least.minimum(block[0].minimum(block[1]).minimum(block[2].minimum(block[3])));
+            for (steps, x) in steps.iter_mut().zip(block) {
+                let quotient = (x / by.scale).at_most(CEILING);
+                *steps = simd.truncate_to_ints(
+                    (quotient + (quotient.sign_bit() | Quantization::NEARLY_HALF)).raw,
+                );
+            }
+            store_clipped(simd.pack_int8(steps, by.zero), quantized);
+        },
+    );
+    let length = values.len().min(quantized.len());
+    let mut values = values[..length].chunks_exact(4 * S::LANES);
+    let mut quantized = quantized[..length].chunks_exact_mut(4 * S::LANES);
+    for (values, quantized) in (&mut values).zip(&mut quantized) {
+        block(values, quantized);
+    }
+    block(values.remainder(), quantized.into_remainder());
+    !simd.any(simd.all(0.0).less(least.equal(least).select(0.0, 1.0)).raw)
 }
 
 #[inline(always)]

@@ -57,28 +57,6 @@ pub unsafe fn gemm<K: Microkernel, E: Epilogue<K>>(
     true
 }
 
-/// [`gemm`] for as many rows as fill the microkernel's tiles. It takes those off the top of `lhs`
-/// and `output`, and leaves the rest to a microkernel with lower tiles.
-///
-/// # Safety
-///
-/// `kernel` and `epilogue` are of one GEMM and have no terms for each row. `lhs` is rows of it.
-#[inline(always)]
-pub unsafe fn whole_tiles<K: Microkernel, E: Epilogue<K>>(
-    kernel: K,
-    epilogue: E,
-    lhs: &mut Matrix<K::Input>,
-    output: &mut MatrixMut<E::Output>,
-) {
-    let rows = lhs.rows().min(output.rows());
-    let whole = rows - rows % const { K::HEIGHTS[0] };
-    if whole > 0 {
-        // SAFETY: no term depends on which of the GEMM's rows these are.
-        unsafe { gemm(kernel, epilogue, *lhs, &mut output.take_rows(whole)) };
-        *lhs = lhs.slice(whole..rows);
-    }
-}
-
 /// Packs and computes the first rows of a block, and returns how many.
 ///
 /// # Safety
@@ -141,7 +119,7 @@ unsafe fn pack_and_multiply<K: Microkernel, E: Epilogue<K>>(
 
 /// The size of the blocks that split `rows` evenly, in whole tiles of at most `most` rows in all.
 #[inline(always)]
-fn block_rows<K: Microkernel>(rows: usize, most: usize) -> usize {
+pub(super) fn block_rows<K: Microkernel>(rows: usize, most: usize) -> usize {
     let tile = const { K::HEIGHTS[0] };
     if K::ONE_TILE || rows <= most {
         return rows.min(most);

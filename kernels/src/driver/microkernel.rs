@@ -47,8 +47,6 @@ pub trait Microkernel: Copy {
     const LANES: usize;
     /// Whether the weights are padded, so that any strip may end in a partial vector.
     const PADDED: bool = true;
-    /// Whether it takes only whole tiles, and so runs by [`whole_tiles`](super::whole_tiles).
-    const WHOLE_TILES: bool = false;
     /// Whether a block is never more than one tile. Then there is only one height.
     const ONE_TILE: bool = false;
 

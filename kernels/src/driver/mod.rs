@@ -14,19 +14,24 @@
 //! ```
 //!
 //! An instruction set supplies a [`Microkernel`] and an [`Epilogue`]. Blocks of rows come from
-//! [`gemm`], [`im2col`] or [`indirect`]. The loops are all `#[inline(always)]`, so a level of the
-//! nest that a microkernel does not use costs nothing.
+//! [`gemm`], [`pointers`], [`indirect`] or [`im2col`]. The loops are all `#[inline(always)]`, so a
+//! level of the nest that a microkernel does not use costs nothing.
+//!
+//! An int8 depthwise convolution is no GEMM, and has the loops of [`depthwise`].
 
 pub mod bands;
 mod blocks;
+pub mod depthwise;
 mod epilogue;
+mod gather;
 pub mod im2col;
 pub mod indirect;
 mod microkernel;
 mod operands;
+pub mod pointers;
 mod tiles;
 
-pub use blocks::{gemm, on_stack, whole_tiles};
+pub use blocks::{gemm, on_stack};
 pub use epilogue::Epilogue;
 pub use microkernel::{Accumulators, Microkernel, Tile};
 pub use operands::{Block, Panels, Rows, Strip, Target};

@@ -127,7 +127,7 @@ impl<K: Microkernel, E: Epilogue<K>> Nest<K, E> {
         tile: &mut Tile<K::Packed>,
         columns: &[E::Columns; NV],
     ) {
-        let is_partial = const { is_smallest(K::HEIGHTS, MR) && MR > 1 && !K::WHOLE_TILES };
+        let is_partial = const { is_smallest(K::HEIGHTS, MR) && MR > 1 };
         let Target { start, stride, .. } = self.target;
         let mut start = start.wrapping_add(tile.row.wrapping_mul(stride)).wrapping_add(tile.column);
         while self.block.rows - tile.row >= if is_partial { 1 } else { MR } {

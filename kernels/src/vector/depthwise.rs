@@ -1,78 +1,194 @@
-//! The depthwise convolution: one vector of channels for several pixels, which share each weight.
+//! The depthwise convolution: a few vectors of channels for several pixels, which share each weight.
+//! Windows of 3 or 5 columns at a stride of 1 or 2 also share each value.
 //!
-//! Registers: a chain for each of up to eight pixels, a tap's weights, and one pixel's values.
+//! Registers: the chains of up to eight pixels, the weights of a line, and a pixel's values.
 
 use core::slice;
 
-use super::Vector;
+use super::{Vector, each_start};
 use crate::lanes::Lanes;
-use crate::{Depthwise, MatrixMut};
+use crate::{Clamp, Depthwise, MatrixMut, Taps};
 
-/// See [`Kernels::depthwise`](crate::Kernels::depthwise).
+/// See [`Kernels::depthwise`](crate::Kernels::depthwise). A tile is `NV` vectors wide.
 #[inline(always)]
-pub fn depthwise<V: Vector>(isa: V, convolution: &Depthwise, mut output: MatrixMut<f32>) {
-    let pixels = convolution.windows().pixels.min(output.rows());
-    let mut first = 0;
-    while first < pixels {
-        first += match pixels - first {
-            8.. => band::<V, 8>(isa, convolution, &mut output, first),
-            4.. => band::<V, 4>(isa, convolution, &mut output, first),
-            _ => band::<V, 1>(isa, convolution, &mut output, first),
-        };
-    }
-}
-
-/// All channels of `PIXELS` pixels from `first` on. Returns the number of pixels.
-#[inline(always)]
-fn band<V: Vector, const PIXELS: usize>(
+pub fn depthwise<V: Vector, const NV: usize>(
     isa: V,
     convolution: &Depthwise,
-    output: &mut MatrixMut<f32>,
-    first: usize,
-) -> usize {
-    let channels = convolution.windows().channels.min(output.columns());
-    let rest = channels % V::LANES;
-    for channel in (0..channels - rest).step_by(V::LANES) {
-        tile::<V, PIXELS>(isa, convolution, output, [first, channel], V::LANES);
-    }
-    if rest > 0 {
-        tile::<V, PIXELS>(isa, convolution, output, [first, channels - rest], rest);
-    }
-    PIXELS
-}
-
-#[inline(always)]
-fn tile<V: Vector, const PIXELS: usize>(
-    isa: V,
-    convolution: &Depthwise,
-    output: &mut MatrixMut<f32>,
-    [first, channel]: [usize; 2],
-    lanes: usize,
+    mut output: MatrixMut<f32>,
 ) {
-    let (windows, [input, weights, bias]) = (convolution.windows(), convolution.operands());
-    let [down, across] = windows.taps;
-    // SAFETY: it is called only for pixels, taps and channels that exist, and `Depthwise::new` saw
-    // that those lie within their slices.
-    let at = |values: &[f32], offset: usize| unsafe {
-        slice::from_raw_parts(values.as_ptr().add(offset + channel), lanes)
+    let (windows, [input, weights, bias]) = (*convolution.windows(), convolution.operands());
+    let (pixels, channels) =
+        (windows.pixels.min(output.rows()), windows.channels.min(output.columns()));
+    let run = Run {
+        isa,
+        taps: windows.taps,
+        pixel_stride: windows.pixel_stride,
+        operands: [input, weights, bias].map(<[f32]>::as_ptr),
+        clamp: Some(convolution.clamp()).filter(|&clamp| clamp != Clamp::NONE),
+        output_stride: output.stride(),
+        output: output.as_mut_ptr(),
     };
-    let mut chains = [isa.splat(0.0); PIXELS];
-    for y in 0..down.count {
-        for x in 0..across.count {
-            let tap = y * down.input_stride + x * across.input_stride;
-            let factor = at(weights, y * down.weight_stride + x * across.weight_stride);
-            let factor = isa.load(factor, 0.0);
-            for (pixel, chain) in chains.iter_mut().enumerate() {
-                let value = isa.load(at(input, (first + pixel) * windows.pixel_stride + tap), 0.0);
-                *chain = isa.mul_add(value, factor, *chain);
+    let (Taps { count: taps, input_stride: step, .. }, width) = (windows.taps[1], NV * V::LANES);
+    let mut first = 0;
+    // SAFETY: each tile has pixels and channels that exist on both sides. Where the taps and the
+    // stride are given as constants, they are those of the windows.
+    unsafe {
+        if channels < width {
+            for channel in (0..channels).step_by(V::LANES) {
+                let lanes = (channels - channel).min(V::LANES);
+                (0..pixels / 4).for_each(
+                    #[inline(always)]
+                    |tile| run.tile::<4, 1, 0, 0>(4 * tile, channel, lanes),
+                );
+                (pixels & !3..pixels).for_each(
+                    #[inline(always)]
+                    |pixel| run.tile::<1, 1, 0, 0>(pixel, channel, lanes),
+                );
+            }
+            return;
+        } else if pixels >= 4 {
+            first = match (taps, [step, 2 * step].map(|it| it == windows.pixel_stride)) {
+                (3, [true, _]) => run.tiles::<NV, 3, 1>(pixels, channels),
+                (3, [_, true]) => run.tiles::<NV, 3, 2>(pixels, channels),
+                (5, [true, _]) => run.tiles::<NV, 5, 1>(pixels, channels),
+                (5, [_, true]) => run.tiles::<NV, 5, 2>(pixels, channels),
+                _ => run.tiles::<NV, 0, 0>(pixels, channels),
+            };
+        }
+        for pixel in first..pixels {
+            let wide = channels - channels % (4 * V::LANES);
+            each_start(
+                wide,
+                4 * V::LANES,
+                #[inline(always)]
+                |at| run.tile::<1, 4, 0, 0>(pixel, at, V::LANES),
+            );
+            for at in (wide..channels).step_by(width) {
+                run.tile::<1, NV, 0, 0>(pixel, at.min(channels - width), V::LANES);
             }
         }
     }
-    let (bias, clamp) = (isa.lanes(at(bias, 0), 0.0), convolution.clamp());
-    for (pixel, chain) in chains.into_iter().enumerate() {
-        let result = (Lanes::new(isa, chain) + bias).at_least(clamp.low).at_most(clamp.high);
-        if let Some(outputs) = output.row(first + pixel).get_mut(channel..channel + lanes) {
-            isa.store(result.raw, outputs);
+}
+
+#[derive(Clone, Copy)]
+struct Run<V> {
+    isa: V,
+    taps: [Taps; 2],
+    pixel_stride: usize,
+    /// The input, the weights and the bias.
+    operands: [*const f32; 3],
+    clamp: Option<Clamp>,
+    output: *mut f32,
+    output_stride: usize,
+}
+
+impl<V: Vector> Run<V> {
+    /// Computes all but at most one of the pixels, and returns how many.
+    ///
+    /// # Safety
+    ///
+    /// There are at least four pixels and `NV` vectors of channels, and they suit [`tile`](Self::tile).
+    #[inline(always)]
+    unsafe fn tiles<const NV: usize, const TAPS: usize, const STRIDE: usize>(
+        self,
+        pixels: usize,
+        channels: usize,
+    ) -> usize {
+        let (mut first, width) = (0, NV * V::LANES);
+        // SAFETY: each tile ends within the pixels and the channels, overlapping the one before it
+        // if need be.
+        unsafe {
+            while pixels - first >= 8 {
+                each_start(
+                    channels,
+                    width,
+                    #[inline(always)]
+                    |at| self.tile::<8, NV, TAPS, STRIDE>(first, at, V::LANES),
+                );
+                first += 8;
+            }
+            while pixels - first >= 2 {
+                first = first.min(pixels - 4);
+                each_start(
+                    channels,
+                    width,
+                    #[inline(always)]
+                    |at| self.tile::<4, NV, TAPS, STRIDE>(first, at, V::LANES),
+                );
+                first += 4;
+            }
+        }
+        first
+    }
+
+    /// # Safety
+    ///
+    /// The run has `PIXELS` pixels from `first` on, and `NV` vectors of `lanes` from `channel` on.
+    /// `TAPS` is 0, or else the taps across, and windows are then `STRIDE` taps apart.
+    #[inline(always)]
+    unsafe fn tile<const PIXELS: usize, const NV: usize, const TAPS: usize, const STRIDE: usize>(
+        self,
+        first: usize,
+        channel: usize,
+        lanes: usize,
+    ) {
+        let Self { isa, taps: [down, across], pixel_stride, .. } = self;
+        let [input, weights, bias] = self.operands.map(|start| start.wrapping_add(channel));
+        let load = super::inlined(
+            #[inline(always)]
+            |start: *const f32| {
+                let mut vectors = [isa.splat(0.0); NV];
+                for (index, vector) in vectors.iter_mut().enumerate() {
+                    // SAFETY: it is called only for pixels, taps and channels that exist, and
+                    // `Depthwise::new` saw that those lie within their slices.
+                    *vector = isa.load(
+                        unsafe { slice::from_raw_parts(start.add(index * V::LANES), lanes) },
+                        0.0,
+                    );
+                }
+                vectors
+            },
+        );
+        let mut chains = [[isa.splat(0.0); NV]; PIXELS];
+        for y in 0..down.count {
+            let line = input.wrapping_add(first * pixel_stride + y * down.input_stride);
+            let mut tap = super::inlined(
+                #[inline(always)]
+                |x: usize| {
+                    let factors = load(
+                        weights.wrapping_add(y * down.weight_stride + x * across.weight_stride),
+                    );
+                    for (pixel, chains) in chains.iter_mut().enumerate() {
+                        // With constants, the compiler sees which loads are the same.
+                        let values = load(line.wrapping_add(match TAPS {
+                            0 => pixel * pixel_stride + x * across.input_stride,
+                            _ => (pixel * STRIDE + x) * across.input_stride,
+                        }));
+                        for ((chain, value), factor) in chains.iter_mut().zip(values).zip(factors) {
+                            *chain = isa.mul_add(value, factor, *chain);
+                        }
+                    }
+                },
+            );
+            super::each_tap!(tap, TAPS, across.count);
+        }
+        let bias = load(bias);
+        for chains in &mut chains {
+            for (chain, bias) in chains.iter_mut().zip(bias) {
+                *chain = isa.add(*chain, bias);
+            }
+        }
+        if let Some(Clamp { low, high }) = self.clamp {
+            for chain in chains.as_flattened_mut() {
+                *chain = Lanes::new(isa, *chain).at_least(low).at_most(high).raw;
+            }
+        }
+        for (pixel, chains) in chains.iter().enumerate() {
+            for (index, &chain) in chains.iter().enumerate() {
+                let at = (first + pixel) * self.output_stride + channel + index * V::LANES;
+                // SAFETY: the output has this pixel, with these channels.
+                isa.store(chain, unsafe { slice::from_raw_parts_mut(self.output.add(at), lanes) });
+            }
         }
     }
 }

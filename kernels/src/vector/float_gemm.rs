@@ -1,62 +1,107 @@
 //! The float GEMM, in tiles of rows × vectors that stay in registers for the whole depth.
 //!
-//! Registers: `ROWS × VECTORS` chains, `VECTORS` of weights, and one broadcast value of a row.
+//! Registers: `ROWS × VECTORS` chains, `VECTORS` of weights, and the next values of each row.
 
 use core::ops::Range;
 use core::slice;
 
 use super::Vector;
+use crate::driver::pointers::{self, Scratch, Table, Windows};
 use crate::driver::{self, Accumulators, Block, Epilogue, Microkernel, Panels, Rows, Target, Tile};
 use crate::lanes::Lanes;
-use crate::{Clamp, FloatGemm, MatrixMut};
+use crate::{COLUMN_BLOCK, Clamp, FloatConv, FloatGemm, MatrixMut};
 
-/// The rows in a block of float tiles: so many as stay in the level 2 cache while the weights pass.
-#[inline(always)]
-pub fn float_block_rows(tile_rows: usize, depth: usize) -> usize {
-    const BLOCK_VALUES: usize = 32 * 1024;
-    (BLOCK_VALUES / tile_rows / depth.max(1)).max(2) * tile_rows
+/// Runs a function in which the instructions of a [`Vector`] may be used.
+pub trait Apart: Vector {
+    /// `body` and all that it calls are `#[inline(always)]`.
+    fn apart(self, body: impl FnOnce());
 }
 
 /// See [`Kernels::float_gemm`](crate::Kernels::float_gemm).
 ///
-/// The main tile is `ROWS × VECTORS`. Rows left over go two at a time, and a last row alone takes
-/// eight vectors, which is what it needs to hide the latency of its chains.
+/// The main tile is `ROWS × VECTORS`. At most `NARROW` vectors of columns take eight rows, and a row
+/// alone takes eight vectors, which is what they need to hide the latency of their chains.
 #[inline(always)]
-pub fn float_gemm<V: Vector, const ROWS: usize, const VECTORS: usize>(
+pub fn float_gemm<V: Apart, const ROWS: usize, const VECTORS: usize, const NARROW: usize>(
     isa: V,
     gemm: &FloatGemm,
     mut output: MatrixMut<f32>,
 ) {
-    let (lhs, output) = (&mut gemm.left(), &mut output);
-    let epilogue = BiasAndClamp { isa, bias: gemm.bias(), clamp: gemm.clamp() };
-    // SAFETY: all parts are of this GEMM, and none has terms for each row.
-    unsafe {
-        driver::whole_tiles(Fma::<V, ROWS, VECTORS> { isa, gemm }, epilogue, lhs, output);
-        if const { ROWS > 2 } {
-            driver::whole_tiles(Fma::<V, 2, 4> { isa, gemm }, epilogue, lhs, output);
+    let (lhs, mut columns) = (gemm.left(), gemm.weights().columns.min(output.columns()));
+    if !gemm.has_weights_for(columns.next_multiple_of(V::LANES)) {
+        columns -= columns % COLUMN_BLOCK;
+        let whole = output.take_columns(columns);
+        if let Some(gemm) = &gemm.skip_columns(columns) {
+            // SAFETY: all three are of this GEMM.
+            unsafe {
+                driver::gemm(Fma::<V, 6, 1, false> { isa, gemm }, BiasAndClamp, lhs, &mut output)
+            };
         }
-        driver::whole_tiles(Fma::<V, 1, 8> { isa, gemm }, epilogue, lhs, output);
+        output = whole;
     }
+    let output = &mut output;
+    // SAFETY: all three are of this GEMM, and each vector of these columns can be read whole.
+    unsafe {
+        match lhs.rows().min(output.rows()) {
+            _ if columns == 0 => true,
+            1 => driver::gemm(Fma::<V, 1, 8, true> { isa, gemm }, BiasAndClamp, lhs, output),
+            _ if const { NARROW > 0 } && columns <= NARROW * V::LANES => {
+                driver::gemm(Fma::<V, 8, NARROW, true> { isa, gemm }, BiasAndClamp, lhs, output)
+            }
+            _ => {
+                driver::gemm(Fma::<V, ROWS, VECTORS, true> { isa, gemm }, BiasAndClamp, lhs, output)
+            }
+        }
+    };
 }
 
+/// See [`Kernels::float_conv`](crate::Kernels::float_conv), and [`float_gemm`] for the tiles.
+#[inline(always)]
+pub fn float_conv<V: Apart, const ROWS: usize, const VECTORS: usize, const NARROW: usize>(
+    isa: V,
+    convolution: &FloatConv,
+    workspace: &mut [f32],
+    mut output: MatrixMut<f32>,
+) -> bool {
+    let (gemm, window, input) = (convolution.gemm(), convolution.window(), convolution.input());
+    let (windows, columns) =
+        (Windows { window, input, padding: 0, first: convolution.first() }, gemm.weights().columns);
+    // SAFETY: the GEMM is as deep as a window, and each of its vectors can be read whole.
+    gemm.has_weights_for(columns.next_multiple_of(V::LANES))
+        && unsafe {
+            if const { NARROW > 0 } && columns <= NARROW * V::LANES {
+                let kernel = Fma::<V, 8, NARROW, true> { isa, gemm };
+                pointers::convolve((kernel, BiasAndClamp, 1), windows, workspace, &mut output)
+            } else {
+                let kernel = Fma::<V, ROWS, VECTORS, true> { isa, gemm };
+                pointers::convolve((kernel, BiasAndClamp, 1), windows, workspace, &mut output)
+            }
+        }
+}
+
+/// With `WHOLE`, it reads whole vectors of weights, also past the last column.
 #[derive(Clone, Copy)]
-struct Fma<'a, V, const ROWS: usize, const VECTORS: usize> {
+struct Fma<'a, V, const ROWS: usize, const VECTORS: usize, const WHOLE: bool> {
     isa: V,
     gemm: &'a FloatGemm<'a>,
 }
 
-impl<V: Vector, const ROWS: usize, const VECTORS: usize> Microkernel for Fma<'_, V, ROWS, VECTORS> {
+impl<V: Apart, const ROWS: usize, const VECTORS: usize, const WHOLE: bool> Microkernel
+    for Fma<'_, V, ROWS, VECTORS, WHOLE>
+{
     type Input = f32;
-    type Scratch = ();
-    type Packed = Rows<f32>;
+    type Scratch = Scratch;
+    type Packed = Table;
     type Seed = ();
     type Vector = V::Floats;
 
-    const HEIGHTS: &'static [usize] = &[ROWS];
-    const WIDTHS: &'static [usize] = if VECTORS > 2 { &[VECTORS, 2, 1] } else { &[VECTORS, 1] };
+    const HEIGHTS: &'static [usize] = if ROWS > 2 { &[ROWS, ROWS / 2] } else { &[ROWS] };
+    const WIDTHS: &'static [usize] = match VECTORS {
+        0 | 1 => &[1],
+        2..=4 => [4, 3, 2, 1].split_at(4 - VECTORS).1,
+        _ => &[8, 4, 2, 1],
+    };
     const LANES: usize = V::LANES;
-    const PADDED: bool = false;
-    const WHOLE_TILES: bool = true;
 
     #[inline(always)]
     fn panels(self) -> Panels {
@@ -65,39 +110,81 @@ impl<V: Vector, const ROWS: usize, const VECTORS: usize> Microkernel for Fma<'_,
 
     #[inline(always)]
     fn max_rows(self, depth: usize) -> usize {
-        float_block_rows(ROWS, depth)
+        pointers::max_rows::<Self>(depth)
+    }
+
+    /// GEMMs and convolutions share this function.
+    #[inline(always)]
+    fn enter_strip(self, body: impl FnOnce()) {
+        self.isa.apart(body)
     }
 
     #[inline(always)]
-    unsafe fn pack(self, rows: Rows<f32>, _: Block, _: *mut ()) -> (Rows<f32>, usize) {
-        (rows, rows.count)
+    unsafe fn pack(self, rows: Rows<f32>, _: Block, scratch: *mut Scratch) -> (Table, usize) {
+        // SAFETY: the block is within `max_rows`, and every depth is whole groups of one.
+        (unsafe { pointers::pack_rows::<Self, ()>(rows, 1, scratch) }, rows.count)
     }
 
     #[inline(always)]
     unsafe fn tile<const MR: usize, const NV: usize>(
         self,
-        tile: Tile<Rows<f32>>,
+        tile: Tile<Table>,
         _: [(); NV],
         accumulators: &mut Accumulators<V::Floats, MR, NV>,
     ) {
-        let (isa, lhs, stride) = (self.isa, tile.packed, self.gemm.weights().row_stride);
-        let lanes = tile.columns / NV;
-        let mut chains = [[isa.splat(0.0); NV]; MR];
-        for k in 0..lhs.depth {
-            let mut factors = [isa.splat(0.0); NV];
-            for (vector, factor) in factors.iter_mut().enumerate() {
-                let start = tile.weights.column(vector * V::LANES);
-                // SAFETY: these columns exist, a vector never spans two panels, and
-                // `FloatGemm::new` saw that every weight lies within `values`.
-                let row =
-                    unsafe { slice::from_raw_parts(start.cast::<f32>().add(k * stride), lanes) };
-                *factor = isa.load(row, 0.0);
-            }
-            for (row, chains) in chains.iter_mut().enumerate() {
-                // SAFETY: tiles are whole, so the block has this row, and `k` is below its depth.
-                let value = isa.splat(unsafe { *lhs.start.add((tile.row + row) * lhs.stride + k) });
-                for (chain, factor) in chains.iter_mut().zip(factors) {
-                    *chain = isa.mul_add(value, factor, *chain);
+        let (isa, table, stride) = (self.isa, tile.packed, self.gemm.weights().row_stride);
+        let (mut chains, mut depth) = ([[isa.splat(0.0); NV]; MR], 0);
+        // Adds the next step of the depth, whose values are in this lane.
+        let mut step = super::inlined(
+            #[inline(always)]
+            |values: &[V::Floats; MR], lane: Option<usize>| {
+                let weights = |vector: usize| {
+                    tile.weights.column(vector * V::LANES).cast::<f32>().wrapping_add(depth)
+                };
+                let mut factors = [isa.splat(0.0); NV];
+                // SAFETY: a vector never spans two panels, and the weights were seen to be there for
+                // whole vectors, or else for the columns that exist.
+                unsafe {
+                    if !WHOLE {
+                        factors[0] = isa.load(slice::from_raw_parts(weights(0), tile.columns), 0.0);
+                    } else if NV * V::LANES <= COLUMN_BLOCK {
+                        factors = isa.load_many(weights(0));
+                    } else {
+                        for (vector, factor) in factors.iter_mut().enumerate() {
+                            [*factor] = isa.load_many(weights(vector));
+                        }
+                    }
+                }
+                for (chains, &values) in chains.iter_mut().zip(values) {
+                    let value =
+                        if let Some(lane) = lane { isa.splat_lane(values, lane) } else { values };
+                    for (chain, factor) in chains.iter_mut().zip(factors) {
+                        *chain = isa.mul_add(value, factor, *chain);
+                    }
+                }
+                depth += stride;
+            },
+        );
+        for segment in 0..table.segments {
+            // SAFETY: the table has these rows and segments, and `k` stays within their length.
+            unsafe {
+                let (rows, mut values) =
+                    (table.tile::<f32, MR>(tile.row, segment), [isa.splat(0.0); MR]);
+                let whole = if V::STEPS == 4 { table.length & !3 } else { 0 };
+                for k in (0..whole / 4).map(|index| 4 * index) {
+                    for (values, row) in values.iter_mut().zip(rows) {
+                        [*values] = isa.load_many(row.add(k));
+                    }
+                    step(&values, Some(0));
+                    step(&values, Some(1));
+                    step(&values, Some(2));
+                    step(&values, Some(3));
+                }
+                for k in whole..table.length {
+                    for (values, row) in values.iter_mut().zip(rows) {
+                        *values = isa.splat(*row.add(k));
+                    }
+                    step(&values, None);
                 }
             }
         }
@@ -108,60 +195,85 @@ impl<V: Vector, const ROWS: usize, const VECTORS: usize> Microkernel for Fma<'_,
 }
 
 #[derive(Clone, Copy)]
-struct BiasAndClamp<'a, V> {
-    isa: V,
-    bias: Option<&'a [f32]>,
-    clamp: Clamp,
-}
+struct BiasAndClamp;
 
-impl<'a, V: Vector, const ROWS: usize, const VECTORS: usize> Epilogue<Fma<'a, V, ROWS, VECTORS>>
-    for BiasAndClamp<'_, V>
+impl<'a, V: Apart, const ROWS: usize, const VECTORS: usize, const WHOLE: bool>
+    Epilogue<Fma<'a, V, ROWS, VECTORS, WHOLE>> for BiasAndClamp
 {
     type Output = f32;
     type Scratch = ();
-    type Block = Self;
-    /// The first column. The bias is loaded after the inner loop, which needs every register.
-    type Columns = usize;
+    /// With the clamp, unless it changes nothing.
+    type Block = (V, Option<&'a [f32]>, Option<Clamp>);
+    /// The bias.
+    type Columns = V::Floats;
 
     #[inline(always)]
-    unsafe fn block(self, _: Fma<V, ROWS, VECTORS>, _: Rows<f32>, _: Block, _: *mut ()) -> Self {
-        self
+    unsafe fn block(
+        self,
+        Fma { isa, gemm }: Fma<'a, V, ROWS, VECTORS, WHOLE>,
+        _: Table,
+        _: Block,
+        _: *mut (),
+    ) -> Self::Block {
+        (isa, gemm.bias(), Some(gemm.clamp()).filter(|&clamp| clamp != Clamp::NONE))
     }
 
     #[inline(always)]
-    unsafe fn columns(_: &Self, column: usize, _: usize) -> usize {
-        column
+    unsafe fn columns(&(isa, bias, _): &Self::Block, column: usize, _: usize) -> V::Floats {
+        isa.load(bias.and_then(|bias| bias.get(column..)).unwrap_or_default(), 0.0)
     }
 
     #[inline(always)]
-    fn seeds<const NV: usize>(_: &Self, _: &[usize; NV], _: usize, _: Target<f32>) -> [(); NV] {
+    fn seeds<const NV: usize>(
+        _: &Self::Block,
+        _: &[V::Floats; NV],
+        _: usize,
+        _: Target<f32>,
+    ) -> [(); NV] {
         [(); NV]
     }
 
     #[inline(always)]
     unsafe fn store<const MR: usize, const NV: usize>(
-        &Self { isa, bias, clamp }: &Self,
-        columns: &[usize; NV],
-        _: Range<usize>,
+        &(isa, _, clamp): &Self::Block,
+        bias: &[V::Floats; NV],
+        rows: Range<usize>,
         accumulators: &mut Accumulators<V::Floats, MR, NV>,
-        target: Target<f32>,
+        Target { start, stride, columns }: Target<f32>,
     ) {
-        let lanes = target.columns / NV;
-        for (vector, &column) in columns.iter().enumerate() {
-            let bias = match bias {
-                // SAFETY: `FloatGemm::new` saw a bias for each column, and these exist.
-                Some(bias) => isa.lanes(unsafe { bias.get_unchecked(column..column + lanes) }, 0.0),
-                None => isa.all(0.0),
-            };
-            for (row, chains) in accumulators.iter().enumerate() {
-                // SAFETY: tiles are whole, so each row is computed and has these outputs.
-                let (chain, outputs) = unsafe {
-                    let start = target.start.add(row * target.stride + vector * V::LANES);
-                    (chains.assume_init_ref()[vector], slice::from_raw_parts_mut(start, lanes))
-                };
-                let result = Lanes::new(isa, chain) + bias;
-                isa.store(result.at_least(clamp.low).at_most(clamp.high).raw, outputs);
+        let mut results = [[isa.all(0.0); NV]; MR];
+        for (results, chains) in results.iter_mut().zip(accumulators) {
+            // SAFETY: the microkernel writes every row, also those that only repeat the last.
+            for ((result, &chain), &bias) in
+                results.iter_mut().zip(unsafe { chains.assume_init_ref() }).zip(bias)
+            {
+                *result = Lanes::new(isa, isa.add(chain, bias));
             }
+        }
+        if let Some(Clamp { low, high }) = clamp {
+            for result in results.as_flattened_mut() {
+                *result = result.at_least(low).at_most(high);
+            }
+        }
+        let store = super::inlined(
+            #[inline(always)]
+            |last: usize| {
+                for (row, results) in results.iter().enumerate() {
+                    // A row that repeats the last has its results, and goes to its place.
+                    let start = start.wrapping_add(row.min(rows.len() - 1) * stride);
+                    for (vector, result) in results.iter().enumerate() {
+                        let lanes = if vector + 1 < NV { V::LANES } else { last };
+                        // SAFETY: the target has this row, with these columns.
+                        isa.store(result.raw, unsafe {
+                            slice::from_raw_parts_mut(start.add(vector * V::LANES), lanes)
+                        });
+                    }
+                }
+            },
+        );
+        match columns - (NV - 1) * V::LANES {
+            last if last < V::LANES => store(last),
+            _ => store(V::LANES),
         }
     }
 }

@@ -9,23 +9,41 @@ mod depthwise;
 mod elementwise;
 #[expect(unsafe_code, reason = "the inner loop indexes operands that were checked once")]
 mod float_gemm;
-#[expect(unsafe_code, reason = "the inner loop indexes operands that were checked once")]
-mod nine_taps;
+#[expect(unsafe_code, reason = "outputs are stored through pointers")]
+mod integers;
 #[expect(unsafe_code, reason = "the inner loops index operands that were checked once")]
+mod pool;
+#[expect(unsafe_code, reason = "the inner loops index operands that were checked once")]
+mod qdepthwise;
+#[expect(unsafe_code, reason = "the inner loop indexes operands that were checked once")]
 mod quantized;
+#[expect(unsafe_code, reason = "the inner loop indexes operands that were checked once")]
+mod resize;
+#[expect(unsafe_code, reason = "the inner loops index operands that were checked once")]
+mod transpose;
 
 pub use both::Both;
 pub use depthwise::depthwise;
 pub use elementwise::{combine, map, range, sum};
-pub use float_gemm::{float_block_rows, float_gemm};
-pub use quantized::{Eights, Integers, qadd, qdepthwise, requantize, requantize_strip, scales};
+pub use float_gemm::{Apart, float_conv, float_gemm};
+pub use integers::{Integers, Terms, lanes, store_part};
+pub use pool::{max_pool, max_pool_i8, sum_pool, sum_pool_i8};
+pub use qdepthwise::{Cells, Vectorized};
+pub use quantized::{qadd, qbinary, requantize, rescale};
+pub use resize::interpolate;
+pub use transpose::{Zip, in_blocks, transpose};
 
 use crate::lanes::{Isa, Lanes};
 
 /// An [`Isa`] whose vectors go to and from memory.
+#[expect(unsafe_code, reason = "inner loops load through pointers")]
 pub trait Vector: Isa {
     /// The number of lanes: 4, 8 or 16.
     const LANES: usize;
+
+    /// The values of a row that a GEMM loads at a time: 1, or 4 where a multiply-add can take one
+    /// lane of a vector.
+    const STEPS: usize = 1;
 
     /// The first [`LANES`](Self::LANES) values, with `fill` in the lanes past the slice's end.
     /// It must be a plain load when the compiler knows the slice to be long enough.
@@ -36,6 +54,23 @@ pub trait Vector: Isa {
 
     /// `a * b + c`, rounded once.
     fn mul_add(self, a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats;
+
+    /// `N` vectors that lie side by side.
+    ///
+    /// # Safety
+    ///
+    /// They are readable.
+    #[inline(always)]
+    unsafe fn load_many<const N: usize>(self, values: *const f32) -> [Self::Floats; N] {
+        // SAFETY: any bits are floats.
+        unsafe { values.cast::<[Self::Floats; N]>().read_unaligned() }
+    }
+
+    /// Lane `step` of `values` in every lane, for a `step` below [`STEPS`](Self::STEPS).
+    #[inline(always)]
+    fn splat_lane(self, values: Self::Floats, _step: usize) -> Self::Floats {
+        values
+    }
 
     /// Lane `i + distance` in lane `i`, for `i < distance`; `distance` is a power of two below
     /// [`LANES`](Self::LANES). The other lanes are unspecified.
@@ -55,4 +90,42 @@ pub trait Vector: Isa {
     fn all(self, value: f32) -> Lanes<Self> {
         Lanes::new(self, self.splat(value))
     }
+}
+
+/// Calls `visit` with the start of each `width` of `length >= width` lanes. The last overlaps the
+/// one before it.
+#[inline(always)]
+fn each_start(length: usize, width: usize, mut visit: impl FnMut(usize)) {
+    let mut start = 0;
+    while start < length {
+        visit(start.min(length - width));
+        start += width;
+    }
+}
+
+/// Calls `$tap` with each column of a window: in straight code for the constants 3 and 5, and for
+/// the constant 0 in a loop over `$count`.
+macro_rules! each_tap {
+    ($tap:ident, $constant:ident, $count:expr) => {
+        if const { $constant == 0 } {
+            for x in 0..$count {
+                $tap(x);
+            }
+        } else {
+            $tap(0);
+            $tap(1);
+            $tap(2);
+            if const { $constant == 5 } {
+                $tap(3);
+                $tap(4);
+            }
+        }
+    };
+}
+use each_tap;
+
+/// Stable Rust allows `#[inline(always)]` on a closure only where that is an argument.
+#[inline(always)]
+pub fn inlined<F>(closure: F) -> F {
+    closure
 }

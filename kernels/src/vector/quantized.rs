@@ -1,190 +1,248 @@
-//! Statically quantized layers, a vector of columns or channels at a time.
+//! Requantizing, and operations on each pair of quantized values, `N` vectors at a time.
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
 
-use super::nine_taps;
-use crate::quantized::{Multiplier, OutputStage, QDepthwise, QPair, Requantization};
-use crate::strips::{self, Finish, Run};
+use super::{Integers, Terms, lanes};
+use crate::quantized::{Multiplier, OutputStage, QOperation, QPair, Requantization};
 use crate::{Matrix, MatrixMut, portable};
 
-/// An instruction set's integer arithmetic on 8 or 16 lanes.
-pub trait Integers: Copy {
-    /// The number of lanes.
-    const LANES: usize = size_of::<Self::Bytes>();
-    /// `[i8; LANES]`.
-    type Bytes: Pod;
-    /// `[i32; LANES]`.
-    type Words: Pod;
-    /// 32-bit integers.
-    type Ints: Pod;
-    /// Values less a zero point, in the form that [`mul_add`](Self::mul_add) takes.
-    type Small: Copy;
-    /// A [`Multiplier`] for each lane.
-    type Scales: Copy;
-
-    /// The values as they are.
-    fn ints(self, values: Self::Words) -> Self::Ints;
-    /// `value` in every lane.
-    fn same(self, value: i32) -> Self::Ints;
-    /// `input - zero`.
-    fn centred(self, inputs: Self::Bytes, zero: i16) -> Self::Small;
-    /// The right side of [`mul_add`](Self::mul_add).
-    fn factors(self, weights: Self::Bytes) -> Self::Small;
-    /// The same values in 32 bits.
-    fn widened(self, centred: Self::Small) -> Self::Ints;
-    /// `acc + centred * factors`, wrapping.
-    fn mul_add(self, acc: Self::Ints, centred: Self::Small, factors: Self::Small) -> Self::Ints;
-    /// Wrapping.
-    fn add(self, a: Self::Ints, b: Self::Ints) -> Self::Ints;
-    /// `max(x, 0)` and `max(-x, 0)`.
-    fn sides(self, x: Self::Ints) -> [Self::Ints; 2];
-    /// From each lane's fraction, left shift and right shift.
-    fn scales(self, parts: [Self::Ints; 3]) -> Self::Scales;
-    /// [`Multiplier::apply`].
-    fn scale(self, x: Self::Ints, scales: &Self::Scales) -> Self::Ints;
-    /// [`OutputStage::apply`].
-    fn outputs(self, steps: Self::Ints, output_stage: OutputStage) -> Self::Bytes;
-}
-
-/// Those that take the [`strips`].
-pub trait Eights: Integers<Bytes = [i8; 8], Words = [i32; 8]> {}
-
-impl<E: Integers<Bytes = [i8; 8], Words = [i32; 8]>> Eights for E {}
-
-/// A multiplier for each lane, from the arguments of [`Multiplier::new`].
+/// Lets `kernel` change each block of `outputs` from as many `inputs`. The rest goes through padded
+/// copies, and the same code.
 #[inline(always)]
-pub fn scales<I: Integers>(isa: I, fractions: &I::Words, shifts: &I::Bytes) -> I::Scales {
-    let [left, right] = isa.sides(isa.widened(isa.centred(*shifts, 0)));
-    isa.scales([isa.ints(*fractions), left, right])
-}
-
-/// A [`Finish`] in registers.
-struct Finisher<'a, E: Eights> {
-    isa: E,
-    finish: Finish<'a>,
-    bias: E::Ints,
-    scales: E::Scales,
-}
-
-impl<'a, E: Eights> Finisher<'a, E> {
-    #[inline(always)]
-    fn new(isa: E, finish: Finish<'a>) -> Self {
-        let scales = scales(isa, finish.fractions, finish.shifts);
-        Self { isa, finish, bias: isa.ints(*finish.bias), scales }
+fn in_blocks<T: Pod, From: Pod, To: Pod>(
+    inputs: &[T],
+    outputs: &mut [i8],
+    kernel: impl Fn(From, To) -> To,
+) {
+    let (length, block) = (inputs.len().min(outputs.len()), size_of::<To>());
+    let (inputs, last_inputs) = inputs[..length].split_at(length - length % block);
+    let (outputs, rest) = outputs[..length].split_at_mut(inputs.len());
+    let (mut from, mut to) = (From::zeroed(), To::zeroed());
+    let (mut inputs, mut outputs, mut is_last) =
+        (cast_slice::<T, u8>(inputs), outputs, rest.is_empty());
+    if !is_last {
+        bytes_of_mut(&mut from)[..size_of_val(last_inputs)]
+            .copy_from_slice(cast_slice(last_inputs));
+        bytes_of_mut(&mut to)[..rest.len()].copy_from_slice(cast_slice(rest));
     }
-
-    /// Stores the values of accumulators that already hold the bias.
-    ///
-    /// # Safety
-    ///
-    /// `index` is below the strip's count.
-    #[inline(always)]
-    unsafe fn store(&self, index: usize, acc: E::Ints) {
-        let inputs = self.isa.outputs(self.isa.scale(acc, &self.scales), self.finish.output_stage);
-        // SAFETY: a strip has eight outputs at each stride, for each index below its count.
-        unsafe { *self.finish.output.byte_add(index * self.finish.stride) = inputs };
-    }
-
-    /// Computes `PIXELS` pixels of a run from `first` on.
-    ///
-    /// # Safety
-    ///
-    /// The run has them.
-    #[inline(always)]
-    unsafe fn convolve<const PIXELS: usize>(&self, run: &Run, first: usize) {
-        let (isa, [down, across, stride], mut acc) = (self.isa, run.strides, [self.bias; PIXELS]);
-        for y in 0..run.taps[0] {
-            for x in 0..run.taps[1] {
-                let tap = y * run.weight_line + x * self.finish.stride;
-                // SAFETY: the tap exists.
-                let factors = isa.factors(unsafe { *run.weights.byte_add(tap) });
-                for (pixel, sum) in (first..).zip(&mut acc) {
-                    // SAFETY: the pixel exists, and the tap falls on the image.
-                    let inputs =
-                        unsafe { *run.input.byte_add(y * down + x * across + pixel * stride) };
-                    *sum = isa.mul_add(*sum, isa.centred(inputs, run.zero as i16), factors);
-                }
-            }
+    let mut last = Some((bytes_of(&from), cast_slice_mut(bytes_of_mut(&mut to))));
+    loop {
+        for (from, to) in inputs.chunks_exact(size_of::<From>()).zip(cast_slice_mut(outputs)) {
+            *to = kernel(bytemuck::pod_read_unaligned(from), *to);
         }
-        for (pixel, sum) in (first..).zip(acc) {
-            // SAFETY: the run has this pixel, so it is below the strip's count.
-            unsafe { self.store(pixel, sum) };
+        match last.take() {
+            Some(padded) if !is_last => ((inputs, outputs), is_last) = (padded, true),
+            _ => break,
         }
     }
+    if !rest.is_empty() {
+        rest.copy_from_slice(&cast_slice(bytes_of(&to))[..rest.len()]);
+    }
+}
+
+/// `function` of each vector and its index. Unlike `array::map`, it is always inlined.
+#[inline(always)]
+fn each<T: Copy, U: Pod, const N: usize>(
+    vectors: [T; N],
+    function: impl Fn(T, usize) -> U,
+) -> [U; N] {
+    let mut results = [U::zeroed(); N];
+    for (index, result) in results.iter_mut().enumerate() {
+        *result = function(vectors[index], index);
+    }
+    results
+}
+
+/// `x` within the bounds at which the multiplier's shift to the left would wrap.
+#[inline(always)]
+fn bounded<I: Integers>(isa: I, x: I::Ints, by: Multiplier) -> I::Ints {
+    let limit = i32::MAX.wrapping_shr(by.left.into());
+    if by.left == 0 { x } else { isa.larger(isa.smaller(x, isa.same(limit)), isa.same(!limit)) }
 }
 
 /// See [`Kernels::requantize`](crate::Kernels::requantize).
 #[inline(always)]
-pub fn requantize<E: Eights>(isa: E, acc: Matrix<u32>, by: &Requantization, output: MatrixMut<i8>) {
-    strips::requantize(
-        acc,
-        by,
-        output,
+pub fn requantize<I: Integers>(
+    isa: I,
+    acc: Matrix<u32>,
+    by: &Requantization,
+    mut output: MatrixMut<i8>,
+) {
+    let (rows, width) =
+        (acc.rows().min(output.rows()), acc.columns().min(output.columns()).min(by.bias().len()));
+    if width < I::LANES {
+        return portable::requantize(acc, by, output);
+    }
+    super::each_start(
+        width,
+        I::LANES,
         #[inline(always)]
-        // SAFETY: a strip is valid in the call that it is passed to.
-        |strip| unsafe { requantize_strip(isa, strip) },
-    );
-}
-
-/// Requantizes one strip.
-///
-/// # Safety
-///
-/// Its rows are readable, and its outputs writable.
-#[inline(always)]
-pub unsafe fn requantize_strip<E: Eights>(isa: E, strip: &strips::Acc) {
-    let finisher = Finisher::new(isa, strip.finish);
-    for row in 0..strip.finish.count {
-        // SAFETY: the row is below the strip's count.
-        unsafe {
-            let acc = isa.ints(*strip.acc.byte_add(row * strip.stride));
-            finisher.store(row, isa.add(acc, finisher.bias));
-        }
-    }
-}
-
-/// See [`Kernels::qadd`](crate::Kernels::qadd).
-#[inline(always)]
-pub fn qadd<I: Integers>(isa: I, pair: &QPair, left: &mut [i8], right: &[i8]) {
-    #[inline(always)]
-    fn same<I: Integers>(isa: I, Multiplier { fraction, left, right }: Multiplier) -> I::Scales {
-        isa.scales([isa.same(fraction), isa.same(left.into()), isa.same(right.into())])
-    }
-    let scales = [same(isa, pair.inputs[0]), same(isa, pair.inputs[1]), same(isa, pair.output)];
-    let whole = left.len().min(right.len()) / I::LANES * I::LANES;
-    let ((left, left_rest), (right, right_rest)) =
-        (left.split_at_mut(whole), right.split_at(whole));
-    for (left, &right) in cast_slice_mut(left).iter_mut().zip(cast_slice(right)) {
-        let a = isa.scale(isa.widened(isa.centred(*left, pair.zeros[0])), &scales[0]);
-        let b = isa.scale(isa.widened(isa.centred(right, pair.zeros[1])), &scales[1]);
-        *left = isa.outputs(isa.scale(isa.add(a, b), &scales[2]), pair.output_stage);
-    }
-    portable::qadd(pair, left_rest, right_rest);
-}
-
-/// See [`Kernels::qdepthwise`](crate::Kernels::qdepthwise).
-#[inline(always)]
-pub fn qdepthwise<E: Eights>(isa: E, convolution: &QDepthwise, output: &mut [i8]) {
-    let window = convolution.window();
-    if window.channels >= 8 && window.down.taps * window.across.taps <= nine_taps::TAPS {
-        nine_taps::convolve(isa, convolution, output);
-        return;
-    }
-    strips::depthwise(
-        convolution,
-        output,
-        #[inline(always)]
-        |run| {
-            let (finisher, count) = (Finisher::new(isa, run.finish), run.finish.count);
-            // SAFETY: the run has these pixels.
+        |first| {
+            // SAFETY: the terms, and each of these rows on both sides, have a whole vector there.
             unsafe {
-                for tile in 0..count / 4 {
-                    finisher.convolve::<4>(run, 4 * tile);
-                }
-                for pixel in count - count % 4..count {
-                    finisher.convolve::<1>(run, pixel);
+                let (bias, terms) = Terms::of_columns(isa, by, first);
+                for row in 0..rows {
+                    let [outputs] =
+                        isa.finish([isa.plus(lanes(acc.row(row), first), bias)], [&terms]);
+                    output.row(row).as_mut_ptr().add(first).cast::<I::Bytes>().write(outputs);
                 }
             }
         },
     );
+}
+
+/// See [`Kernels::rescale`](crate::Kernels::rescale).
+#[inline(always)]
+pub fn rescale<I: Integers, const N: usize>(
+    isa: I,
+    acc: &[i32],
+    by: Multiplier,
+    stage: OutputStage,
+    outputs: &mut [i8],
+) {
+    let terms = Terms::new(isa, isa.same_scales(by), stage);
+    in_blocks(
+        acc,
+        outputs,
+        #[inline(always)]
+        |acc: [I::Ints; N], _| {
+            isa.finish(
+                each(
+                    acc,
+                    #[inline(always)]
+                    |x, _| bounded(isa, x, by),
+                ),
+                [&terms; N],
+            )
+        },
+    );
+}
+
+/// See [`Kernels::qadd`](crate::Kernels::qadd).
+#[inline(always)]
+pub fn qadd<I: Integers, const N: usize>(isa: I, pair: &QPair, left: &mut [i8], right: &[i8]) {
+    at_common_scale::<I, N>(
+        isa,
+        pair,
+        left,
+        right,
+        #[inline(always)]
+        |a, b| isa.plus(a, b),
+    )
+}
+
+/// Brings both sides to their common scale, combines them, and requantizes that.
+#[inline(always)]
+fn at_common_scale<I: Integers, const N: usize>(
+    isa: I,
+    pair: &QPair,
+    left: &mut [i8],
+    right: &[i8],
+    combine: impl Fn(I::Ints, I::Ints) -> I::Ints,
+) {
+    let (scales, zeros) =
+        ([isa.same_scales(pair.inputs[0]), isa.same_scales(pair.inputs[1])], pair.zeros);
+    let terms = Terms::new(isa, isa.same_scales(pair.output), pair.output_stage);
+    let scaled = super::inlined(
+        #[inline(always)]
+        |side: usize, values| {
+            isa.scale(isa.widened(isa.centred(values, zeros[side] as i8)), &scales[side])
+        },
+    );
+    in_blocks(
+        right,
+        left,
+        #[inline(always)]
+        |right: [I::Bytes; N], left: [I::Bytes; N]| {
+            let results = each(
+                left,
+                #[inline(always)]
+                |left, at| combine(scaled(0, left), scaled(1, right[at])),
+            );
+            isa.finish(results, [&terms; N])
+        },
+    );
+}
+
+/// See [`Kernels::qbinary`](crate::Kernels::qbinary).
+#[inline(always)]
+pub fn qbinary<I: Integers, const N: usize>(
+    isa: I,
+    operation: QOperation,
+    pair: &QPair,
+    left: &mut [i8],
+    right: &[i8],
+) {
+    use QOperation::*;
+    let (zeros, stage) = (pair.zeros.map(|zero| zero as i8), pair.output_stage);
+    let products = super::inlined(
+        #[inline(always)]
+        |left: [I::Bytes; N], right: [I::Bytes; N], terms: &Terms<I>| {
+            let product = super::inlined(
+                #[inline(always)]
+                |left, at: usize| {
+                    isa.product(isa.centred(left, zeros[0]), isa.centred(right[at], zeros[1]))
+                },
+            );
+            isa.finish(each(left, product), [terms; N])
+        },
+    );
+    match operation {
+        Min => left.iter_mut().zip(right).for_each(|(left, &right)| *left = right.min(*left)),
+        Max => left.iter_mut().zip(right).for_each(|(left, &right)| *left = right.max(*left)),
+        Div => portable::qbinary(operation, pair, left, right),
+        Sub | SquaredDifference => at_common_scale::<I, N>(
+            isa,
+            pair,
+            left,
+            right,
+            #[inline(always)]
+            |a, b| {
+                let difference = isa.minus(a, b);
+                if operation == Sub {
+                    difference
+                } else {
+                    bounded(isa, isa.times(difference, difference), pair.output)
+                }
+            },
+        ),
+        Mul => {
+            let terms = Terms::new(isa, isa.same_scales(pair.output), stage);
+            in_blocks(
+                right,
+                left,
+                #[inline(always)]
+                |right, left| products(left, right, &terms),
+            )
+        }
+        PRelu => {
+            // No negative result of the first multiplier is used, as if a ReLU followed it.
+            let low = stage.low.max(stage.zero as i8).min(stage.high);
+            let above =
+                Terms::new(isa, isa.same_scales(pair.inputs[0]), OutputStage { low, ..stage });
+            let below = Terms::new(isa, isa.same_scales(pair.output), stage);
+            in_blocks(
+                right,
+                left,
+                #[inline(always)]
+                |right, left: [I::Bytes; N]| {
+                    let steps = each(
+                        left,
+                        #[inline(always)]
+                        |left, _| isa.widened(isa.centred(left, zeros[0])),
+                    );
+                    let (mut results, negative) =
+                        (isa.finish(steps, [&above; N]), products(left, right, &below));
+                    let sides =
+                        cast_slice::<_, i8>(&left).iter().zip(cast_slice::<_, i8>(&negative));
+                    for (result, (&left, &negative)) in
+                        cast_slice_mut::<_, i8>(&mut results).iter_mut().zip(sides)
+                    {
+                        *result = if left < zeros[0] { negative } else { *result };
+                    }
+                    results
+                },
+            )
+        }
+    }
 }

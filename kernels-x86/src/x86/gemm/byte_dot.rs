@@ -25,11 +25,38 @@ pub trait ByteDot: Enter {
 }
 
 /// Those that are `vpdpbusd`, on a CPU that also has AVX2.
-pub trait Vnni: ByteDot {}
+pub trait Vnni: ByteDot {
+    /// Adds the products of two pairs of 16-bit values to each lane, if one instruction does.
+    #[inline(always)]
+    fn dot_pairs(self, _acc: Ints<Self>, _: Ints<Self>, _: Ints<Self>) -> Option<Ints<Self>> {
+        None
+    }
+}
 
 impl<const EVEX: bool> Vnni for Vnni256<EVEX> where Self: Enter {}
 
-impl Vnni for Avx512 {}
+impl Vnni for Vnni512 {
+    /// `vpdpwssd`.
+    #[inline(always)]
+    fn dot_pairs(self, acc: __m512i, a: __m512i, b: __m512i) -> Option<__m512i> {
+        /// Given the intrinsic, the compiler splits it in two to shorten a chain.
+        #[inline]
+        #[target_feature(enable = "avx512f,avx512vnni")]
+        fn add_products(mut acc: __m512i, a: __m512i, b: __m512i) -> __m512i {
+            // SAFETY: it touches only these registers.
+            unsafe {
+                core::arch::asm!(
+                    "vpdpwssd {}, {}, {}",
+                    inout(zmm_reg) acc, in(zmm_reg) a, in(zmm_reg) b,
+                    options(pure, nomem, nostack, preserves_flags),
+                )
+            };
+            acc
+        }
+        // SAFETY: `self` is the proof of VNNI.
+        Some(unsafe { add_products(acc, a, b) })
+    }
+}
 
 /// Without VNNI, for one row: a negative value loses its sign, and its weight is inverted. The two
 /// products that `vpmaddubsw` adds then stay within 16 bits, and `c * w = |c| * !w + |c|`.
@@ -80,10 +107,6 @@ impl<const EVEX: bool> Vnni256<EVEX> {
         let has_dot = if EVEX { cpu.has_avx512_vnni() } else { cpu.has_avx_vnni() };
         Avx2::new(cpu).filter(|_| has_dot).map(Self)
     }
-
-    pub fn narrower(self) -> Avx2 {
-        self.0
-    }
 }
 
 impl Enter for Vnni256<false> {
@@ -129,13 +152,27 @@ fn sign_bits() -> __m512i {
     bits
 }
 
-impl ByteDot for Avx512 {
-    type Simd = Self;
+/// `vpdpbusd` on 512 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Vnni512(Avx512);
+
+impl Vnni512 {
+    pub fn new(cpu: Cpu) -> Option<Self> {
+        Avx512::new(cpu).filter(|_| cpu.has_avx512_vnni()).map(Self)
+    }
+}
+
+impl Enter for Vnni512 {
+    enter!("avx512f,avx512dq,avx512bw,avx512vl,avx512vnni");
+}
+
+impl ByteDot for Vnni512 {
+    type Simd = Avx512;
     const CENTRE: i32 = -128;
 
     #[inline(always)]
-    fn simd(self) -> Self {
-        self
+    fn simd(self) -> Avx512 {
+        self.0
     }
 
     intrinsics! {

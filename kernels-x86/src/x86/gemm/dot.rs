@@ -8,7 +8,7 @@ use qmote_kernels::driver::indirect::CHUNK;
 use qmote_kernels::vector::Vector;
 
 use super::super::arch::*;
-use super::super::simd::{Avx2, Enter, Simd, Sse2};
+use super::super::simd::{Avx2, Avx512, Enter, Simd, Sse2};
 use super::byte_dot::{ByteDot, Vnni};
 
 pub type Ints<D> = <<D as Dot>::Simd as Simd>::Ints;
@@ -215,6 +215,66 @@ impl Dot for Avx2 {
     fn totals(self, [low, high]: [__m256i; 2]) -> __m256i {
         // SAFETY: `self` is the proof of AVX2.
         unsafe { _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_hadd_epi32(low, high)) }
+    }
+}
+
+/// The same on AVX-512 without VNNI.
+impl Dot for Avx512 {
+    type Simd = Self;
+    type Acc = [__m512i; 2];
+    type Factors = [__m512i; 2];
+
+    const CENTRE: i32 = 0;
+    const VALUE_BYTES: usize = 2;
+
+    #[inline(always)]
+    unsafe fn pack(self, values: [i8; CHUNK], target: *mut u8) {
+        // SAFETY: `target` has two bytes for each value, and `self` is the proof of AVX-512.
+        unsafe { target.cast::<__m512i>().write_unaligned(_mm512_cvtepi8_epi16(cast(values))) }
+    }
+
+    #[inline(always)]
+    unsafe fn factors(self, weights: *const u8) -> [__m512i; 2] {
+        // SAFETY: a group of sixteen columns is 64 bytes, and `self` is the proof of AVX-512.
+        unsafe {
+            let [low, high] = weights.cast::<[__m256i; 2]>().read_unaligned();
+            [_mm512_cvtepi8_epi16(low), _mm512_cvtepi8_epi16(high)]
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn accumulate(
+        self,
+        acc: [__m512i; 2],
+        values: *const u8,
+        factors: [__m512i; 2],
+    ) -> [__m512i; 2] {
+        // SAFETY: a packed group is eight bytes, and `self` is the proof of AVX-512.
+        unsafe {
+            let values = _mm512_set1_epi64(values.cast::<i64>().read_unaligned());
+            let low = _mm512_add_epi32(acc[0], _mm512_madd_epi16(values, factors[0]));
+            [low, _mm512_add_epi32(acc[1], _mm512_madd_epi16(values, factors[1]))]
+        }
+    }
+
+    #[inline(always)]
+    fn start(self, bias: __m512i) -> [__m512i; 2] {
+        let halves: [__m256i; 2] = cast(bias);
+        // SAFETY: `self` is the proof of AVX-512.
+        unsafe { [_mm512_cvtepu32_epi64(halves[0]), _mm512_cvtepu32_epi64(halves[1])] }
+    }
+
+    #[inline(always)]
+    fn totals(self, [low, high]: [__m512i; 2]) -> __m512i {
+        // SAFETY: `self` is the proof of AVX-512.
+        unsafe {
+            let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+            let odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
+            _mm512_add_epi32(
+                _mm512_permutex2var_epi32(low, even, high),
+                _mm512_permutex2var_epi32(low, odd, high),
+            )
+        }
     }
 }
 

@@ -27,6 +27,7 @@ impl<'a, D: Dot, const ROWS: usize, const VECTORS: usize> Int8Kernel<'a, D::Simd
     type Token = D;
     const DYNAMIC: bool = false;
     const STATIC: bool = true;
+    const ASYMMETRIC: bool = true;
 
     #[inline(always)]
     fn new(dot: D, gemm: &'a Int8Gemm<'a>, lhs: Lhs) -> Option<Self> {
@@ -44,6 +45,46 @@ impl<'a, D: Dot, const ROWS: usize, const VECTORS: usize> Int8Kernel<'a, D::Simd
     #[inline(always)]
     fn centre(self, _: i8) -> i32 {
         D::CENTRE
+    }
+
+    /// They are the products with a column of ones.
+    #[inline(always)]
+    unsafe fn row_sums(self, packed: Indirection, rows: usize, sums: *mut i32) {
+        const TOGETHER: usize = 8;
+        let (dot, depth) = (self.dot, self.gemm.lhs().columns());
+        let last = [0x0101_0101_u32 >> (8 * (depth.wrapping_neg() % GROUP_DEPTH)); PANEL_COLUMNS];
+        // SAFETY: each array is a group of a panel. Each group of each segment of the rows is
+        // packed, and `sums` has a place for these.
+        dot.enter_apart(
+            #[inline(always)]
+            move || unsafe {
+                let (ones, last) =
+                    (dot.factors([1_u8; GROUP_BYTES].as_ptr()), dot.factors(last.as_ptr().cast()));
+                for first in (0..rows).step_by(TOGETHER) {
+                    let (mut acc, mut starts) =
+                        ([D::Acc::zeroed(); TOGETHER], [packed.values; TOGETHER]);
+                    for (row, start) in starts.iter_mut().enumerate() {
+                        *start = start.add(
+                            usize::from(*packed.starts.add((first + row).min(rows - 1)))
+                                * D::VALUE_BYTES,
+                        );
+                    }
+                    for &segment in &*packed.segments {
+                        for group in 0..packed.groups {
+                            let at = (usize::from(segment) + GROUP_DEPTH * group) * D::VALUE_BYTES;
+                            let factors = if group + 1 < packed.groups { ones } else { last };
+                            for (acc, start) in acc.iter_mut().zip(starts) {
+                                *acc = dot.accumulate(*acc, start.add(at), factors);
+                            }
+                        }
+                    }
+                    for (row, acc) in acc.into_iter().enumerate() {
+                        let sum: i32 = bytemuck::cast_slice(&[dot.totals(acc)])[0];
+                        sums.add(first + row).write(sum);
+                    }
+                }
+            },
+        );
     }
 
     #[inline(always)]

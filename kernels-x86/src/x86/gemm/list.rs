@@ -3,7 +3,7 @@
 
 use qmote_kernels::vector::Vector;
 
-use super::super::simd::{Avx2, Simd, Sse2};
+use super::super::simd::{Avx2, Avx512, Simd, Sse2};
 use super::Job;
 use super::byte_dot::{ByteDot, Flipped, Vnni};
 use super::direct::Direct;
@@ -62,6 +62,23 @@ impl Microkernels for Avx2 {
             Paired = self,
             Direct<Self, 6, 1> = self,
             Indirect<Self, 6, 1> = self,
+        }
+    }
+}
+
+/// Only for static layers. Dynamic ones are as fast on AVX2.
+impl Microkernels for Avx512 {
+    type Simd = Self;
+
+    #[inline(always)]
+    fn simd(self) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    fn run<'a>(self, job: &mut impl Job<'a, Self>) -> Option<bool> {
+        list! { job;
+            Indirect<Self, 6, 2> = self,
         }
     }
 }

@@ -15,9 +15,7 @@ mod requantize;
 mod row;
 mod screening;
 
-pub use byte_dot::Vnni256;
-#[cfg(test)]
-pub use byte_dot::{ByteDot, Vnni};
+pub use byte_dot::{ByteDot, Vnni, Vnni256, Vnni512};
 pub use list::Microkernels;
 use qmote_kernels::driver::{self, Epilogue, Microkernel};
 use qmote_kernels::quantized::{QConv, QGemm};
@@ -92,6 +90,17 @@ pub trait Int8Kernel<'a, S: Simd>:
         None
     }
 
+    /// Whether it serves static layers whose weights have zero points, by [`row_sums`](Self::row_sums).
+    const ASYMMETRIC: bool = false;
+
+    /// Writes the sum of `value - centre` in each row of a block, and perhaps of up to seven more.
+    ///
+    /// # Safety
+    ///
+    /// That block was packed last, and has these rows.
+    #[inline(always)]
+    unsafe fn row_sums(self, _packed: Self::Packed, _rows: usize, _sums: *mut i32) {}
+
     /// A whole convolution. After `false`, the windows come to this list as rows, by im2col.
     ///
     /// # Safety
@@ -134,6 +143,7 @@ impl<'a, S: Simd + Shortcut> Job<'a, S> for Static<'a, '_, S> {
         }
         let &mut Self(simd, layer, ref mut output) = self;
         let lhs = layer.gemm().lhs();
+        (K::ASYMMETRIC || layer.gemm().weights().zeros.is_none()).then_some(())?;
         let kernel = K::new(token, layer.gemm(), Lhs::Rows(lhs.rows().min(output.rows())))?;
         // SAFETY: all three are of this layer.
         Some(unsafe { driver::gemm(kernel, Requantize { simd, layer }, lhs, output) })
@@ -149,6 +159,7 @@ impl<'a, S: Simd + Shortcut> Job<'a, S> for Convolution<'a, S> {
             return None;
         }
         let (simd, layer) = (self.0, self.1.layer());
+        (K::ASYMMETRIC || layer.gemm().weights().zeros.is_none()).then_some(())?;
         let kernel = K::new(token, layer.gemm(), Lhs::Windows)?;
         // SAFETY: both are of the convolution's layer.
         Some(unsafe { kernel.convolve(Requantize { simd, layer }, self.1, self.2) })

@@ -3,11 +3,13 @@
 use core::ops::Range;
 
 use bytemuck::{Zeroable, cast};
+use qmote_kernels::driver::bands::MAX_WINDOWS;
 use qmote_kernels::driver::{Accumulators, Block, Epilogue, Target};
 use qmote_kernels::quantized::{QGemm, Requantization};
-use qmote_kernels::vector::Integers;
+use qmote_kernels::vector::inlined;
+use qmote_kernels::vector::{Integers, Terms, lanes};
 
-use super::super::quantized::{Columns, Shortcut, lanes, store_four};
+use super::super::quantized::Shortcut;
 use super::super::simd::Simd;
 use super::Int8Kernel;
 
@@ -18,7 +20,7 @@ pub struct Requantize<'a, S> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Terms<'a, S> {
+pub struct BlockTerms<'a, S> {
     simd: S,
     layer: &'a QGemm<'a>,
     /// As a copy, it stays in registers while outputs are stored.
@@ -27,52 +29,66 @@ pub struct Terms<'a, S> {
     /// `centre - zero`. With VNNI and after a ReLU it is 0, and the column sums need not be
     /// fetched.
     shift: i32,
+    /// If the weights have zero points: those, and the sum of each row.
+    asymmetry: Option<(&'a [i32], *const i32)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Columns<S: Integers> {
+    bias: S::Ints,
+    terms: Terms<S>,
+    first: usize,
 }
 
 impl<'a, S: Simd + Shortcut, K: Int8Kernel<'a, S>> Epilogue<K> for Requantize<'a, S> {
     type Output = i8;
-    type Scratch = ();
-    type Block = Terms<'a, S>;
-    /// Their terms, and the first of them.
-    type Columns = (Columns<S>, usize);
+    type Scratch = [i32; MAX_WINDOWS];
+    type Block = BlockTerms<'a, S>;
+    type Columns = Columns<S>;
 
     #[inline(always)]
-    unsafe fn block(self, kernel: K, _: K::Packed, _: Block, _: *mut ()) -> Terms<'a, S> {
-        let (gemm, by) = (self.layer.gemm(), *self.layer.requantization());
-        let zero = self.layer.zero();
-        let shift = kernel.centre(zero) - i32::from(zero);
-        Terms {
-            simd: self.simd,
-            layer: self.layer,
-            by,
-            column_sums: gemm.weights().column_sums,
-            shift,
+    unsafe fn block(
+        self,
+        kernel: K,
+        packed: K::Packed,
+        block: Block,
+        sums: *mut Self::Scratch,
+    ) -> Self::Block {
+        let Self { simd, layer } = self;
+        let (weights, by) = (layer.gemm().weights(), *layer.requantization());
+        let shift = kernel.centre(layer.zero()) - i32::from(layer.zero());
+        let asymmetry =
+            weights.zeros.filter(|_| K::ASYMMETRIC).map(|zeros| (zeros, sums.cast_const().cast()));
+        if asymmetry.is_some() {
+            // SAFETY: the block has just been packed. It has at most `MAX_WINDOWS` rows, which is a
+            // multiple of eight.
+            unsafe { kernel.row_sums(packed, block.rows, sums.cast()) };
         }
+        BlockTerms { simd, layer, by, column_sums: weights.column_sums, shift, asymmetry }
     }
 
     #[inline(always)]
-    unsafe fn columns(terms: &Terms<S>, column: usize, left: usize) -> Self::Columns {
-        let simd = terms.simd;
+    unsafe fn columns(block: &Self::Block, first: usize, _: usize) -> Columns<S> {
+        let simd = block.simd;
         // SAFETY: the vector lies in a panel, and `QGemm::new` saw terms for whole panels.
-        let mut columns = unsafe { Columns::new(simd, &terms.by, column..column + left) };
-        if terms.shift != 0 {
+        let (mut bias, terms) = unsafe { Terms::of_columns(simd, &block.by, first) };
+        if block.shift != 0 {
             // SAFETY: `Int8Gemm::new` saw that the column sums are padded to whole panels.
-            let column_sums = unsafe { lanes(terms.column_sums, column) };
-            let correction = simd.mul_ints(column_sums, simd.splat_int(terms.shift));
-            columns.bias = cast(simd.add_ints(cast(columns.bias), correction));
+            let column_sums = unsafe { lanes(block.column_sums, first) };
+            bias = simd.plus(bias, simd.times(column_sums, simd.same(block.shift)));
         }
-        (columns, column)
+        Columns { bias, terms, first }
     }
 
     #[inline(always)]
     fn seeds<const NV: usize>(
-        _: &Terms<S>,
-        columns: &[Self::Columns; NV],
+        _: &Self::Block,
+        columns: &[Columns<S>; NV],
         _: usize,
         _: Target<i8>,
     ) -> [K::Seed; NV] {
         let mut seeds = [Zeroable::zeroed(); NV];
-        for (seed, (columns, _)) in seeds.iter_mut().zip(columns) {
+        for (seed, columns) in seeds.iter_mut().zip(columns) {
             *seed = cast(columns.bias);
         }
         seeds
@@ -80,51 +96,97 @@ impl<'a, S: Simd + Shortcut, K: Int8Kernel<'a, S>> Epilogue<K> for Requantize<'a
 
     #[inline(always)]
     unsafe fn store<const MR: usize, const NV: usize>(
-        terms: &Terms<S>,
-        columns: &[Self::Columns; NV],
+        block: &Self::Block,
+        columns: &[Columns<S>; NV],
         rows: Range<usize>,
         accumulators: &mut Accumulators<K::Vector, MR, NV>,
         Target { start, stride, columns: width }: Target<i8>,
     ) {
-        let lanes = <S as Integers>::LANES;
-        let target = |at: usize| start.wrapping_add(at / NV * stride + at % NV * lanes);
-        // Filling up a last four, as the tiles of AVX2 would need, costs more than it saves.
-        let mut is_plain = (MR * NV).is_multiple_of(4) && rows.len() == MR && width == NV * lanes;
-        for (columns, _) in columns {
-            is_plain &= columns.has_shortcut();
+        let (simd, each) = (block.simd, <S as Integers>::LANES);
+        let mut acc = [[simd.same(0); NV]; MR];
+        for (acc, computed) in acc.iter_mut().zip(accumulators) {
+            // SAFETY: the lowest height is 1, so tiles are whole.
+            for (acc, &computed) in acc.iter_mut().zip(unsafe { computed.assume_init_ref() }) {
+                *acc = cast(computed);
+            }
         }
-        if is_plain {
-            for first in (0..MR * NV).step_by(4) {
-                let places = [first, first + 1, first + 2, first + 3];
-                let mut acc = [Zeroable::zeroed(); 4];
-                for (acc, at) in acc.iter_mut().zip(places) {
-                    // SAFETY: the tile is whole, so the microkernel has written every row.
-                    *acc = cast(unsafe { accumulators[at / NV].assume_init_ref() }[at % NV]);
+        if let Some((zeros, sums)) = block.asymmetry.filter(|_| K::ASYMMETRIC) {
+            for (row, acc) in acc.iter_mut().enumerate() {
+                for (acc, columns) in acc.iter_mut().zip(columns) {
+                    // SAFETY: the zero points are padded to whole panels, and each row has a sum.
+                    let (zeros, sum) =
+                        unsafe { (lanes(zeros, columns.first), *sums.add(rows.start + row)) };
+                    *acc = simd.minus(*acc, simd.times(zeros, simd.same(sum)));
                 }
-                // SAFETY: the columns fill their vectors, and the target has these rows.
+            }
+        }
+        if const { K::ONE_TILE && MR == 1 } {
+            // A layer of one row may take a quarter of a microsecond. So the usual strip keeps
+            // nothing for the other ones, which look their terms up again.
+            let mut is_usual = NV == 4 && width == NV * each;
+            for columns in columns {
+                is_usual &= columns.terms.has_shortcut;
+            }
+            if !is_usual {
+                let (first, by) = (columns[0].first, block.layer.requantization());
+                // SAFETY: these are the strip's columns, and the target has them.
+                return unsafe { store_row(simd, by, &{ acc[0] }, first..first + width, start) };
+            }
+        }
+
+        let (acc, mut outputs) = (acc.as_flattened(), [[Zeroable::zeroed(); NV]; MR]);
+        let (all, fours) = (outputs.as_flattened_mut(), (MR * NV).min(16) / 4 * 4);
+        let terms = |at: usize| &columns[at % NV].terms;
+        let mut four = inlined(
+            #[inline(always)]
+            |at: usize| {
+                if at < fours {
+                    let (acc, terms) = (
+                        [acc[at], acc[at + 1], acc[at + 2], acc[at + 3]],
+                        [terms(at), terms(at + 1), terms(at + 2), terms(at + 3)],
+                    );
+                    [all[at], all[at + 1], all[at + 2], all[at + 3]] = simd.finish(acc, terms);
+                }
+            },
+        );
+        // As a loop, this would be too large to be unrolled.
+        four(0);
+        four(4);
+        four(8);
+        four(12);
+        for at in fours..MR * NV {
+            [all[at]] = simd.finish([acc[at]], [terms(at)]);
+        }
+        let last = width - (NV - 1) * each;
+        for (row, outputs) in outputs.into_iter().enumerate() {
+            for (vector, outputs) in outputs.into_iter().enumerate() {
+                // SAFETY: the target has this row, with each column that exists.
                 unsafe {
-                    store_four(places.map(|at| &columns[at % NV].0), acc, places.map(target))
+                    put(
+                        simd,
+                        outputs,
+                        if vector + 1 < NV { each } else { last },
+                        start.add(row * stride + vector * each),
+                    )
                 };
             }
-        } else if const { K::ONE_TILE && MR == 1 } {
-            // A layer of one row may take a quarter of a microsecond. So the usual strip keeps
-            // nothing for this path, which looks its terms up again.
-            // SAFETY: the microkernel has written the one row.
-            let acc = unsafe { accumulators[0].assume_init() };
-            let (first, Terms { simd, layer, .. }) = (columns[0].1, *terms);
-            // SAFETY: these are the strip's columns, and the target has them.
-            unsafe { store_row(simd, layer.requantization(), &acc, first..first + width, start) };
+        }
+    }
+}
+
+/// Stores at most `width` lanes.
+///
+/// # Safety
+///
+/// `target` is writable for those.
+#[inline(always)]
+unsafe fn put<S: Integers>(simd: S, outputs: S::Bytes, width: usize, target: *mut i8) {
+    // SAFETY: neither writes more than that, and bytes need no alignment.
+    unsafe {
+        if width >= S::LANES {
+            target.cast::<S::Bytes>().write(outputs)
         } else {
-            for (row, acc) in accumulators[..rows.len()].iter().enumerate() {
-                for (vector, (columns, _)) in columns.iter().enumerate() {
-                    // SAFETY: the microkernel has written this row, and the target has it with
-                    // each column that exists.
-                    unsafe {
-                        columns
-                            .store(cast(acc.assume_init_ref()[vector]), target(row * NV + vector))
-                    };
-                }
-            }
+            simd.store_part(outputs, width, target)
         }
     }
 }
@@ -138,7 +200,7 @@ impl<'a, S: Simd + Shortcut, K: Int8Kernel<'a, S>> Epilogue<K> for Requantize<'a
 unsafe fn store_row<S: Simd + Shortcut>(
     simd: S,
     by: &Requantization,
-    acc: &[<S as Simd>::Ints],
+    acc: &[<S as Integers>::Ints],
     columns: Range<usize>,
     target: *mut i8,
 ) {
@@ -148,9 +210,10 @@ unsafe fn store_row<S: Simd + Shortcut>(
             for (&acc, at) in acc.iter().zip((0..columns.len()).step_by(<S as Integers>::LANES)) {
                 // SAFETY: the vector starts with a column of the layer and of the target.
                 unsafe {
-                    Columns::new(simd, by, columns.start + at..columns.end)
-                        .store(cast(acc), target.add(at))
-                };
+                    let [outputs] =
+                        simd.finish([acc], [&Terms::of_columns(simd, by, columns.start + at).1]);
+                    put(simd, outputs, columns.len() - at, target.add(at));
+                }
             }
         },
     );

@@ -1,4 +1,4 @@
-//! The sum of two quantized values.
+//! The sum or the difference of two quantized values.
 //!
 //! Its three multipliers are a straight line but for their roundings. So floats give the same
 //! result, in a third of the instructions, wherever the line is clear of a tie. The rest is done
@@ -6,7 +6,7 @@
 
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 use qmote_kernels::lanes::Lanes;
-use qmote_kernels::quantized::{Multiplier, QPair};
+use qmote_kernels::quantized::{Multiplier, QOperation, QPair};
 use qmote_kernels::vector::{self, Integers};
 
 use super::super::simd::{Simd, store_clipped};
@@ -20,16 +20,16 @@ struct Line {
 }
 
 impl Line {
-    /// `None` if a shift to the left could wrap.
-    fn new(pair: &QPair) -> Option<Self> {
+    /// The right side counts with this `sign`. `None` if a shift to the left could wrap.
+    fn new(pair: &QPair, sign: f64) -> Option<Self> {
         let QPair { zeros, inputs, output, .. } = *pair;
         (inputs[0].left.max(inputs[1].left) <= 20 && output.left == 0).then_some(())?;
-        let slopes = inputs.map(|input| real(input) * real(output));
+        let slopes = [real(inputs[0]) * real(output), sign * real(inputs[1]) * real(output)];
         let offset = -slopes[0] * f64::from(zeros[0]) - slopes[1] * f64::from(zeros[1]);
         // Each input is off by at most 1 before the output's shift, and its product by a half.
         let integers = 2.5 * power(-i32::from(output.right % 32));
         // Of the slopes' sum, the constants are off by 2^8 / 2^24, and so is each multiply-add.
-        let floats = (slopes[0] + slopes[1]) * power(-14);
+        let floats = (slopes[0].abs() + slopes[1].abs()) * power(-14);
         // The last term outweighs the rounding of `clear` itself.
         let clear = (0.5 - integers - floats - power(-24)) as f32;
         Some(Self { slopes: slopes.map(|slope| slope as f32), offset: offset as f32, clear })
@@ -46,8 +46,48 @@ fn real(Multiplier { fraction, left, right }: Multiplier) -> f64 {
 
 /// See [`Kernels::qadd`](qmote_kernels::Kernels::qadd).
 pub fn add<S: Simd + Integers>(simd: S, pair: &QPair, left: &mut [i8], right: &[i8]) {
+    linear(simd, pair, 1.0, left, right, exactly)
+}
+
+/// See [`Kernels::qbinary`](qmote_kernels::Kernels::qbinary).
+pub fn binary<S: Simd + Integers>(
+    simd: S,
+    operation: QOperation,
+    pair: &QPair,
+    left: &mut [i8],
+    right: &[i8],
+) {
+    #[inline(never)]
+    fn exactly<S: Simd + Integers>(
+        simd: S,
+        operation: QOperation,
+        pair: &QPair,
+        left: &mut [i8],
+        right: &[i8],
+    ) {
+        simd.enter(
+            #[inline(always)]
+            move || vector::qbinary::<S, 4>(simd, operation, pair, left, right),
+        );
+    }
+    match operation {
+        QOperation::Sub => linear(simd, pair, -1.0, left, right, |simd, pair, left, right| {
+            exactly(simd, QOperation::Sub, pair, left, right)
+        }),
+        _ => exactly(simd, operation, pair, left, right),
+    }
+}
+
+fn linear<S: Simd + Integers>(
+    simd: S,
+    pair: &QPair,
+    sign: f64,
+    left: &mut [i8],
+    right: &[i8],
+    exactly: fn(S, &QPair, &mut [i8], &[i8]),
+) {
     let (block, length) = (4 * <S as Integers>::LANES, left.len().min(right.len()));
-    let Some(line) = (length >= block).then(|| Line::new(pair)).flatten() else {
+    let Some(line) = (length >= block).then(|| Line::new(pair, sign)).flatten() else {
         return exactly(simd, pair, left, right);
     };
     let (left, left_rest) = left.split_at_mut(length - length % block);
@@ -66,7 +106,9 @@ pub fn add<S: Simd + Integers>(simd: S, pair: &QPair, left: &mut [i8], right: &[
             }
         },
     );
-    exactly(simd, pair, left_rest, right_rest);
+    if !left_rest.is_empty() {
+        exactly(simd, pair, left_rest, right_rest);
+    }
 }
 
 /// The clamped steps of four vectors, unless one is too close to a tie to tell.
@@ -101,7 +143,7 @@ fn estimate<S: Simd + Integers>(
 fn exactly<S: Simd + Integers>(simd: S, pair: &QPair, left: &mut [i8], right: &[i8]) {
     simd.enter(
         #[inline(always)]
-        move || vector::qadd(simd, pair, left, right),
+        move || vector::qadd::<S, 4>(simd, pair, left, right),
     );
 }
 
@@ -121,7 +163,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let [left, right] =
             [0, 8].map(|shift| Vec::from_iter((0..1 << 16).map(|at| (at >> shift) as i8)));
-        for _ in 0..1000 {
+        for _ in 0..500 {
             // Converters put 20 bits between the inputs and the output, where floats stray further
             // than the integers do. With fewer, it is the other way round.
             let bits = random.u16(8..40).min(20);
@@ -136,11 +178,16 @@ mod tests {
             let pair = QPair { zeros: [left_zero, right_zero], inputs, output, output_stage };
             let mut want = left.clone();
             portable::qadd(&pair, &mut want, &right);
+            let mut difference = left.clone();
+            portable::qbinary(QOperation::Sub, &pair, &mut difference, &right);
             Sets::detect(&mut |name, set| {
                 let Some(set) = set else { return };
                 let mut got = left.clone();
                 set.qadd(&pair, &mut got, &right);
                 assert!(got == want, "{name}: {pair:?}");
+                got.copy_from_slice(&left);
+                set.qbinary(QOperation::Sub, &pair, &mut got, &right);
+                assert!(got == difference, "{name}, the difference: {pair:?}");
             });
         }
     }

@@ -2,11 +2,12 @@
 
 use bytemuck::cast;
 use qmote_kernels::quantized::OutputStage;
-use qmote_kernels::vector::Integers;
+use qmote_kernels::vector::{Integers, Terms};
 
 use super::super::arch::*;
 use super::super::simd::{Avx2, Simd, intrinsics};
-use super::columns::Shortcut;
+use super::depthwise::Interleave;
+use super::shortcut::{self, Shortcut};
 
 #[derive(Clone, Copy)]
 pub struct Scales {
@@ -46,39 +47,31 @@ fn products(x: __m256i, scales: &Scales) -> [__m256i; 2] {
 
 impl Integers for Avx2 {
     type Bytes = [i8; 8];
-    type Words = [i32; 8];
     type Ints = __m256i;
-    /// `vpmaddwd` adds the products of both halves of a lane, so the upper half of a factor is 0.
     type Small = __m256i;
     type Scales = Scales;
-
-    #[inline(always)]
-    fn ints(self, values: [i32; 8]) -> __m256i {
-        cast(values)
-    }
 
     #[inline(always)]
     fn widened(self, centred: __m256i) -> __m256i {
         centred
     }
 
+    #[inline(always)]
+    fn finish<const N: usize>(self, acc: [__m256i; N], terms: [&Terms<Self>; N]) -> [[i8; 8]; N] {
+        shortcut::finish(self, acc, terms)
+    }
+
     intrinsics! {
         same(value: i32) -> __m256i = _mm256_set1_epi32(value);
-        centred(inputs: [i8; 8], zero: i16) -> __m256i = _mm256_sub_epi32(
-            _mm256_cvtepi8_epi32(_mm_set_epi64x(0, cast(inputs))),
-            _mm256_set1_epi32(zero.into()),
-        );
-        factors(weights: [i8; 8]) -> __m256i = _mm256_and_si256(
-            _mm256_cvtepi8_epi32(_mm_set_epi64x(0, cast(weights))),
-            _mm256_set1_epi32(0xffff),
-        );
-        mul_add(acc: __m256i, centred: __m256i, factors: __m256i) -> __m256i =
-            _mm256_add_epi32(acc, _mm256_madd_epi16(centred, factors));
-        add(a: __m256i, b: __m256i) -> __m256i = _mm256_add_epi32(a, b);
-        sides(x: __m256i) -> [__m256i; 2] = {
-            let above = _mm256_max_epi32(x, _mm256_setzero_si256());
-            [above, _mm256_sub_epi32(above, x)]
-        };
+        centred(inputs: [i8; 8], zero: i8) -> __m256i =
+            _mm256_sub_epi32(_mm256_cvtepi8_epi32(_mm_set_epi64x(0, cast(inputs))), _mm256_set1_epi32(zero.into()));
+        // `vpmaddwd` adds the products of both halves of a lane, so one upper half is cleared.
+        product(a: __m256i, b: __m256i) -> __m256i = _mm256_madd_epi16(a, _mm256_and_si256(b, _mm256_set1_epi32(0xffff)));
+        plus(a: __m256i, b: __m256i) -> __m256i = _mm256_add_epi32(a, b);
+        minus(a: __m256i, b: __m256i) -> __m256i = _mm256_sub_epi32(a, b);
+        times(a: __m256i, b: __m256i) -> __m256i = _mm256_mullo_epi32(a, b);
+        larger(a: __m256i, b: __m256i) -> __m256i = _mm256_max_epi32(a, b);
+        smaller(a: __m256i, b: __m256i) -> __m256i = _mm256_min_epi32(a, b);
         scales(parts: [__m256i; 3]) -> Scales = {
             let [fractions, left, right] = parts;
             let half = _mm256_srli_epi32::<1>(_mm256_sllv_epi32(_mm256_set1_epi32(1), right));
@@ -93,19 +86,17 @@ impl Integers for Avx2 {
             let magnitude = _mm256_add_epi32(_mm256_abs_epi32(product), scales.half);
             _mm256_sign_epi32(_mm256_srlv_epi32(magnitude, scales.right), product)
         };
-        outputs(steps: __m256i, output_stage: OutputStage) -> [i8; 8] = {
-            let words = _mm_packs_epi32(_mm256_castsi256_si128(steps), _mm256_extracti128_si256::<1>(steps));
-            let words = _mm_adds_epi16(words, _mm_set1_epi16(output_stage.zero));
-            let bytes = _mm_max_epi8(_mm_packs_epi16(words, words), _mm_set1_epi8(output_stage.low));
-            cast::<_, [[i8; 8]; 2]>(_mm_min_epi8(bytes, _mm_set1_epi8(output_stage.high)))[0]
-        };
+        // Each multiplier only shifts right, by 2 or more, or has no fraction.
+        has_shortcut(scales: &Scales, _stage: OutputStage) -> bool = _mm256_testc_si256(_mm256_cmpgt_epi32(scales.right, _mm256_set1_epi32(1)), scales.fractions[0]) & _mm256_testz_si256(scales.left, scales.left) == 1;
     }
 }
 
 impl Shortcut for Avx2 {
     intrinsics! {
-        suits(scales: &Scales) -> bool =
-            _mm256_testc_si256(_mm256_cmpgt_epi32(scales.right, _mm256_set1_epi32(1)), scales.fractions[0]) == 1;
+        saturate(steps: __m256i) -> [i8; 8] = {
+            let words = _mm_packs_epi32(_mm256_castsi256_si128(steps), _mm256_extracti128_si256::<1>(steps));
+            cast::<_, [[i8; 8]; 2]>(_mm_packs_epi16(words, words))[0]
+        };
         nudged(products: __m256i, is_signed: bool) -> __m256i = {
             let [up, down] = [_mm256_set1_epi64x(1 << 30), _mm256_set1_epi64x(-1 << 30)];
             let by_sign = cast(_mm256_blendv_pd(cast(up), cast(down), cast(products)));
@@ -120,7 +111,24 @@ impl Shortcut for Avx2 {
     }
 
     #[inline(always)]
-    fn saturate(self, steps: [__m256i; 4]) -> [[i8; 8]; 4] {
+    fn saturate_four(self, steps: [__m256i; 4]) -> [[i8; 8]; 4] {
         cast(self.pack_int8(steps, 0))
+    }
+}
+
+impl Interleave for Avx2 {
+    intrinsics! {
+        pairs(lines: [[i8; 8]; 2], centres: [i8; 8]) -> __m256i = {
+            let [a, b, centres] = [cast([lines[0]; 2]), cast([lines[1]; 2]), cast([centres; 2])];
+            let centres = _mm256_cvtepi8_epi16(_mm_unpacklo_epi8(centres, centres));
+            _mm256_sub_epi16(_mm256_cvtepi8_epi16(_mm_unpacklo_epi8(a, b)), centres)
+        };
+        quads(lines: [[i8; 8]; 4], flips: i8) -> __m256i = {
+            let upper = _mm_unpacklo_epi8(cast([lines[0]; 2]), cast([lines[1]; 2]));
+            let lower = _mm_unpacklo_epi8(cast([lines[2]; 2]), cast([lines[3]; 2]));
+            let quads = _mm256_setr_m128i(_mm_unpacklo_epi16(upper, lower), _mm_unpackhi_epi16(upper, lower));
+            _mm256_xor_si256(quads, _mm256_set1_epi8(flips))
+        };
+        pair_products(a: __m256i, b: __m256i) -> __m256i = _mm256_madd_epi16(a, b);
     }
 }

@@ -95,6 +95,7 @@ impl Simd for Avx2 {
     intrinsics! {
         splat_int(value: i32) -> __m256i = _mm256_set1_epi32(value);
         add_ints(a: __m256i, b: __m256i) -> __m256i = _mm256_add_epi32(a, b);
+        truncate_to_ints(floats: __m256) -> __m256i = _mm256_cvttps_epi32(floats);
         round_to_ints(floats: __m256) -> __m256i = _mm256_cvtps_epi32(floats);
         mul_ints(a: __m256i, b: __m256i) -> __m256i = _mm256_mullo_epi32(a, b);
         any(mask: __m256) -> bool = _mm256_movemask_ps(mask) != 0;
@@ -110,3 +111,5 @@ impl Simd for Avx2 {
         narrow(floats: __m256) -> __m128i = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(floats);
     }
 }
+
+apart!(Avx2);

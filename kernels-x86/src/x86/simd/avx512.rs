@@ -1,4 +1,4 @@
-//! 512-bit vectors, with VNNI.
+//! 512-bit vectors.
 
 use bytemuck::cast;
 use qmote_kernels::lanes::Isa;
@@ -13,7 +13,7 @@ pub struct Avx512(());
 
 impl Avx512 {
     pub fn new(cpu: Cpu) -> Option<Self> {
-        cpu.has_avx512_vnni().then_some(Self(()))
+        cpu.has_avx512().then_some(Self(()))
     }
 
     /// Detection finds AVX-512 only beside AVX2.
@@ -23,7 +23,7 @@ impl Avx512 {
 }
 
 impl Enter for Avx512 {
-    enter!("avx512f,avx512dq,avx512bw,avx512vl,avx512vnni");
+    enter!("avx512f,avx512dq,avx512bw,avx512vl");
 }
 
 impl Isa for Avx512 {
@@ -100,6 +100,7 @@ impl Simd for Avx512 {
     intrinsics! {
         splat_int(value: i32) -> __m512i = _mm512_set1_epi32(value);
         add_ints(a: __m512i, b: __m512i) -> __m512i = _mm512_add_epi32(a, b);
+        truncate_to_ints(floats: __m512) -> __m512i = _mm512_cvttps_epi32(floats);
         round_to_ints(floats: __m512) -> __m512i = _mm512_cvtps_epi32(floats);
         mul_ints(a: __m512i, b: __m512i) -> __m512i = _mm512_mullo_epi32(a, b);
         any(mask: __mmask16) -> bool = _kortestz_mask16_u8(mask, mask) == 0;
@@ -115,3 +116,5 @@ impl Simd for Avx512 {
         narrow(floats: __m512) -> __m256i = _mm512_cvtps_ph::<NEAREST>(floats);
     }
 }
+
+apart!(Avx512);

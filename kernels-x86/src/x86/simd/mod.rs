@@ -28,6 +28,20 @@ macro_rules! enter {
     };
 }
 
+/// Implements [`Apart`] by [`Enter`].
+macro_rules! apart {
+    ($token:ty) => {
+        impl qmote_kernels::vector::Apart for $token {
+            #[inline(always)]
+            fn apart(self, body: impl FnOnce()) {
+                self.enter(body)
+            }
+        }
+    };
+}
+
+#[cfg(test)]
+pub(super) use apart;
 pub(super) use {enter, intrinsics};
 
 mod avx2;
@@ -37,7 +51,7 @@ mod sse2;
 pub use avx2::Avx2;
 pub use avx512::Avx512;
 use bytemuck::Pod;
-use qmote_kernels::vector::Vector;
+use qmote_kernels::vector::Apart;
 pub use sse2::Sse2;
 
 /// The proof that the CPU has some instructions.
@@ -55,7 +69,7 @@ pub trait Enter: Copy {
 }
 
 /// The integer side of a vector width. Lanes are 32 bits wide unless a name says otherwise.
-pub trait Simd: Vector<Floats: Pod> + Enter + 'static {
+pub trait Simd: Apart<Floats: Pod> + Enter + 'static {
     type Ints: Pod;
     /// As many f16 as there are lanes.
     type Halves: Pod;
@@ -66,6 +80,8 @@ pub trait Simd: Vector<Floats: Pod> + Enter + 'static {
     fn mul_ints(self, a: Self::Ints, b: Self::Ints) -> Self::Ints;
     /// Rounds with ties to even. What does not fit becomes `i32::MIN`.
     fn round_to_ints(self, floats: Self::Floats) -> Self::Ints;
+    /// The same toward zero.
+    fn truncate_to_ints(self, floats: Self::Floats) -> Self::Ints;
     /// Whether any lane is set.
     fn any(self, mask: Self::Mask) -> bool;
     /// Each lane plus `zero`, saturated to a byte, in order.

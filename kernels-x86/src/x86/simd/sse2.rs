@@ -128,6 +128,7 @@ impl Simd for Sse2 {
     intrinsics! {
         splat_int(value: i32) -> __m128i = _mm_set1_epi32(value);
         add_ints(a: __m128i, b: __m128i) -> __m128i = _mm_add_epi32(a, b);
+        truncate_to_ints(floats: __m128) -> __m128i = _mm_cvttps_epi32(floats);
         round_to_ints(floats: __m128) -> __m128i = _mm_cvtps_epi32(floats);
         mul_ints(a: __m128i, b: __m128i) -> __m128i = {
             let even = _mm_mul_epu32(a, b);
@@ -148,5 +149,16 @@ impl Simd for Sse2 {
             let bits = cast(half::narrow_bits(Sse2, floats));
             cast::<_, [[u16; 4]; 2]>(_mm_packs_epi32(bits, bits))[0]
         };
+    }
+}
+
+apart!(Sse2);
+
+impl qmote_kernels::vector::Zip for Sse2 {
+    intrinsics! {
+        zip(a: [u8; 16], b: [u8; 16], size: usize) -> [[u8; 16]; 2] = cast(match size {
+            1 => [_mm_unpacklo_epi8(cast(a), cast(b)), _mm_unpackhi_epi8(cast(a), cast(b))],
+            _ => [_mm_unpacklo_epi32(cast(a), cast(b)), _mm_unpackhi_epi32(cast(a), cast(b))],
+        });
     }
 }

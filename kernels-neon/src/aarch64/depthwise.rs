@@ -3,7 +3,6 @@
 
 use core::arch::aarch64::*;
 
-use bytemuck::cast;
 use qmote_kernels::driver::depthwise::convolve;
 use qmote_kernels::portable;
 use qmote_kernels::quantized::{Asymmetric, QDepthwise};
@@ -48,8 +47,8 @@ impl Cells for Sdot {
     }
 
     intrinsics! {
-        cell(lines: [[i8; 16]; 4], _centres: [i8; 16]) -> Self::Cell = {
-            let [a, b, c, d] = four!(at => cast(lines[at]));
+        cell(lines: [int8x16_t; 4], _centres: int8x16_t) -> Self::Cell = {
+            let [a, b, c, d] = lines;
             let (even, odd) = ([vzip1q_s8(a, c), vzip2q_s8(a, c)], [vzip1q_s8(b, d), vzip2q_s8(b, d)]);
             [vzip1q_s8(even[0], odd[0]), vzip2q_s8(even[0], odd[0]), vzip1q_s8(even[1], odd[1]), vzip2q_s8(even[1], odd[1])]
         };
@@ -102,9 +101,7 @@ impl Cells for Sixteen {
     }
 
     intrinsics! {
-        cell(lines: [[i8; 16]; 4], centres: [i8; 16]) -> Self::Cell = {
-            let (line, centres) = (cast(lines[0]), cast(centres));
-            [vsubl_s8(vget_low_s8(line), vget_low_s8(centres)), vsubl_high_s8(line, centres)]
-        };
+        cell(lines: [int8x16_t; 4], centres: int8x16_t) -> Self::Cell =
+            [vsubl_s8(vget_low_s8(lines[0]), vget_low_s8(centres)), vsubl_high_s8(lines[0], centres)];
     }
 }

@@ -1,4 +1,4 @@
-//! The unary and binary operators, eight values a turn.
+//! The unary operators, eight values a turn, and the binary ones, sixteen.
 //!
 //! Each loop takes only whole blocks and is compiled once; a padded copy of the rest goes through
 //! the same loop.
@@ -14,6 +14,7 @@ use super::isa::{Quad, TwoQuads};
 use crate::blocks;
 
 type Block = [f32; 8];
+type TwoBlocks = [f32; 16];
 
 #[inline(always)]
 fn lanes(block: Block) -> Lanes<TwoQuads> {
@@ -36,12 +37,16 @@ pub fn combine<P: Pairwise>(left: &mut [f32], right: Operand) {
 }
 
 #[inline(never)]
-fn update(kernel: fn(Parameters, &mut [Block]), parameters: Parameters, values: &mut [f32]) {
+fn update<const N: usize>(
+    kernel: fn(Parameters, &mut [[f32; N]]),
+    parameters: Parameters,
+    values: &mut [f32],
+) {
     blocks::update(values, |blocks| kernel(parameters, blocks))
 }
 
 #[inline(never)]
-fn zip(kernel: fn(&[Block], &mut [Block]), right: &[f32], left: &mut [f32]) {
+fn zip(kernel: fn(&[TwoBlocks], &mut [TwoBlocks]), right: &[f32], left: &mut [f32]) {
     blocks::zip(right, left, kernel)
 }
 
@@ -52,14 +57,20 @@ fn map_blocks<F: Function>([first, second]: Parameters, blocks: &mut [Block]) {
     }
 }
 
-fn combine_blocks<P: Pairwise>(right: &[Block], left: &mut [Block]) {
-    for (left, right) in left.iter_mut().zip(right) {
-        *left = cast(P::evaluate(lanes(*left), lanes(*right)).raw);
+#[inline(always)]
+fn combined<P: Pairwise>(left: TwoBlocks, right: TwoBlocks) -> TwoBlocks {
+    let [left, right] = [left, right].map(|values| Lanes::new(Both(Both(Quad)), cast(values)));
+    cast(P::evaluate(left, right).raw)
+}
+
+fn combine_blocks<P: Pairwise>(right: &[TwoBlocks], left: &mut [TwoBlocks]) {
+    for (left, &right) in left.iter_mut().zip(right) {
+        *left = combined::<P>(*left, right);
     }
 }
 
-fn combine_blocks_with<P: Pairwise>([right, _]: Parameters, left: &mut [Block]) {
+fn combine_blocks_with<P: Pairwise>([right, _]: Parameters, left: &mut [TwoBlocks]) {
     for left in left {
-        *left = cast(P::evaluate(lanes(*left), lanes([right; 8])).raw);
+        *left = combined::<P>(*left, [right; 16]);
     }
 }

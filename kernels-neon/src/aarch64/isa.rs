@@ -63,13 +63,24 @@ impl Vector for Quad {
 
     #[inline(always)]
     unsafe fn load_many<const N: usize>(self, values: *const f32) -> [Floats; N] {
-        // SAFETY: each arm reads `N` vectors. One instruction for four can also move its pointer.
+        // SAFETY: each arm reads `N` vectors. One instruction for all can also move its pointer.
         unsafe {
             match N {
+                2 => core::mem::transmute_copy(&vld1q_f32_x2(values)),
                 4 => core::mem::transmute_copy(&vld1q_f32_x4(values)),
                 _ => values.cast::<[Floats; N]>().read_unaligned(),
             }
         }
+    }
+
+    #[inline(always)]
+    fn hide(self, pointer: *const f32) -> *const f32 {
+        let mut address = pointer.addr();
+        // SAFETY: it is no instruction.
+        unsafe {
+            core::arch::asm!("/* {} */", inout(reg) address, options(pure, nomem, nostack, preserves_flags))
+        };
+        pointer.with_addr(address)
     }
 
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! The aarch64 sets. They differ only in the inner loops of int8 layers, so one token serves
 //! all three and everything else is compiled once.
 
+mod add;
 mod convert;
 mod depthwise;
 mod detect;
@@ -131,7 +132,8 @@ impl Kernels for Neon {
     }
 
     fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
-        vector::qadd::<_, 2>(Sixteen, pair, left, right)
+        // SAFETY: this module is compiled only for targets that have NEON.
+        unsafe { add::add(pair, left, right) }
     }
 
     fn qbinary(self, operation: QOperation, pair: &QPair, left: &mut [i8], right: &[i8]) {
@@ -152,11 +154,11 @@ impl Kernels for Neon {
     }
 
     fn max_pool_i8(self, windows: &Pooled<i8>, bounds: [i8; 2], output: &mut [i8]) {
-        vector::max_pool_i8(windows, bounds, output)
+        vector::max_pool_i8(Sixteen, windows, bounds, output)
     }
 
     fn sum_pool_i8(self, windows: &Pooled<i8>, bias: i32, output: &mut [i32]) {
-        vector::sum_pool_i8(windows, bias, output)
+        vector::sum_pool_i8(Sixteen, windows, bias, output)
     }
 
     fn interpolate<T: Blend>(self, samples: &Samples<T>, line: &mut [T::Wide]) {

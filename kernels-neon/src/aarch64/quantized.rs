@@ -4,7 +4,7 @@ use core::arch::aarch64::*;
 
 use bytemuck::cast;
 use qmote_kernels::quantized::OutputStage;
-use qmote_kernels::vector::{Integers, Terms};
+use qmote_kernels::vector::{Integers, Maxima, Terms};
 
 #[derive(Clone, Copy)]
 pub struct Sixteen;
@@ -54,15 +54,15 @@ macro_rules! four {
 pub(super) use {four, intrinsics};
 
 impl Integers for Sixteen {
-    type Bytes = [i8; 16];
+    type Bytes = int8x16_t;
     type Ints = Ints;
     type Small = Small;
     type Scales = Scales;
 
     intrinsics! {
         same(value: i32) -> Ints = [vdupq_n_s32(value); 4];
-        centred(inputs: [i8; 16], zero: i8) -> Small =
-            [vsubl_s8(vget_low_s8(cast(inputs)), vdup_n_s8(zero)), vsubl_high_s8(cast(inputs), vdupq_n_s8(zero))];
+        centred(inputs: int8x16_t, zero: i8) -> Small =
+            [vsubl_s8(vget_low_s8(inputs), vdup_n_s8(zero)), vsubl_high_s8(inputs, vdupq_n_s8(zero))];
         widened(x: Small) -> Ints =
             [vmovl_s16(vget_low_s16(x[0])), vmovl_high_s16(x[0]), vmovl_s16(vget_low_s16(x[1])), vmovl_high_s16(x[1])];
         product(a: Small, b: Small) -> Ints = [
@@ -76,6 +76,8 @@ impl Integers for Sixteen {
         times(a: Ints, b: Ints) -> Ints = four!(at => vmulq_s32(a[at], b[at]));
         larger(a: Ints, b: Ints) -> Ints = four!(at => vmaxq_s32(a[at], b[at]));
         smaller(a: Ints, b: Ints) -> Ints = four!(at => vminq_s32(a[at], b[at]));
+        if_below(x: int8x16_t, bound: i8, choices: [int8x16_t; 2]) -> int8x16_t =
+            vbslq_s8(vcltq_s8(x, vdupq_n_s8(bound)), choices[0], choices[1]);
         scales(parts: [Ints; 3]) -> Scales = {
             let [fractions, left, right] = parts;
             let most = |x: Ints| vmaxvq_s32(vmaxq_s32(vmaxq_s32(x[0], x[1]), vmaxq_s32(x[2], x[3])));
@@ -108,9 +110,13 @@ impl Integers for Sixteen {
 
     /// A saturating shift and `uzp2` leave half steps in 16 bits, which are then rounded up.
     #[inline(always)]
-    fn finish<const N: usize>(self, mut acc: [Ints; N], terms: [&Terms<Self>; N]) -> [[i8; 16]; N] {
+    fn finish<const N: usize>(
+        self,
+        mut acc: [Ints; N],
+        terms: [&Terms<Self>; N],
+    ) -> [int8x16_t; N] {
         let (stage, has_shortcut) = (terms[0].stage, terms.iter().all(|terms| terms.has_shortcut));
-        let mut outputs = [[0; 16]; N];
+        let mut outputs = [cast([0_i8; 16]); N];
         // SAFETY: this module is built only where NEON is part of the target.
         unsafe {
             if has_shortcut {
@@ -134,18 +140,25 @@ impl Integers for Sixteen {
                 let zero = vdupq_n_s16(stage.zero.wrapping_mul(2));
                 let [low, high] =
                     [vqaddq_s16(vuzp2q_s16(a, b), zero), vqaddq_s16(vuzp2q_s16(c, d), zero)];
-                *outputs = cast(vqrshrn_high_n_s16::<1>(vqrshrn_n_s16::<1>(low), high));
+                *outputs = vqrshrn_high_n_s16::<1>(vqrshrn_n_s16::<1>(low), high);
             }
             if stage.clamps() {
                 for outputs in &mut outputs {
-                    *outputs = cast(vminq_s8(
-                        vmaxq_s8(cast(*outputs), vdupq_n_s8(stage.low)),
-                        vdupq_n_s8(stage.high),
-                    ));
+                    *outputs =
+                        vminq_s8(vmaxq_s8(*outputs, vdupq_n_s8(stage.low)), vdupq_n_s8(stage.high));
                 }
             }
         }
         outputs
+    }
+}
+
+impl Maxima for Sixteen {
+    type Bytes = int8x16_t;
+
+    intrinsics! {
+        larger_bytes(a: int8x16_t, b: int8x16_t) -> int8x16_t = vmaxq_s8(a, b);
+        smaller_bytes(a: int8x16_t, b: int8x16_t) -> int8x16_t = vminq_s8(a, b);
     }
 }
 

@@ -188,6 +188,24 @@ impl<T: Recipe> Kernels for Set<T> {
         }
     }
 
+    fn sum_pool_i8(self, windows: &Pooled<i8>, bias: i32, to: &mut [i32]) {
+        fn entry<S: Simd + vector::Integers>(
+            simd: S,
+            windows: &Pooled<i8>,
+            bias: i32,
+            to: &mut [i32],
+        ) {
+            simd.enter(
+                #[inline(always)]
+                move || vector::sum_pool_i8(simd, windows, bias, to),
+            )
+        }
+        match self.0.for_static() {
+            Some((list, _)) => entry(list.simd(), windows, bias, to),
+            None => qmote_kernels::Portable.sum_pool_i8(windows, bias, to),
+        }
+    }
+
     fn look_up(self, table: &[u8; 256], bytes: &mut [u8]) {
         match self.0.for_static() {
             Some((list, _)) => list.simd().look_up(table, bytes),
@@ -239,8 +257,7 @@ impl<T: Recipe> Kernels for Set<T> {
         dequantize(values: &[i8], by: Quantization, to: &mut [f32]) = |_| portable::dequantize(values, by, to);
         max_pool(windows: &Pooled<f32>, to: &mut [f32]) = |simd| vector::max_pool(simd, windows, to);
         sum_pool(windows: &Pooled<f32>, to: &mut [f32]) = |simd| vector::sum_pool(simd, windows, to);
-        max_pool_i8(windows: &Pooled<i8>, bounds: [i8; 2], to: &mut [i8]) = |_| vector::max_pool_i8(windows, bounds, to);
-        sum_pool_i8(windows: &Pooled<i8>, bias: i32, to: &mut [i32]) = |_| vector::sum_pool_i8(windows, bias, to);
+        max_pool_i8(windows: &Pooled<i8>, bounds: [i8; 2], to: &mut [i8]) = |_| vector::max_pool_i8(Sse2, windows, bounds, to);
         interpolate<E: Blend>(samples: &Samples<E>, line: &mut [E::Wide]) = |_| vector::interpolate(samples, line);
         blend<E: Blend>(lines: [&[E::Wide]; 2], weights: [E::Wide; 2], to: &mut [E]) = |_| portable::blend(lines, weights, to);
         transpose<E: Pod>(from: Matrix<E>, to: MatrixMut<E>) = |_| vector::transpose(Sse2, from, to);

@@ -139,6 +139,10 @@ impl Integers for Wide {
         cast([0, 1].map(|at| self.0.scale(half(x, at), &scales[at])))
     }
 
+    fn if_below(self, x: [i8; 16], bound: i8, choices: [[i8; 16]; 2]) -> [i8; 16] {
+        cast([0, 1].map(|at| self.0.if_below(half(x, at), bound, choices.map(|it| half(it, at)))))
+    }
+
     by_halves! { Integers:
         same(; value: i32) -> Ints;
         centred(inputs: [i8; 16]; zero: i8) -> Ints;

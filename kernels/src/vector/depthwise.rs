@@ -124,7 +124,7 @@ impl<V: Vector> Run<V> {
     /// # Safety
     ///
     /// The run has `PIXELS` pixels from `first` on, and `NV` vectors of `lanes` from `channel` on.
-    /// `TAPS` is 0, or else the taps across, and windows are then `STRIDE` taps apart.
+    /// Only one vector can have fewer lanes than all. `TAPS` is 0, or else the taps across, and windows are then `STRIDE` taps apart.
     #[inline(always)]
     unsafe fn tile<const PIXELS: usize, const NV: usize, const TAPS: usize, const STRIDE: usize>(
         self,
@@ -136,41 +136,63 @@ impl<V: Vector> Run<V> {
         let [input, weights, bias] = self.operands.map(|start| start.wrapping_add(channel));
         let load = super::inlined(
             #[inline(always)]
-            |start: *const f32| {
-                let mut vectors = [isa.splat(0.0); NV];
-                for (index, vector) in vectors.iter_mut().enumerate() {
-                    // SAFETY: it is called only for pixels, taps and channels that exist, and
-                    // `Depthwise::new` saw that those lie within their slices.
-                    *vector = isa.load(
-                        unsafe { slice::from_raw_parts(start.add(index * V::LANES), lanes) },
-                        0.0,
-                    );
+            // SAFETY: it is called only for pixels, taps and channels that exist, and
+            // `Depthwise::new` saw that those lie within their slices.
+            |start: *const f32| unsafe {
+                match NV {
+                    1 => [isa.load(slice::from_raw_parts(start, lanes), 0.0); NV],
+                    _ => isa.load_many(start),
                 }
-                vectors
+            },
+        );
+        let add = super::inlined(
+            #[inline(always)]
+            |chains: &mut [V::Floats; NV], values: [V::Floats; NV], factors: [V::Floats; NV]| {
+                for ((chain, value), factor) in chains.iter_mut().zip(values).zip(factors) {
+                    *chain = isa.mul_add(value, factor, *chain);
+                }
             },
         );
         let mut chains = [[isa.splat(0.0); NV]; PIXELS];
         for y in 0..down.count {
-            let line = input.wrapping_add(first * pixel_stride + y * down.input_stride);
-            let mut tap = super::inlined(
+            let mut values =
+                isa.hide(input.wrapping_add(first * pixel_stride + y * down.input_stride));
+            let mut factors = isa.hide(weights.wrapping_add(y * down.weight_stride));
+            if TAPS == 0 {
+                for _ in 0..across.count {
+                    let (tap, mut pixel) = (load(factors), isa.hide(values));
+                    for chains in &mut chains {
+                        add(chains, load(pixel), tap);
+                        pixel = pixel.wrapping_add(pixel_stride);
+                    }
+                    values = values.wrapping_add(across.input_stride);
+                    factors = factors.wrapping_add(across.weight_stride);
+                }
+                continue;
+            }
+            let mut taps = [[isa.splat(0.0); NV]; TAPS];
+            for tap in &mut taps {
+                (*tap, factors) = (load(factors), factors.wrapping_add(across.weight_stride));
+            }
+            // Each column is loaded once, for all the windows that have it.
+            let mut column = super::inlined(
                 #[inline(always)]
                 |x: usize| {
-                    let factors = load(
-                        weights.wrapping_add(y * down.weight_stride + x * across.weight_stride),
-                    );
-                    for (pixel, chains) in chains.iter_mut().enumerate() {
-                        // With constants, the compiler sees which loads are the same.
-                        let values = load(line.wrapping_add(match TAPS {
-                            0 => pixel * pixel_stride + x * across.input_stride,
-                            _ => (pixel * STRIDE + x) * across.input_stride,
-                        }));
-                        for ((chain, value), factor) in chains.iter_mut().zip(values).zip(factors) {
-                            *chain = isa.mul_add(value, factor, *chain);
+                    if x < (PIXELS - 1) * STRIDE + TAPS {
+                        let column = load(values);
+                        values = values.wrapping_add(across.input_stride);
+                        for (pixel, chains) in chains.iter_mut().enumerate() {
+                            if let Some(&tap) = taps.get(x.wrapping_sub(pixel * STRIDE)) {
+                                add(chains, column, tap);
+                            }
                         }
                     }
                 },
             );
-            super::each_tap!(tap, TAPS, across.count);
+            macro_rules! each_column {
+                ($($x:literal)*) => { $(column($x);)* };
+            }
+            each_column!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18);
         }
         let bias = load(bias);
         for chains in &mut chains {

@@ -8,7 +8,7 @@ use crate::quantized::{Multiplier, OutputStage, Requantization};
 pub trait Integers: Copy {
     /// The number of lanes.
     const LANES: usize = size_of::<Self::Bytes>();
-    /// `[i8; LANES]`.
+    /// Bytes. They lie in memory at any alignment.
     type Bytes: Pod;
     /// 32-bit integers.
     type Ints: Pod;
@@ -35,6 +35,8 @@ pub trait Integers: Copy {
     fn larger(self, a: Self::Ints, b: Self::Ints) -> Self::Ints;
     /// The smaller.
     fn smaller(self, a: Self::Ints, b: Self::Ints) -> Self::Ints;
+    /// The first choice in each lane where `x < bound`, and else the second.
+    fn if_below(self, x: Self::Bytes, bound: i8, choices: [Self::Bytes; 2]) -> Self::Bytes;
     /// From each lane's fraction, left shift and right shift.
     fn scales(self, parts: [Self::Ints; 3]) -> Self::Scales;
     /// [`Multiplier::apply`].

@@ -27,9 +27,9 @@ pub use depthwise::depthwise;
 pub use elementwise::{combine, map, range, sum};
 pub use float_gemm::{Apart, float_conv, float_gemm};
 pub use integers::{Integers, Terms, lanes, store_part};
-pub use pool::{max_pool, max_pool_i8, sum_pool, sum_pool_i8};
+pub use pool::{Maxima, max_pool, max_pool_i8, sum_pool, sum_pool_i8};
 pub use qdepthwise::{Cells, Vectorized};
-pub use quantized::{qadd, qbinary, requantize, rescale};
+pub use quantized::{in_pairs, qadd, qbinary, requantize, rescale};
 pub use resize::interpolate;
 pub use transpose::{Zip, in_blocks, transpose};
 
@@ -64,6 +64,13 @@ pub trait Vector: Isa {
     unsafe fn load_many<const N: usize>(self, values: *const f32) -> [Self::Floats; N] {
         // SAFETY: any bits are floats.
         unsafe { values.cast::<[Self::Floats; N]>().read_unaligned() }
+    }
+
+    /// The same pointer, which the compiler may be kept from tracing. Where a load can move its
+    /// pointer, it then walks from there, and does not keep a register for each address in a loop.
+    #[inline(always)]
+    fn hide(self, pointer: *const f32) -> *const f32 {
+        pointer
     }
 
     /// Lane `step` of `values` in every lane, for a `step` below [`STEPS`](Self::STEPS).
@@ -102,27 +109,6 @@ fn each_start(length: usize, width: usize, mut visit: impl FnMut(usize)) {
         start += width;
     }
 }
-
-/// Calls `$tap` with each column of a window: in straight code for the constants 3 and 5, and for
-/// the constant 0 in a loop over `$count`.
-macro_rules! each_tap {
-    ($tap:ident, $constant:ident, $count:expr) => {
-        if const { $constant == 0 } {
-            for x in 0..$count {
-                $tap(x);
-            }
-        } else {
-            $tap(0);
-            $tap(1);
-            $tap(2);
-            if const { $constant == 5 } {
-                $tap(3);
-                $tap(4);
-            }
-        }
-    };
-}
-use each_tap;
 
 /// Stable Rust allows `#[inline(always)]` on a closure only where that is an argument.
 #[inline(always)]

@@ -63,7 +63,7 @@ impl<C: Cells> Microkernel for Vectorized<C> {
                 (lanes(centres, 0), *lines, [Zeroable::zeroed(); 4]);
             for x in 0..count {
                 for (values, line) in values.iter_mut().zip(&mut lines[..C::LINES]) {
-                    *values = line.start.cast::<Bytes<C>>().read();
+                    *values = line.start.cast::<Bytes<C>>().read_unaligned();
                     line.start = line.start.wrapping_add(line.step);
                 }
                 to.add(x).write(self.0.cell(values, centres));
@@ -110,13 +110,13 @@ impl<C: Cells> Microkernel for Vectorized<C> {
             unsafe {
                 if is_whole && run.count >= TILE {
                     for (pixel, outputs) in outputs.into_iter().enumerate() {
-                        target(pixel).cast::<Bytes<C>>().write(outputs);
+                        target(pixel).cast::<Bytes<C>>().write_unaligned(outputs);
                     }
                 } else {
                     for (pixel, outputs) in outputs.into_iter().enumerate() {
                         match is_whole {
                             _ if pixel >= run.count => break,
-                            true => target(pixel).cast::<Bytes<C>>().write(outputs),
+                            true => target(pixel).cast::<Bytes<C>>().write_unaligned(outputs),
                             false => isa.store_part(outputs, run.width, target(pixel)),
                         }
                     }
@@ -158,7 +158,19 @@ impl<C: Cells> Vectorized<C> {
                     }
                 },
             );
-            super::each_tap!(tap, TAPS, taps);
+            if TAPS == 0 {
+                for x in 0..taps {
+                    tap(x);
+                }
+            } else {
+                tap(0);
+                tap(1);
+                tap(2);
+                if TAPS == 5 {
+                    tap(3);
+                    tap(4);
+                }
+            }
             groups -= 1;
             if groups == 0 {
                 return acc;

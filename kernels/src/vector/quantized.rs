@@ -27,8 +27,13 @@ fn in_blocks<T: Pod, From: Pod, To: Pod>(
     }
     let mut last = Some((bytes_of(&from), cast_slice_mut(bytes_of_mut(&mut to))));
     loop {
-        for (from, to) in inputs.chunks_exact(size_of::<From>()).zip(cast_slice_mut(outputs)) {
-            *to = kernel(bytemuck::pod_read_unaligned(from), *to);
+        for (from, to) in
+            inputs.chunks_exact(size_of::<From>()).zip(outputs.chunks_exact_mut(block))
+        {
+            // SAFETY: each chunk is as long as its vectors.
+            unsafe {
+                to.as_mut_ptr().cast::<To>().write_unaligned(kernel(lanes(from, 0), lanes(to, 0)))
+            };
         }
         match last.take() {
             Some(padded) if !is_last => ((inputs, outputs), is_last) = (padded, true),
@@ -38,6 +43,17 @@ fn in_blocks<T: Pod, From: Pod, To: Pod>(
     if !rest.is_empty() {
         rest.copy_from_slice(&cast_slice(bytes_of(&to))[..rest.len()]);
     }
+}
+
+/// Replaces each block of `left` by `kernel` of it and of the same block of `right`.
+#[inline(always)]
+pub fn in_pairs<B: Pod>(left: &mut [i8], right: &[i8], kernel: impl Fn(B, B) -> B) {
+    in_blocks(
+        right,
+        left,
+        #[inline(always)]
+        |right, left| kernel(left, right),
+    )
 }
 
 /// `function` of each vector and its index. Unlike `array::map`, it is always inlined.
@@ -84,7 +100,12 @@ pub fn requantize<I: Integers>(
                 for row in 0..rows {
                     let [outputs] =
                         isa.finish([isa.plus(lanes(acc.row(row), first), bias)], [&terms]);
-                    output.row(row).as_mut_ptr().add(first).cast::<I::Bytes>().write(outputs);
+                    output
+                        .row(row)
+                        .as_mut_ptr()
+                        .add(first)
+                        .cast::<I::Bytes>()
+                        .write_unaligned(outputs);
                 }
             }
         },
@@ -231,16 +252,13 @@ pub fn qbinary<I: Integers, const N: usize>(
                         #[inline(always)]
                         |left, _| isa.widened(isa.centred(left, zeros[0])),
                     );
-                    let (mut results, negative) =
+                    let (positive, negative) =
                         (isa.finish(steps, [&above; N]), products(left, right, &below));
-                    let sides =
-                        cast_slice::<_, i8>(&left).iter().zip(cast_slice::<_, i8>(&negative));
-                    for (result, (&left, &negative)) in
-                        cast_slice_mut::<_, i8>(&mut results).iter_mut().zip(sides)
-                    {
-                        *result = if left < zeros[0] { negative } else { *result };
-                    }
-                    results
+                    each(
+                        left,
+                        #[inline(always)]
+                        |left, at| isa.if_below(left, zeros[0], [negative[at], positive[at]]),
+                    )
                 },
             )
         }

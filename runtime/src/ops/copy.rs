@@ -60,8 +60,8 @@ impl Run for Copy {
             return Err(Damaged.into());
         }
         let is_done = match size {
-            1 if !IS_BOARD => transposed::<u8>(context, walk.clone(), start, source, output),
-            4 if !IS_BOARD => transposed::<u32>(context, walk.clone(), start, source, output),
+            1 if !IS_BOARD => typed::<u8>(context, walk.clone(), start, source, output),
+            4 if !IS_BOARD => typed::<u32>(context, walk.clone(), start, source, output),
             _ => None,
         };
         if is_done.is_some() {
@@ -101,22 +101,33 @@ fn runs<const WIDTH: usize>(
     Ok(())
 }
 
-/// If the output is written in order and the source is not read so, the innermost loop runs down
-/// the columns of a matrix. `None` if the copy is not of that kind, or does not fit.
-fn transposed<T: Pod>(
+/// Makes a copy whose innermost loop writes in order, and repeats one element or runs down the
+/// columns of a matrix. `None` if the copy is not of that kind, or does not fit.
+fn typed<T: Pod>(
     context: &Context,
     mut walk: Walk,
     start: [usize; 2],
     source: &[u8],
     output: &mut [u8],
 ) -> Option<()> {
+    let source: &[T] = bytemuck::try_cast_slice(source).ok()?;
+    let output: &mut [T] = bytemuck::try_cast_slice_mut(output).ok()?;
+    if let Some(inner) = walk.take_inner_if(|inner| inner.strides == [0, 1] && inner.length >= 4) {
+        let Loop { length, strides } = walk.take_long();
+        for [mut from, mut to] in walk.offsets(start).take(walk.count().ok()?) {
+            for _ in 0..length {
+                output.get_mut(to..)?.get_mut(..inner.length)?.fill(*source.get(from)?);
+                (from, to) =
+                    (from.wrapping_add_signed(strides[0]), to.wrapping_add_signed(strides[1]));
+            }
+        }
+        return Some(());
+    }
     let down = walk.take_inner_if(|inner| inner.strides[0] > 1 && inner.strides[1] == 1)?;
     let across = walk.take_where(|it| it.strides[0] == 1 && it.strides[1] > 0);
     let across = across.unwrap_or(Loop { length: 1, strides: [1, down.length as isize] });
     // A small matrix is not worth a call.
     (down.length * across.length >= 16).then_some(())?;
-    let source: &[T] = bytemuck::try_cast_slice(source).ok()?;
-    let output: &mut [T] = bytemuck::try_cast_slice_mut(output).ok()?;
     for [from, to] in walk.offsets(start).take(walk.count().ok()?) {
         let (rows, columns) = (down.length, across.length);
         context.kernels.transpose(

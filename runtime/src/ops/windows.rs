@@ -15,8 +15,6 @@ pub struct Stretch {
     pub windows: WindowRun,
     /// Where the first of those lies in the images.
     pub corner: usize,
-    /// Its index in a whole window.
-    pub first_tap: usize,
 }
 
 /// Visits each run of `line`, which is counted through the batch.
@@ -32,7 +30,6 @@ pub fn each_stretch(
         visit(Stretch {
             windows: WindowRun::new(window, pixels.len(), [rows.taps.len(), columns.taps.len()]),
             corner: window.offset(item, rows.position, columns.position),
-            first_tap: rows.taps.start.wrapping_mul(across.taps).wrapping_add(columns.taps.start),
             pixels,
         })?;
     }

@@ -10,11 +10,14 @@ use crate::quantized::{fraction, multiply, output_stage, output_value};
 
 /// Checks [`Kernels::qadd`], with the multipliers that a sum has.
 pub fn quantized_adds_round_each_side(kernels: impl Kernels, draw: &mut Draw) {
-    let inputs = [0; 2].map(|_| Multiplier {
+    let mut inputs = [0; 2].map(|_| Multiplier {
         fraction: fraction(draw),
         left: 20,
         right: draw.size(31) as u16,
     });
+    if !draw.one_in(3) {
+        inputs[draw.usize(..2)] = Multiplier { fraction: 1 << 30, left: 20, right: 0 };
+    }
     let right = if draw.one_in(8) { draw.u16(..32) } else { draw.u16(16..22) };
     let output = Multiplier { fraction: fraction(draw), left: 0, right };
     let pair = QPair {

@@ -111,7 +111,7 @@ impl<'a, K: Microkernel<Packed = Table, Seed = Eight, Vector = Eight>> Epilogue<
                     *acc = [vmlsq_n_s32(acc[0], low, sum), vmlsq_n_s32(acc[1], high, sum)];
                 }
             }
-            let outputs: [[i8; 16]; 4] = Sixteen.finish(cast(acc), [terms; 4]);
+            let outputs: [int8x16_t; 4] = Sixteen.finish(cast(acc), [terms; 4]);
             let halves: [[i8; 8]; 8] = cast(outputs);
             // A row that repeats the last has its outputs, and goes to its place.
             let target = |row: usize| start.add(row.min(rows.len() - 1) * stride);
@@ -126,7 +126,7 @@ impl<'a, K: Microkernel<Packed = Table, Seed = Eight, Vector = Eight>> Epilogue<
                 ),
                 (_, true) => (0..MR).for_each(
                     #[inline(always)]
-                    |row| target(row).cast::<[i8; 16]>().write(outputs[row]),
+                    |row| target(row).cast::<int8x16_t>().write_unaligned(outputs[row]),
                 ),
                 (_, false) => (0..MR).for_each(
                     #[inline(always)]

@@ -72,6 +72,10 @@ impl Integers for Avx2 {
         times(a: __m256i, b: __m256i) -> __m256i = _mm256_mullo_epi32(a, b);
         larger(a: __m256i, b: __m256i) -> __m256i = _mm256_max_epi32(a, b);
         smaller(a: __m256i, b: __m256i) -> __m256i = _mm256_min_epi32(a, b);
+        if_below(x: [i8; 8], bound: i8, choices: [[i8; 8]; 2]) -> [i8; 8] = {
+            let is_below = _mm_cmplt_epi8(cast([x; 2]), _mm_set1_epi8(bound));
+            cast::<_, [[i8; 8]; 2]>(_mm_blendv_epi8(cast([choices[1]; 2]), cast([choices[0]; 2]), is_below))[0]
+        };
         scales(parts: [__m256i; 3]) -> Scales = {
             let [fractions, left, right] = parts;
             let half = _mm256_srli_epi32::<1>(_mm256_sllv_epi32(_mm256_set1_epi32(1), right));

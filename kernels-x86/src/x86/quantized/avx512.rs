@@ -77,6 +77,8 @@ impl Integers for Avx512 {
         times(a: __m512i, b: __m512i) -> __m512i = _mm512_mullo_epi32(a, b);
         larger(a: __m512i, b: __m512i) -> __m512i = _mm512_max_epi32(a, b);
         smaller(a: __m512i, b: __m512i) -> __m512i = _mm512_min_epi32(a, b);
+        if_below(x: [i8; 16], bound: i8, choices: [[i8; 16]; 2]) -> [i8; 16] =
+            cast(_mm_blendv_epi8(cast(choices[1]), cast(choices[0]), _mm_cmplt_epi8(cast(x), _mm_set1_epi8(bound))));
         scales(parts: [__m512i; 3]) -> Scales = {
             let [fractions, left, right] = parts;
             let half = _mm512_srli_epi32::<1>(_mm512_sllv_epi32(_mm512_set1_epi32(1), right));

@@ -162,3 +162,19 @@ impl qmote_kernels::vector::Zip for Sse2 {
         });
     }
 }
+
+/// SSE2 has no signed maximum of bytes. Within a wider set, each of these compiles to one instruction.
+impl qmote_kernels::vector::Maxima for Sse2 {
+    type Bytes = __m128i;
+
+    intrinsics! {
+        larger_bytes(a: __m128i, b: __m128i) -> __m128i = {
+            let is_larger = _mm_cmpgt_epi8(a, b);
+            _mm_or_si128(_mm_and_si128(is_larger, a), _mm_andnot_si128(is_larger, b))
+        };
+        smaller_bytes(a: __m128i, b: __m128i) -> __m128i = {
+            let is_smaller = _mm_cmplt_epi8(a, b);
+            _mm_or_si128(_mm_and_si128(is_smaller, a), _mm_andnot_si128(is_smaller, b))
+        };
+    }
+}

@@ -1,18 +1,16 @@
 //! Convolutions.
 
+mod depthwise;
 mod im2col;
 mod quantized;
 
-use qmote_format::instructions::{Conv, Depthwise, DynamicConv};
-use qmote_kernels::{Kernels, MatrixMut, Window};
+use qmote_format::instructions::{Conv, DynamicConv};
 
 use self::im2col::Im2col;
 use super::gemm::dynamic::{self, Quantized};
-use super::gemm::epilogue::{Epilogue, FLOAT_COST};
+use super::gemm::epilogue::FLOAT_COST;
 use super::gemm::float;
-use super::slices::{self, rows_mut};
-use super::windows::{Stretch, each_stretch};
-use super::{Context, Damaged, IS_BOARD, Op, Outcome, Output, Run};
+use super::{Context, IS_BOARD, Op, Outcome, Output, Run, slices};
 
 impl Run for Conv {
     fn run(
@@ -58,42 +56,5 @@ impl Run for DynamicConv {
                 Quantized { values: block.windows, zeros: slices::part(zeros, group, 1)?, scales };
             layer.apply(pool, input, residual.get(block.start..).unwrap_or_default(), block.output)
         })
-    }
-}
-
-impl Run for Depthwise {
-    fn run(op: Op<Self>, context: &Context, output: Output<f32>, _: Output) -> Outcome {
-        let window = context.sizes.window(&op.window)?;
-        let Window { down, across, channels, .. } = window;
-        let (input, depth) =
-            (context.input(op.images(), &window.input_shape())?, window.depth().ok_or(Damaged)?);
-        let (weights, bias) =
-            (context.input(op.weights(), &[depth])?, context.input(op.bias(), &[channels])?);
-        let output = output.shaped(&window.output_shape(channels))?;
-        let epilogue = Epilogue { context, activation: &op.parameters().activation };
-
-        let cost =
-            output.len().saturating_mul(down.taps * across.taps).saturating_mul(4 * FLOAT_COST);
-        let lines = rows_mut(output, across.output.wrapping_mul(channels)).enumerate();
-        context.pool.share::<u8, _>(
-            context.pool.threads_for(cost),
-            &mut [],
-            lines,
-            |_, (line, output)| {
-                let mut output =
-                    MatrixMut::new(output, across.output, channels, channels).ok_or(Damaged)?;
-                each_stretch(&window, line, |Stretch { pixels, windows, corner, first_tap }| {
-                    let [input, weights] =
-                        [input.get(corner..), weights.get(first_tap.wrapping_mul(channels)..)]
-                            .map(Option::unwrap_or_default);
-                    let clamp = epilogue.clamp();
-                    let run = qmote_kernels::Depthwise::new(windows, [input, weights, bias], clamp);
-                    context.kernels.depthwise(&run.ok_or(Damaged)?, output.slice(pixels));
-                    Ok(())
-                })?;
-                epilogue.finish(&[], output);
-                Ok(())
-            },
-        )
     }
 }

@@ -22,6 +22,8 @@ pub struct TargetSpec {
     pub kernel_words: fn([usize; 3]) -> usize,
     /// Float weights are padded so that kernels can read the last row in vectors this wide.
     pub float_lanes: usize,
+    /// A layer that loses channels keeps a multiple of this many, which fills its kernels' vectors.
+    pub channel_multiple: usize,
     /// Whether the file names the results of layers, for `qmote compare`.
     pub keeps_probes: bool,
 }
@@ -43,6 +45,7 @@ const HOST: TargetSpec = TargetSpec {
         (height.min(rows) * columns).max(COLUMN_BLOCK)
     },
     float_lanes: COLUMN_BLOCK,
+    channel_multiple: 16,
     keeps_probes: true,
 };
 
@@ -54,6 +57,7 @@ const HELIUM: TargetSpec = TargetSpec {
     folds_zero_points: true,
     kernel_words: |_| COLUMN_BLOCK,
     float_lanes: 1,
+    channel_multiple: 8,
     keeps_probes: false,
 };
 
@@ -64,6 +68,7 @@ const SCALAR_BOARD: TargetSpec = TargetSpec {
         let widened = if rows >= 3 { 3 * 2 * depth.div_ceil(4) } else { 0 };
         widened.max(COLUMN_BLOCK)
     },
+    channel_multiple: 4,
     ..HELIUM
 };
 

@@ -60,6 +60,14 @@ impl Graph {
         &self,
         mut rule: impl FnMut(&mut Self, &Node, &Node) -> Result<Option<Id>>,
     ) -> Result<Self> {
+        self.rewrite_by_id(|copy, node, old| rule(copy, node, &self[old]))
+    }
+
+    /// [`rewrite`](Self::rewrite), where `rule` is also told each node's id in this graph.
+    pub fn rewrite_by_id(
+        &self,
+        mut rule: impl FnMut(&mut Self, &Node, Id) -> Result<Option<Id>>,
+    ) -> Result<Self> {
         let currents = self.states.iter().map(|state| state.current);
         let live = self.ancestry(self.results().chain(self.inputs.iter().copied()).chain(currents));
         let mut uses = vec![0; self.nodes.len()];
@@ -81,7 +89,7 @@ impl Graph {
             copy.label = node.name.clone();
             let (value, since) = (node.value.clone(), copy.next_id());
             let replacement =
-                rule(&mut copy, &node, &self[old]).within(format_args!("node '{}'", node.name))?;
+                rule(&mut copy, &node, old).within(format_args!("node '{}'", node.name))?;
             let new = match replacement {
                 Some(replacement) => replacement,
                 None => copy.insert(node)?,

@@ -7,6 +7,7 @@
 mod activation;
 mod attention;
 mod bias;
+mod channels;
 mod constants;
 mod deep_gemm;
 mod dilation;
@@ -75,6 +76,7 @@ impl Pipeline<'_> {
 }
 
 pub fn optimize(graph: Graph, options: &Options, observer: Observer) -> Result<Graph> {
+    let target = options.target.unwrap_or_default().spec();
     let ranges = |graph: Graph| match options.activations {
         Some(range) => graph
             .rewrite(|graph, node| quantizer_range::set(graph, node, range == Activations::PerRow)),
@@ -99,6 +101,7 @@ pub fn optimize(graph: Graph, options: &Options, observer: Observer) -> Result<G
         ])?
         .rules(&[("attention", attention::fuse), ("transposes", transposes::merge)])?
         .rules(&[("tables", tables::fuse), ("separable", separable::split)])?
+        .pass("channels", |graph| channels::fold(graph, target.channel_multiple))?
         .rules(&[("hoist", hoist::before_copies)])?
         .rules(&[("bias", bias::fuse), ("scale", scale::fuse)])?
         // It comes this late so that it quantizes weights that have taken in their batch norm.

@@ -2,6 +2,7 @@
 //! must leave alone. The texts are in `snapshots/`.
 
 mod canonicalize;
+mod channels;
 mod fuse;
 mod quantize;
 

@@ -46,12 +46,14 @@ pub fn quantize(values: &[f32], quantization: Quantization, quantized: &mut [i8]
 
 /// See [`Kernels::quantize_ties_away`](crate::Kernels::quantize_ties_away).
 pub fn quantize_ties_away(values: &[f32], by: Quantization, quantized: &mut [i8]) -> bool {
-    let mut has_nan = false;
+    // Magnitudes are compared as integers: for Helium, Rust 1.95 vectorizes `is_nan` into a test
+    // that is never true.
+    let mut largest = 0;
     for (output, &value) in quantized.iter_mut().zip(values) {
-        has_nan |= value.is_nan();
+        largest = largest.max(value.to_bits() as i32 & i32::MAX);
         *output = by.apply_ties_away(value);
     }
-    !has_nan
+    largest <= f32::INFINITY.to_bits() as i32
 }
 
 /// See [`Kernels::dequantize`](crate::Kernels::dequantize).

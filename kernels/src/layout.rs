@@ -31,13 +31,13 @@ pub enum Layout {
 }
 
 impl Layout {
-    /// Every layout.
+    /// Every layout, in the order of their discriminants.
     pub const ALL: &[Self] = &[Self::Nr16Kr4, Self::Nr4Kr4, Self::Nr4Kr16];
 
     /// The layout with this discriminant.
     #[inline]
     pub fn from_code(code: u32) -> Option<Self> {
-        Self::ALL.iter().copied().find(|&layout| layout as u32 == code)
+        Self::ALL.get(code as usize).copied()
     }
 
     /// The number of columns in a panel; a divisor of [`COLUMN_BLOCK`].

@@ -104,30 +104,44 @@ pub struct Context<'a> {
     pub gaps: [Scratch<'a>; 3],
 }
 
+#[inline(always)]
+fn cut(bytes: &[u8], start: usize, length: usize) -> Result<&[u8], Damaged> {
+    bytes.get(start..).and_then(|rest| rest.get(..length)).ok_or(Damaged)
+}
+
 impl Context<'_> {
     #[cfg_attr(target_arch = "x86_64", inline(always))]
     fn bytes(&self, index: usize) -> Result<&[u8], Damaged> {
-        let Some(&operand) = self.inputs.get(index).filter(|operand| operand.bytes() > 0) else {
-            return Ok(&[]);
+        let Some(&operand) = self.inputs.get(index) else { return Ok(&[]) };
+        // Most operands are constants, and an absent one lies at the start of the file.
+        if operand.space() == Space::File {
+            return cut(self.file, operand.offset as usize, operand.bytes());
+        }
+        self.in_arena(operand)
+    }
+
+    /// On a board it is a function of its own, so that a constant is found without a stack frame.
+    #[cfg_attr(target_arch = "x86_64", inline(always))]
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn in_arena(&self, operand: Operand) -> Result<&[u8], Damaged> {
+        let (start, bytes) = match &self.gaps {
+            _ if operand.bytes() == 0 => return Ok(&[]),
+            _ if operand.space() == Space::State => (0, self.state),
+            [_, _, gap] | [_, gap, _] if gap.start <= operand.offset as usize => {
+                (gap.start, &*gap.bytes)
+            }
+            [gap, ..] => (gap.start, &*gap.bytes),
         };
-        let bytes = match operand.space() {
-            Space::File => self.file.get(operand.range()),
-            Space::State => self.state.get(operand.range()),
-            Space::Scratch => match &self.gaps {
-                [_, _, gap] | [_, gap, _] if gap.start <= operand.offset as usize => {
-                    gap.get(operand)
-                }
-                [gap, ..] => gap.get(operand),
-            },
-        };
-        bytes.ok_or(Damaged)
+        cut(bytes, (operand.offset as usize).wrapping_sub(start), operand.bytes())
     }
 
     #[cfg_attr(target_arch = "x86_64", inline(always))]
     fn elements<T: Pod>(&self, index: usize) -> Result<&[T], Damaged> {
-        match self.bytes(index)? {
-            [] => Ok(&[]),
-            bytes => bytemuck::try_cast_slice(bytes).map_err(|_| Damaged),
+        let bytes = self.bytes(index)?;
+        match bytemuck::try_cast_slice(bytes) {
+            Ok(elements) => Ok(elements),
+            Err(_) if bytes.is_empty() => Ok(&[]),
+            Err(_) => Err(Damaged),
         }
     }
 

@@ -1,8 +1,8 @@
 //! Runs one instruction: carves its operands out of the arena and calls its body.
 
 use qmote_format::Damaged;
-use qmote_format::Instruction;
 use qmote_format::instructions::IndexError;
+use qmote_format::{Instruction, Operand};
 
 use crate::context::{Context, Output, Scratch};
 use crate::ops::{self, Body, Fault};
@@ -46,7 +46,9 @@ fn call(
     state: &mut [u8],
 ) -> Result<(), Fault> {
     let file = model.file;
-    let (&[output, second], inputs) = file.operands(instruction).ok_or(Damaged)?;
+    let parameters = file.records(instruction.parameters)?;
+    let (&[output, second], inputs) =
+        file.records::<Operand>(instruction.operands)?.split_first_chunk().ok_or(Damaged)?;
 
     // Cut out the later of the two first, so that the earlier one is still in what is left.
     let mut rest = Scratch { start: scratch.start, bytes: scratch.bytes };
@@ -64,7 +66,7 @@ fn call(
             Some(Body::Function(function)) => Some(function),
             _ => None,
         },
-        parameters: file.table(instruction.parameters),
+        parameters,
         inputs,
         output,
         file: file.bytes,

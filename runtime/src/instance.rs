@@ -174,12 +174,8 @@ impl<'a> Instance<'a> {
     /// Whether an input of this run has set `variable`.
     fn is_bound(&self, variable: Size) -> bool {
         let has_it = |port: &Port| self.model.file.table(port.shape).contains(&variable);
-        self.inputs().any(|(port, &asked)| asked != 0 && has_it(port))
-    }
-
-    /// Each input, with whether it has been asked for.
-    fn inputs(&self) -> impl Iterator<Item = (&Port, &u8)> {
-        self.model.file.table(self.model.file.header.inputs).iter().zip(self.asked.iter())
+        let ports = self.model.file.table(self.model.file.header.inputs);
+        ports.iter().zip(self.asked.iter()).any(|(port, &asked)| asked != 0 && has_it(port))
     }
 
     fn bytes_of(&self, tensor: TensorInfo) -> Result<usize, Damaged> {
@@ -244,11 +240,19 @@ impl<'a> Instance<'a> {
     }
 
     fn begin(&mut self) -> Result<(), Error> {
-        if let Some((port, _)) = self.inputs().find(|(_, asked)| **asked == 0) {
-            return Err(Error::InputMissing { input: Name::new(self.model.file.table(port.name)) });
+        if let Some(index) = self.asked.iter().position(|&asked| asked == 0) {
+            let file = self.model.file;
+            let port: &Port = file.table(file.header.inputs).get(index).ok_or(Damaged)?;
+            return Err(Error::InputMissing { input: Name::new(file.table(port.name)) });
         }
-        self.asked.fill(0);
-        sizes::evaluate(self.model.file, self.sizes)?;
+        // Most models have one input and fixed sizes, and a small one would feel these calls.
+        match self.asked {
+            [only] => *only = 0,
+            _ => self.asked.fill(0),
+        }
+        if !self.sizes.is_empty() {
+            sizes::evaluate(self.model.file, self.sizes)?;
+        }
         match self.state.last_mut().map(|unfinished| core::mem::replace(unfinished, 1)) {
             None | Some(0) => Ok(()),
             Some(_) => Err(Error::StateInvalid),

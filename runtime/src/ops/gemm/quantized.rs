@@ -2,7 +2,7 @@
 //!
 //! On x86-64 a layer of one row takes so little time that calls, and the copies of what they
 //! return, would be a good part of it. So its set-up is inlined there, down to the operands;
-//! elsewhere size counts for more.
+//! elsewhere size counts for more, and a board inlines only the last step.
 
 use qmote_format::Slot;
 use qmote_format::instructions::{self, AsymmetricQGemm, QGemm, QGemmParams, QRhs};
@@ -84,8 +84,19 @@ impl<'a> Layer<'a> {
         workspace: &mut [u32],
         output: &mut [i8],
     ) -> Outcome {
+        let rows = output.len().checked_div(self.weights.columns).unwrap_or(0);
+        self.apply_to_rows::<S>(rows, values, workspace, output)
+    }
+
+    #[cfg_attr(any(target_arch = "x86_64", target_os = "none"), inline(always))]
+    fn apply_to_rows<S: Symmetry>(
+        &self,
+        rows: usize,
+        values: &[i8],
+        workspace: &mut [u32],
+        output: &mut [i8],
+    ) -> Outcome {
         let columns = self.weights.columns;
-        let rows = output.len().checked_div(columns).unwrap_or(0);
         let gemm = self.operands(values, rows)?;
         let output = MatrixMut::new(output, rows, columns, columns).ok_or(Damaged)?;
         self.context.kernels.qgemm::<S>(&gemm, workspace, output);
@@ -121,7 +132,8 @@ fn multiply<S: Symmetry>(
     let threads = context.pool.threads_for(output.len().saturating_mul(depth));
     if threads == 1 {
         // A layer of its own, which no thread borrows, can stay in registers.
-        return Layer::new(context, gemm, rhs)?.apply::<S>(
+        return Layer::new(context, gemm, rhs)?.apply_to_rows::<S>(
+            rows,
             values,
             workspace.cast().whole()?,
             output,

@@ -31,6 +31,7 @@ impl Operands<'_> {
     }
 
     /// The first weight of the quad `index` places after the first.
+    #[cfg(any(helium, thumb1))]
     #[inline(always)]
     pub fn quad(self, index: usize) -> *const i8 {
         let start =
@@ -39,6 +40,7 @@ impl Operands<'_> {
     }
 
     /// The whole words of the row, and the values after them in a word filled with zeros.
+    #[cfg(thumb1)]
     #[inline(always)]
     pub fn words(&self) -> (&[[i8; 4]], Option<[i8; 4]>) {
         let (words, rest) = self.inputs.as_chunks();

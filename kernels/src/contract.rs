@@ -109,6 +109,13 @@ crate::sets::contract! {
             false
         }
 
+        /// Whether [`qconv`](Self::qconv) needs no more workspace than one window. Firmware then
+        /// links no other way to convolve.
+        #[inline]
+        fn always_convolves(self) -> bool {
+            false
+        }
+
         /// The int8 depthwise convolution, for as many whole lines as `output` holds.
         #[inline]
         fn qdepthwise<S: Symmetry>(self, convolution: &QDepthwise, output: &mut [i8]) {

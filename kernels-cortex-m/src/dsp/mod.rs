@@ -1,13 +1,19 @@
 //! The `dsp` set: Cortex-M4, M7 and M33, with or without an FPU.
 
+mod bytes;
+mod depthwise;
+mod pairs;
+mod pool;
 mod quantized;
 mod range;
 mod requantize;
+mod resize;
 mod row;
 mod tile;
 
-use qmote_kernels::quantized::QPair;
-use qmote_kernels::{Detect, Int8Gemm, Kernels, MatrixMut, Range};
+use qmote_kernels::quantized::{Multiplier, OutputStage, QOperation, QPair};
+use qmote_kernels::resize::{Blend, Samples};
+use qmote_kernels::{Detect, Int8Gemm, Kernels, MatrixMut, Pooled, Range};
 
 #[cfg(fpu)]
 use crate::fpu;
@@ -39,15 +45,46 @@ impl Kernels for Dsp {
     crate::quantized::layer_kernels!();
 
     fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
-        crate::quantized::scalar::add(pair, left, right, quantized::small_multiplier)
+        pairs::add(pair, left, right)
     }
 
-    fn sum_pool_i8(self, windows: &qmote_kernels::Pooled<i8>, bias: i32, output: &mut [i32]) {
-        qmote_kernels::portable::sum_pool_i8(windows, bias, output, quantized::accumulate_i8)
+    fn qbinary(self, operation: QOperation, pair: &QPair, left: &mut [i8], right: &[i8]) {
+        pairs::binary(operation, pair, left, right)
     }
 
-    fn max_pool_i8(self, windows: &qmote_kernels::Pooled<i8>, bounds: [i8; 2], output: &mut [i8]) {
-        qmote_kernels::portable::max_pool_i8(windows, bounds, output, quantized::max_i8)
+    fn look_up(self, table: &[u8; 256], values: &mut [u8]) {
+        bytes::look_up(table, values)
+    }
+
+    fn rescale(self, acc: &[i32], by: Multiplier, stage: OutputStage, outputs: &mut [i8]) {
+        bytes::rescale(acc, by, stage, outputs)
+    }
+
+    fn sum_pool_i8(self, windows: &Pooled<i8>, bias: i32, output: &mut [i32]) {
+        pool::sums(windows, bias, output)
+    }
+
+    fn max_pool_i8(self, windows: &Pooled<i8>, bounds: [i8; 2], output: &mut [i8]) {
+        pool::largest(windows, bounds, output)
+    }
+
+    fn interpolate<T: Blend>(self, samples: &Samples<T>, line: &mut [T::Wide]) {
+        resize::interpolate(samples, line)
+    }
+
+    fn blend<T: Blend>(self, lines: [&[T::Wide]; 2], weights: [T::Wide; 2], output: &mut [T]) {
+        resize::blend(lines, weights, output)
+    }
+
+    #[cfg(fpu)]
+    fn quantize_ties_away(
+        self,
+        values: &[f32],
+        by: qmote_kernels::Quantization,
+        outputs: &mut [i8],
+    ) -> bool {
+        fpu::quantize::<true>(values, by, outputs);
+        !self.range(values.get(..outputs.len()).unwrap_or(values)).has_nan()
     }
 
     #[cfg(fpu)]
@@ -57,7 +94,7 @@ impl Kernels for Dsp {
         quantization: qmote_kernels::Quantization,
         inputs: &mut [i8],
     ) {
-        fpu::quantize(values, quantization, inputs)
+        fpu::quantize::<false>(values, quantization, inputs)
     }
 
     #[cfg(fpu)]

@@ -12,7 +12,7 @@
 
 use core::arch::asm;
 use core::mem::offset_of;
-use core::ptr;
+use core::ops::Range;
 
 use qmote_kernels::Layout;
 
@@ -45,29 +45,52 @@ pub unsafe fn accumulate(operands: Operands, acc: &mut [Quad]) {
     if layout == Layout::Nr4Kr16 || !operands.aligned() {
         return gemm::accumulate_any(operands, acc);
     }
-    let ((words, last), is_contiguous) = (operands.words(), layout == Layout::Nr4Kr4);
+    let (words, rest) = operands.inputs.as_chunks();
     // The second word keeps the end of the copy from coinciding with the end of the row.
-    let copy = [last.unwrap_or_default(), [0; 4]];
-    let words_end = words.as_ptr_range().end;
-    let turns = if is_contiguous { words.len() / UNROLL } else { 0 };
+    let mut copy = [0_u32; 2];
+    for &value in rest.iter().rev() {
+        copy[0] = copy[0] << 8 | u32::from(value as u8);
+    }
+    let (words_end, Range { start, end }) = (words.as_ptr_range().end, acc.as_mut_ptr_range());
     let mut plan = Plan {
         row: words.as_ptr(),
-        turns_end: words.as_ptr().wrapping_add(turns * UNROLL),
+        turns_end: words.as_ptr().wrapping_add(words.len() / UNROLL * UNROLL),
         words_end,
-        skip: 4 * (layout.panel_columns() - 4),
-        last: copy.as_ptr(),
-        last_end: if last.is_some() { &raw const copy[1] } else { words_end },
-        acc: ptr::null_mut(),
-        acc_end: ptr::null_mut(),
+        skip: 0,
+        last: copy.as_ptr().cast(),
+        last_end: if rest.is_empty() { words_end } else { (&raw const copy[1]).cast() },
+        acc: start,
+        acc_end: end,
     };
-    // `Nr4Kr4` quads follow one another, so one pass takes them all.
-    let (mut quad, together) = (0, if is_contiguous { acc.len() } else { 1 });
-    while quad < acc.len() {
-        plan.acc = acc.as_mut_ptr().wrapping_add(quad);
-        plan.acc_end = plan.acc.wrapping_add(together);
-        // SAFETY: a quad has an aligned group for each word of values, whole or not.
-        unsafe { follow(&plan, operands.quad(quad)) };
-        quad += together;
+    // SAFETY: a quad has an aligned group for each word of values, whole or not.
+    unsafe {
+        if layout != Layout::Nr4Kr4 {
+            quad_by_quad(&mut plan, &operands);
+        } else if start != end {
+            // These quads follow one another, so one pass takes them all.
+            let first = Layout::Nr4Kr4.position(operands.inputs.len(), 0, 4 * operands.first_quad);
+            follow(&plan, operands.weights.values.as_ptr().add(first));
+        }
+    }
+}
+
+/// Follows a plan with the `Nr16Kr4` layout, whose groups hold four quads.
+///
+/// # Safety
+///
+/// The weights are aligned, and hold the plan's quads.
+#[cold]
+#[inline(never)]
+unsafe fn quad_by_quad(plan: &mut Plan, operands: &Operands) {
+    const WIDE: Layout = Layout::Nr16Kr4;
+    (plan.turns_end, plan.skip) = (plan.row, 4 * (WIDE.panel_columns() - 4));
+    let (end, mut column) = (plan.acc_end, 4 * operands.first_quad);
+    while plan.acc != end {
+        plan.acc_end = plan.acc.wrapping_add(1);
+        let first = WIDE.position(operands.inputs.len(), 0, column);
+        // SAFETY: the quad has an aligned group for each word of values, whole or not.
+        unsafe { follow(plan, operands.weights.values.as_ptr().add(first)) };
+        (plan.acc, column) = (plan.acc_end, column + 4);
     }
 }
 
@@ -102,7 +125,7 @@ macro_rules! group {
 /// # Safety
 ///
 /// The plan has at least one quad, and `weights` has an aligned group for each of its words.
-#[inline(always)]
+#[inline(never)]
 unsafe fn follow(plan: &Plan, weights: *const i8) {
     const { assert!(size_of::<Plan>() == 8 * 4) };
     // SAFETY: the loop reads the values, which `ldr` may do at any alignment, and an aligned

@@ -72,9 +72,14 @@ impl FixedPoint {
     }
 }
 
-/// See [`Kernels::quantize`](qmote_kernels::Kernels::quantize).
+/// See [`Kernels::quantize`](qmote_kernels::Kernels::quantize). Ties go to even, or else away
+/// from 0.
 #[inline(never)]
-pub fn quantize(mut values: &[f32], quantization: Quantization, mut quantized: &mut [i8]) {
+pub fn quantize<const TIES_AWAY: bool>(
+    mut values: &[f32],
+    quantization: Quantization,
+    mut quantized: &mut [i8],
+) {
     let fixed = FixedPoint::new(quantization);
     loop {
         let done = fixed.map_or(0, |fixed| fixed.until_tie(values, quantized));
@@ -83,7 +88,11 @@ pub fn quantize(mut values: &[f32], quantization: Quantization, mut quantized: &
         else {
             return;
         };
-        *output = quantization.apply(*value);
+        *output = if TIES_AWAY {
+            quantization.apply_ties_away(*value)
+        } else {
+            quantization.apply(*value)
+        };
         (values, quantized) = (later_values, later_outputs);
     }
 }

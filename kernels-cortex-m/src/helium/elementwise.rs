@@ -46,8 +46,13 @@ pub fn range(values: &[f32]) -> Range {
     Range::new(f32::from_bits(low as u32), f32::from_bits(high as u32))
 }
 
-/// See [`Kernels::quantize`](qmote_kernels::Kernels::quantize).
-pub fn quantize(values: &[f32], quantization: Quantization, quantized: &mut [i8]) {
+/// See [`Kernels::quantize`](qmote_kernels::Kernels::quantize). Ties go to even, or else away
+/// from 0.
+pub fn quantize<const TIES_AWAY: bool>(
+    values: &[f32],
+    quantization: Quantization,
+    quantized: &mut [i8],
+) {
     /// One value in 4,096 is near a tie, and sends its whole block to the scalar quantizer.
     const BLOCK: usize = 128;
     /// From this scale up, a subnormal value becomes the zero point, flushed or not.
@@ -64,7 +69,7 @@ pub fn quantize(values: &[f32], quantization: Quantization, quantized: &mut [i8]
             (values.get(block.clone()), quantized.get_mut(block))
             && !fixed.is_some_and(|fixed| clear_of_ties(fixed, values, quantized))
         {
-            fpu::quantize(values, quantization, quantized);
+            fpu::quantize::<TIES_AWAY>(values, quantization, quantized);
         }
     }
 }

@@ -20,16 +20,22 @@ macro_rules! vector_asm {
     };
 }
 
+mod bytes;
 mod depthwise;
 mod elementwise;
 mod epilogue;
 mod float_gemm;
+mod pairs;
+mod pool;
 mod quantized;
+mod resize;
 mod row;
 
-use qmote_kernels::quantized::QPair;
+use qmote_kernels::quantized::{Multiplier, OutputStage, QOperation, QPair};
+use qmote_kernels::resize::{Blend, Samples};
 use qmote_kernels::{
-    Depthwise, Detect, FloatGemm, Int8Gemm, Kernels, MatrixMut, Quantization, Range, portable,
+    Depthwise, Detect, FloatGemm, Int8Gemm, Kernels, MatrixMut, Pooled, Quantization, Range,
+    portable,
 };
 
 use crate::fpu;
@@ -55,7 +61,16 @@ impl Kernels for Helium {
     }
 
     fn quantize(self, values: &[f32], quantization: Quantization, inputs: &mut [i8]) {
-        elementwise::quantize(values, quantization, inputs)
+        elementwise::quantize::<false>(values, quantization, inputs)
+    }
+
+    fn quantize_ties_away(self, values: &[f32], by: Quantization, outputs: &mut [i8]) -> bool {
+        elementwise::quantize::<true>(values, by, outputs);
+        !self.range(values.get(..outputs.len()).unwrap_or(values)).has_nan()
+    }
+
+    fn dequantize(self, values: &[i8], by: Quantization, outputs: &mut [f32]) {
+        bytes::dequantize(values, by, outputs)
     }
 
     fn gemm(self, gemm: &Int8Gemm, output: MatrixMut<u32>) {
@@ -65,15 +80,35 @@ impl Kernels for Helium {
     crate::quantized::layer_kernels!();
 
     fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
-        quantized::add(pair, left, right)
+        pairs::add(pair, left, right)
     }
 
-    fn sum_pool_i8(self, windows: &qmote_kernels::Pooled<i8>, bias: i32, output: &mut [i32]) {
-        qmote_kernels::portable::sum_pool_i8(windows, bias, output, quantized::accumulate_i8)
+    fn qbinary(self, operation: QOperation, pair: &QPair, left: &mut [i8], right: &[i8]) {
+        pairs::binary(operation, pair, left, right)
     }
 
-    fn max_pool_i8(self, windows: &qmote_kernels::Pooled<i8>, bounds: [i8; 2], output: &mut [i8]) {
-        qmote_kernels::portable::max_pool_i8(windows, bounds, output, quantized::max_i8)
+    fn look_up(self, table: &[u8; 256], values: &mut [u8]) {
+        bytes::look_up(table, values)
+    }
+
+    fn rescale(self, acc: &[i32], by: Multiplier, stage: OutputStage, outputs: &mut [i8]) {
+        bytes::rescale(acc, by, stage, outputs)
+    }
+
+    fn sum_pool_i8(self, windows: &Pooled<i8>, bias: i32, output: &mut [i32]) {
+        pool::sums(windows, bias, output)
+    }
+
+    fn max_pool_i8(self, windows: &Pooled<i8>, bounds: [i8; 2], output: &mut [i8]) {
+        pool::largest(windows, bounds, output)
+    }
+
+    fn interpolate<T: Blend>(self, samples: &Samples<T>, line: &mut [T::Wide]) {
+        resize::interpolate(samples, line)
+    }
+
+    fn blend<T: Blend>(self, lines: [&[T::Wide]; 2], weights: [T::Wide; 2], output: &mut [T]) {
+        resize::blend(lines, weights, output)
     }
 
     fn float_gemm(self, gemm: &FloatGemm, output: MatrixMut<f32>) {

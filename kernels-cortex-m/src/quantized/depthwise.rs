@@ -3,13 +3,14 @@
 
 use core::ops::Range;
 
-use qmote_kernels::quantized::QDepthwise;
+use qmote_kernels::quantized::{QDepthwise, Symmetry};
 use qmote_kernels::{Window, portable};
 
-use super::{Block, PITCH, QPieces, ROWS, Tile};
+use super::QPieces;
 
-/// Windows beyond 7 by 7 are left to the portable kernel.
-const MOST_TAPS: usize = 49;
+/// Windows beyond 7 by 7 are left to the portable kernel. The number is even, for the loops that
+/// take two taps at a time.
+pub const MOST_TAPS: usize = 50;
 
 /// How far a tap's value lies from the first tap's, and where its weight is.
 #[derive(Clone, Copy, Default)]
@@ -25,18 +26,90 @@ pub struct Taps<'a> {
     pub list: &'a [Tap],
     pub inputs: *const i8,
     pub weights: *const i8,
+    /// The zero point of each channel's weights. Only a layer that has them may read it.
+    pub weight_zeros: *const i8,
     pub zero: i32,
 }
 
+impl Taps<'_> {
+    /// The same from a later channel on.
+    #[inline(always)]
+    pub fn skip(self, channels: usize) -> Self {
+        let (inputs, weights) =
+            (self.inputs.wrapping_add(channels), self.weights.wrapping_add(channels));
+        Self { inputs, weights, weight_zeros: self.weight_zeros.wrapping_add(channels), ..self }
+    }
+
+    /// Writes the accumulators of some channels, without vectors.
+    ///
+    /// # Safety
+    ///
+    /// Each tap has a value and a weight for these channels, and `acc` a place for each.
+    #[cold]
+    #[inline(never)]
+    pub unsafe fn one_by_one<S: Symmetry>(self, acc: *mut u32, channels: Range<usize>) {
+        for channel in channels {
+            // SAFETY: each tap has a value and a weight for this channel, and `acc` a place.
+            unsafe {
+                let zero =
+                    if S::HAS_ZEROS { i32::from(*self.weight_zeros.add(channel)) } else { 0 };
+                let term = |tap: &Tap| {
+                    let input = i32::from(*self.inputs.add(tap.input + channel));
+                    (input - self.zero)
+                        * (i32::from(*self.weights.add(tap.weight + channel)) - zero)
+                };
+                acc.add(channel).write(self.list.iter().map(term).sum::<i32>() as u32);
+            }
+        }
+    }
+}
+
+/// One side of a [`Rectangle`].
+#[derive(Clone, Copy)]
+pub struct Side {
+    /// The number of windows, which is not 0.
+    pub length: usize,
+    /// The distance between the values of two.
+    pub input_stride: usize,
+    /// The distance between their results.
+    pub output_stride: usize,
+}
+
+/// Windows of one image that all have the same taps on it.
+pub struct Rectangle<'a> {
+    /// The first window.
+    pub taps: Taps<'a>,
+    /// The list of its taps, where an odd last one has the first as its partner.
+    #[cfg(dsp)]
+    pub pairs: &'a [[Tap; 2]],
+    /// The result of the first window.
+    pub output: *mut i8,
+    /// From line to line.
+    pub outer: Side,
+    /// Along a line. It is the longer side.
+    pub inner: Side,
+}
+
+impl Rectangle<'_> {
+    /// The first value and the first result of a line, from `channel` on.
+    #[inline(always)]
+    pub fn line(&self, line: usize, channel: usize) -> (*const i8, *mut i8) {
+        let Side { input_stride, output_stride, .. } = self.outer;
+        let inputs = self.taps.inputs.wrapping_add(line.wrapping_mul(input_stride));
+        (inputs.wrapping_add(channel), self.output.wrapping_add(line * output_stride + channel))
+    }
+}
+
 /// See [`Kernels::qdepthwise`](qmote_kernels::Kernels::qdepthwise).
-pub fn depthwise<P: QPieces>(layer: &QDepthwise, output: &mut [i8]) {
+pub fn depthwise<P: QPieces, S: Symmetry>(layer: &QDepthwise, output: &mut [i8]) {
     let (window, [input, weights]) = (layer.window(), layer.operands());
     let &Window { batch, down, across, channels } = window;
     let length = window.output_shape(channels).into_iter().try_fold(1, usize::checked_mul);
     let is_whole = length.is_some_and(|length| (1..=output.len()).contains(&length));
-    if !is_whole || down.taps * across.taps > MOST_TAPS {
-        return portable::qdepthwise::<qmote_kernels::quantized::Symmetric>(layer, output);
-    }
+    let zeros = if S::HAS_ZEROS { layer.weight_zeros() } else { Some(&[][..]) };
+    let Some(zeros) = zeros.filter(|_| is_whole && down.taps * across.taps <= MOST_TAPS) else {
+        return portable::qdepthwise::<S>(layer, output);
+    };
     let mut list = [Tap::default(); MOST_TAPS];
     for (lines, vertical) in down.runs() {
         for (pixels, horizontal) in across.runs() {
@@ -50,105 +123,42 @@ pub fn depthwise<P: QPieces>(layer: &QDepthwise, output: &mut [i8]) {
                     }
                 }
             }
-            let list = list.get(..count).unwrap_or_default();
+            if cfg!(dsp) && count < MOST_TAPS {
+                list[count] = list[0];
+            }
+            let tall = Side {
+                length: lines.len(),
+                input_stride: window.offset(0, down.stride, 0),
+                output_stride: across.output * channels,
+            };
+            let wide = Side {
+                length: pixels.len(),
+                input_stride: window.offset(0, 0, across.stride),
+                output_stride: channels,
+            };
+            let (outer, inner) =
+                if tall.length > wide.length { (wide, tall) } else { (tall, wide) };
             for item in 0..batch {
                 let corner = window.offset(item, vertical.position, horizontal.position);
-                let inputs = input.as_ptr().wrapping_add(corner);
-                let taps =
-                    Taps { list, inputs, weights: weights.as_ptr(), zero: layer.zero().into() };
                 let first = (item * down.output + lines.start) * across.output + pixels.start;
-                let output = output.as_mut_ptr().wrapping_add(first * channels);
+                let rectangle = Rectangle {
+                    taps: Taps {
+                        list: list.get(..count).unwrap_or_default(),
+                        inputs: input.as_ptr().wrapping_add(corner),
+                        weights: weights.as_ptr(),
+                        weight_zeros: zeros.as_ptr(),
+                        zero: layer.zero().into(),
+                    },
+                    #[cfg(dsp)]
+                    pairs: list.as_chunks().0.get(..count.div_ceil(2)).unwrap_or_default(),
+                    output: output.as_mut_ptr().wrapping_add(first * channels),
+                    outer,
+                    inner,
+                };
                 // SAFETY: these are the taps that the rectangle's windows reach, and the output
                 // is whole.
-                unsafe { rectangle::<P>(layer, taps, [lines.len(), pixels.len()], output) };
+                unsafe { P::depthwise::<S>(layer, &rectangle) };
             }
-        }
-    }
-}
-
-/// One side of a rectangle of windows.
-struct Side {
-    /// The number of windows.
-    length: usize,
-    /// The distance between the values of two.
-    input_stride: usize,
-    /// The distance between their results.
-    output_stride: usize,
-}
-
-/// # Safety
-///
-/// `taps` is the first window of a rectangle of this size, whose first pixel is at `output`.
-#[inline(never)]
-unsafe fn rectangle<P: QPieces>(
-    layer: &QDepthwise,
-    taps: Taps,
-    [height, width]: [usize; 2],
-    output: *mut i8,
-) {
-    let (window, mut tile) = (layer.window(), Tile::EMPTY);
-    let (channels, acc) = (window.channels, tile.start());
-    let down = Side {
-        length: height,
-        input_stride: window.offset(0, window.down.stride, 0),
-        output_stride: window.across.output * channels,
-    };
-    let across = Side {
-        length: width,
-        input_stride: window.offset(0, 0, window.across.stride),
-        output_stride: channels,
-    };
-    // Tiles run along the longer side.
-    let (outer, Side { length, input_stride, output_stride }) =
-        if height > width { (across, down) } else { (down, across) };
-    let mut first = 0;
-    while first < channels {
-        let columns = PITCH.min(channels - first);
-        let whole = if taps.list.is_empty() { 0 } else { columns & !(P::LANES - 1) };
-        for line in 0..outer.length {
-            let inputs =
-                taps.inputs.wrapping_add(line.wrapping_mul(outer.input_stride)).wrapping_add(first);
-            let mut taps = Taps { inputs, weights: taps.weights.wrapping_add(first), ..taps };
-            let (mut outputs, mut left) =
-                (output.wrapping_add(line * outer.output_stride + first), length);
-            while left > 0 {
-                let rows = ROWS.min(left);
-                // SAFETY: the windows and their pixels lie in the rectangle, and have these
-                // channels.
-                unsafe {
-                    for row in 0..rows {
-                        if whole > 0 {
-                            P::accumulate_taps(taps, acc.add(row * PITCH), whole);
-                        }
-                        if whole < columns {
-                            one_by_one(taps, acc.add(row * PITCH), whole..columns);
-                        }
-                        taps.inputs = taps.inputs.wrapping_add(input_stride);
-                    }
-                    let block = Block { acc, rows, first, columns, outputs, stride: output_stride };
-                    P::requantize_block(block, layer.requantization());
-                }
-                (outputs, left) = (outputs.wrapping_add(rows * output_stride), left - rows);
-            }
-        }
-        first += columns;
-    }
-}
-
-/// # Safety
-///
-/// Each tap has a value and a weight for these channels, and `acc` a place for each.
-#[cold]
-#[inline(never)]
-unsafe fn one_by_one(taps: Taps, acc: *mut u32, channels: Range<usize>) {
-    for channel in channels {
-        // SAFETY: each tap has a value and a weight for this channel, and `acc` a place.
-        unsafe {
-            let term = |tap: &Tap| {
-                let input = i32::from(*taps.inputs.add(tap.input + channel));
-                (input - taps.zero) * i32::from(*taps.weights.add(tap.weight + channel))
-            };
-            acc.add(channel).write(taps.list.iter().map(term).sum::<i32>() as u32);
         }
     }
 }

@@ -6,7 +6,7 @@ use core::slice;
 
 use qmote_kernels::driver::im2col::{self, Im2col, Lines};
 use qmote_kernels::driver::{self, Accumulators, Epilogue, Microkernel, Panels, Rows, Target};
-use qmote_kernels::quantized::{QConv, QGemm};
+use qmote_kernels::quantized::{QConv, QGemm, Symmetry};
 use qmote_kernels::{Layout, MatrixMut, Weights};
 
 use super::{Block, GROUP, PITCH, QPieces, ROWS, Tile};
@@ -21,32 +21,80 @@ pub fn suit_tiles(rows: Rows<i8>, weights: &Weights, workspace: &[u32]) -> bool 
 }
 
 /// See [`Kernels::qgemm`](qmote_kernels::Kernels::qgemm).
-pub fn gemm<P: QPieces>(layer: &QGemm, workspace: &mut [u32], mut output: MatrixMut<i8>) {
-    let kernel = ThreeRows::<P> { layer, workspace, pieces: PhantomData };
+#[inline(always)]
+pub fn gemm<P: QPieces, S: Symmetry>(
+    layer: &QGemm,
+    workspace: &mut [u32],
+    mut output: MatrixMut<i8>,
+) {
+    let (lhs, columns) = (layer.gemm().lhs(), layer.gemm().weights().columns);
+    let is_plain = !S::HAS_ZEROS && layer.zero() == 0 && (1..=ROWS * PITCH).contains(&columns);
+    if is_plain && lhs.rows() == 1 && output.rows() == 1 && output.columns() == columns {
+        // SAFETY: the matrices have one row each, and the output has the layer's few columns.
+        return unsafe { one_row::<P>(layer, lhs.as_ptr(), output.as_mut_ptr()) };
+    }
+    by_tiles::<P, S>(layer, workspace, output)
+}
+
+#[inline(never)]
+fn by_tiles<P: QPieces, S: Symmetry>(
+    layer: &QGemm,
+    workspace: &mut [u32],
+    mut output: MatrixMut<i8>,
+) {
+    let kernel = ThreeRows::<P, S> { layer, workspace, pieces: PhantomData };
     // SAFETY: the epilogue takes its layer from the microkernel, and these are that layer's rows.
     unsafe { driver::gemm(kernel, Requantize, layer.gemm().lhs(), &mut output) };
 }
 
+/// A layer without zero points on a single row. For a small one, the driver's loops would take
+/// longer than the products. It is never inlined, so that its tile is not beside the driver's.
+///
+/// # Safety
+///
+/// The row is as long as the layer is deep, and there is an output for each of its columns. Those
+/// are at least one, and fit a tile.
+#[inline(never)]
+unsafe fn one_row<P: QPieces>(layer: &QGemm, row: *const i8, outputs: *mut i8) {
+    let (weights, mut tile) = (layer.gemm().weights(), Tile::EMPTY);
+    let (acc, columns) = (tile.start(), weights.columns);
+    // SAFETY: every layout pads its columns to whole quads, and the tile holds those.
+    unsafe {
+        let inputs = slice::from_raw_parts(row, layer.gemm().lhs().columns());
+        let quads = slice::from_raw_parts_mut(acc.cast(), (columns + 3) >> 2);
+        P::accumulate_row(Operands { inputs, weights, first_quad: 0 }, quads);
+        let block = Block { acc, rows: 1, first: 0, columns, outputs, stride: 0 };
+        P::requantize_block(block, layer.requantization());
+    }
+}
+
 /// See [`Kernels::qconv`](qmote_kernels::Kernels::qconv).
-pub fn convolution<P: QPieces>(
+pub fn convolution<P: QPieces, S: Symmetry>(
     convolution: &QConv,
     workspace: &mut [u32],
     output: &mut [i8],
 ) -> Option<()> {
-    let words = im2col::workspace_words::<ThreeRows<P>>(convolution);
+    let words = im2col::workspace_words::<ThreeRows<P, S>>(convolution, workspace.len());
     let (windows, workspace) = workspace.split_at_mut_checked(words)?;
-    let kernel = ThreeRows::<P> { layer: convolution.layer(), workspace, pieces: PhantomData };
+    let kernel = ThreeRows::<P, S> { layer: convolution.layer(), workspace, pieces: PhantomData };
     // SAFETY: the epilogue takes its layer from the microkernel, and `windows` has those words.
     unsafe { im2col::convolve(kernel, Requantize, convolution, windows, output) }
 }
 
-#[derive(Clone, Copy)]
-struct ThreeRows<'a, P> {
+struct ThreeRows<'a, P, S> {
     layer: &'a QGemm<'a>,
     /// Borrowed for as long as the layer.
     workspace: *mut [u32],
-    pieces: PhantomData<P>,
+    pieces: PhantomData<(P, S)>,
 }
+
+impl<P, S> Clone for ThreeRows<'_, P, S> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P, S> Copy for ThreeRows<'_, P, S> {}
 
 #[derive(Clone, Copy)]
 struct Packed {
@@ -55,7 +103,7 @@ struct Packed {
     is_prepared: bool,
 }
 
-impl<P: QPieces> Microkernel for ThreeRows<'_, P> {
+impl<P: QPieces, S: Symmetry> Microkernel for ThreeRows<'_, P, S> {
     type Input = i8;
     type Scratch = ();
     type Packed = Packed;
@@ -130,7 +178,7 @@ impl<P: QPieces> Microkernel for ThreeRows<'_, P> {
     }
 }
 
-impl<P: QPieces> Im2col for ThreeRows<'_, P> {
+impl<P: QPieces, S: Symmetry> Im2col for ThreeRows<'_, P, S> {
     #[inline(always)]
     unsafe fn copy(lines: Lines) {
         // SAFETY: `Lines` has a line and a byte, all readable and writable.
@@ -141,23 +189,32 @@ impl<P: QPieces> Im2col for ThreeRows<'_, P> {
 #[derive(Clone, Copy)]
 struct Requantize;
 
-impl<'a, P: QPieces> Epilogue<ThreeRows<'a, P>> for Requantize {
+impl<'a, P: QPieces, S: Symmetry> Epilogue<ThreeRows<'a, P, S>> for Requantize {
     type Output = i8;
     type Scratch = Tile;
-    /// The layer, and the tile.
-    type Block = (&'a QGemm<'a>, *mut u32);
+    /// The layer, the tile, and the sum of each row if the weights have zero points.
+    type Block = (&'a QGemm<'a>, *mut u32, [i32; ROWS]);
     /// The first.
     type Columns = usize;
 
     #[inline(always)]
     unsafe fn block(
         self,
-        kernel: ThreeRows<'a, P>,
-        _: Packed,
+        kernel: ThreeRows<'a, P, S>,
+        Packed { rows, .. }: Packed,
         _: driver::Block,
         tile: *mut Tile,
     ) -> Self::Block {
-        (kernel.layer, tile.cast())
+        let mut sums = [0; ROWS];
+        if S::HAS_ZEROS {
+            // The row of a window is filled up to whole words, with bytes that do not count.
+            let depth = kernel.layer.gemm().lhs().columns();
+            for (row, sum) in (0..rows.count).zip(&mut sums) {
+                // SAFETY: the block has this row.
+                *sum = P::sum(unsafe { rows.row(row) }.get(..depth).unwrap_or_default());
+            }
+        }
+        (kernel.layer, tile.cast(), sums)
     }
 
     #[inline(always)]
@@ -177,17 +234,23 @@ impl<'a, P: QPieces> Epilogue<ThreeRows<'a, P>> for Requantize {
 
     #[inline(always)]
     unsafe fn store<const MR: usize, const NV: usize>(
-        &(layer, acc): &Self::Block,
+        &(layer, acc, sums): &Self::Block,
         columns: &[usize; NV],
         rows: Range<usize>,
         _: &mut Accumulators<(), MR, NV>,
         target: Target<i8>,
     ) {
         let (rows, first, columns) = (rows.end - rows.start, columns[0], target.columns);
+        let weights = layer.gemm().weights();
         // In a file that was packed for a board, the bias has taken this in.
         if layer.zero() != 0 {
-            // SAFETY: the microkernel has written these accumulators of the tile.
-            unsafe { centre(layer, acc, rows, first..first + columns) };
+            let zeros = [layer.zero().into(); ROWS];
+            // SAFETY: the microkernel has written these quads of the tile.
+            unsafe { centre::<P>(acc, first..first + columns, weights.column_sums, &zeros, rows) };
+        }
+        if let Some(zeros) = weights.zeros.filter(|_| S::HAS_ZEROS) {
+            // SAFETY: the microkernel has written these quads of the tile.
+            unsafe { centre::<P>(acc, first..first + columns, zeros, &sums, rows) };
         }
         let block =
             Block { acc, rows, first, columns, outputs: target.start, stride: target.stride };
@@ -197,20 +260,25 @@ impl<'a, P: QPieces> Epilogue<ThreeRows<'a, P>> for Requantize {
     }
 }
 
-/// Takes the input's zero point off the accumulators of a tile.
+/// Takes zero points off the accumulators of a tile: from each, its column's term times its row's
+/// factor.
 ///
 /// # Safety
 ///
-/// The tile has that many rows of accumulators for these columns.
-#[cold]
+/// The tile has that many rows of accumulators for these columns, in whole quads.
 #[inline(never)]
-unsafe fn centre(layer: &QGemm, tile: *mut u32, rows: usize, columns: Range<usize>) {
-    let column_sums = layer.gemm().weights().column_sums.get(columns).unwrap_or_default();
-    for row in 0..rows {
-        // SAFETY: the row has a sum for each of the columns.
-        let acc = unsafe { slice::from_raw_parts_mut(tile.add(row * PITCH), column_sums.len()) };
-        for (sum, weights) in acc.iter_mut().zip(column_sums) {
-            *sum = sum.wrapping_sub(weights.wrapping_mul(layer.zero().into()) as u32);
-        }
+unsafe fn centre<P: QPieces>(
+    tile: *mut u32,
+    columns: Range<usize>,
+    terms: &[i32],
+    factors: &[i32; ROWS],
+    rows: usize,
+) {
+    let quads = columns.start / 4..columns.end.div_ceil(4);
+    let terms = terms.as_chunks().0.get(quads).unwrap_or_default();
+    for (row, &factor) in (0..rows).zip(factors) {
+        // SAFETY: the row has a quad for each of the terms.
+        let acc = unsafe { slice::from_raw_parts_mut(tile.add(row * PITCH).cast(), terms.len()) };
+        P::subtract(acc, terms, factor);
     }
 }

@@ -5,18 +5,27 @@
 
 mod depthwise;
 mod gemm;
-pub mod scalar;
+#[cfg(dsp)]
+pub mod pool;
+#[cfg(dsp)]
+pub mod resize;
+#[cfg(any(helium, thumb1))]
+pub mod tiled;
 
 use core::mem::MaybeUninit;
 
-pub use depthwise::{Taps, depthwise};
+#[cfg(dsp)]
+pub use depthwise::MOST_TAPS;
+#[cfg(any(helium, thumb1))]
+pub use depthwise::Side;
+pub use depthwise::{Rectangle, Taps, depthwise};
 pub use gemm::{convolution, gemm, suit_tiles};
 use qmote_kernels::driver::Rows;
 use qmote_kernels::driver::im2col::Lines;
-use qmote_kernels::quantized::Requantization;
+use qmote_kernels::quantized::{QDepthwise, Requantization, Symmetry};
 use qmote_kernels::{Matrix, MatrixMut, Weights};
 
-use crate::gemm::Pieces;
+use crate::gemm::{Pieces, Quad};
 
 /// The rows of a [`Tile`].
 pub const ROWS: usize = 3;
@@ -55,9 +64,6 @@ pub struct Block {
 
 /// The inner loops of one instruction set.
 pub trait QPieces: Pieces {
-    /// [`accumulate_taps`](Self::accumulate_taps) takes channels in multiples of this power of two.
-    const LANES: usize;
-
     /// Lays out [`ROWS`] rows for [`accumulate_tile`](Self::accumulate_tile), if it takes them.
     ///
     /// # Safety
@@ -77,12 +83,27 @@ pub trait QPieces: Pieces {
     #[inline(always)]
     unsafe fn accumulate_tile(_prepared: &[u32], _depth: usize, _weights: *const i8, _: Quads) {}
 
-    /// The depthwise accumulators of one pixel.
+    /// The sum of a row's values, modulo 2^32.
+    #[inline(always)]
+    fn sum(values: &[i8]) -> i32 {
+        values.iter().fold(0, |sum: i32, &value| sum.wrapping_add(value.into()))
+    }
+
+    /// Takes `factor` times each term off its accumulator, modulo 2^32.
+    #[inline(always)]
+    fn subtract(acc: &mut [Quad], terms: &[[i32; 4]], factor: i32) {
+        for (sum, term) in acc.as_flattened_mut().iter_mut().zip(terms.as_flattened()) {
+            *sum = sum.wrapping_sub(term.wrapping_mul(factor) as u32);
+        }
+    }
+
+    /// Computes some windows of a depthwise convolution.
     ///
     /// # Safety
     ///
-    /// There is a tap and a channel, and each tap has a value and a weight for each channel.
-    unsafe fn accumulate_taps(taps: Taps, acc: *mut u32, channels: usize);
+    /// Each tap of each window has a value and a weight for each of the layer's channels, and each
+    /// window a place for as many results. If `S` says so, each channel has a zero point.
+    unsafe fn depthwise<S: Symmetry>(layer: &QDepthwise, rectangle: &Rectangle);
 
     /// The epilogue.
     ///
@@ -126,17 +147,14 @@ macro_rules! layer_kernels {
             $crate::quantized::requantize::<Self>(acc, by, output)
         }
 
+        #[inline(always)]
         fn qgemm<S: qmote_kernels::quantized::Symmetry>(
             self,
             layer: &qmote_kernels::quantized::QGemm,
             workspace: &mut [u32],
             output: MatrixMut<i8>,
         ) {
-            if S::HAS_ZEROS {
-                qmote_kernels::portable::qgemm(self, layer, workspace, output);
-                return;
-            }
-            $crate::quantized::gemm::<Self>(layer, workspace, output)
+            $crate::quantized::gemm::<Self, S>(layer, workspace, output)
         }
 
         fn qconv<S: qmote_kernels::quantized::Symmetry>(
@@ -145,8 +163,12 @@ macro_rules! layer_kernels {
             workspace: &mut [u32],
             output: &mut [i8],
         ) -> bool {
-            !S::HAS_ZEROS
-                && $crate::quantized::convolution::<Self>(convolution, workspace, output).is_some()
+            $crate::quantized::convolution::<Self, S>(convolution, workspace, output).is_some()
+        }
+
+        #[inline(always)]
+        fn always_convolves(self) -> bool {
+            true
         }
 
         fn qdepthwise<S: qmote_kernels::quantized::Symmetry>(
@@ -154,10 +176,7 @@ macro_rules! layer_kernels {
             layer: &qmote_kernels::quantized::QDepthwise,
             output: &mut [i8],
         ) {
-            if S::HAS_ZEROS {
-                return qmote_kernels::portable::qdepthwise::<S>(layer, output);
-            }
-            $crate::quantized::depthwise::<Self>(layer, output)
+            $crate::quantized::depthwise::<Self, S>(layer, output)
         }
     };
 }

@@ -10,6 +10,7 @@
 //! r6      one weight, then its product   r7      the distance between groups
 //! ```
 
+mod add;
 mod quantized;
 mod requantize;
 mod tile;
@@ -18,7 +19,7 @@ use core::arch::asm;
 use core::slice;
 
 use qmote_kernels::quantized::QPair;
-use qmote_kernels::{Detect, Int8Gemm, Kernels, Layout, MatrixMut, portable};
+use qmote_kernels::{Detect, Int8Gemm, Kernels, Layout, MatrixMut, Pooled, portable};
 
 use crate::gemm::{self, Operands, Pieces, Quad};
 
@@ -44,7 +45,11 @@ impl Kernels for Thumb1 {
     crate::quantized::layer_kernels!();
 
     fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
-        crate::quantized::scalar::add(pair, left, right, quantized::small_multiplier)
+        add::add(pair, left, right)
+    }
+
+    fn sum_pool_i8(self, windows: &Pooled<i8>, bias: i32, output: &mut [i32]) {
+        portable::sum_pool_i8(windows, bias, output, add::accumulate)
     }
 }
 

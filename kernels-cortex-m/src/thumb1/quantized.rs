@@ -5,21 +5,13 @@ use core::arch::asm;
 use qmote_kernels::Weights;
 use qmote_kernels::driver::Rows;
 use qmote_kernels::driver::im2col::Lines;
-use qmote_kernels::quantized::{Multiplier, Requantization, rounding_shift};
+use qmote_kernels::quantized::{QDepthwise, Requantization, Symmetry};
 
 use super::{Thumb1, requantize, tile};
-use crate::quantized::{Block, QPieces, Quads, Taps};
-
-/// See [`add`](crate::quantized::scalar::add).
-#[inline(always)]
-pub fn small_multiplier(by: Multiplier) -> impl Fn(i32) -> i32 {
-    #[inline(always)]
-    move |x| rounding_shift(requantize::fraction_product(x, by.fraction), by.right.into())
-}
+use crate::quantized::tiled::{self, TapPieces};
+use crate::quantized::{Block, QPieces, Quads, Rectangle, Taps};
 
 impl QPieces for Thumb1 {
-    const LANES: usize = 2;
-
     #[inline(always)]
     unsafe fn prepare(rows: Rows<i8>, weights: &Weights, workspace: &mut [u32]) -> bool {
         // SAFETY: the three rows are readable, and it checks the size of the workspace itself.
@@ -32,6 +24,52 @@ impl QPieces for Thumb1 {
         unsafe { tile::accumulate(prepared, depth, weights, quads) }
     }
 
+    #[inline(always)]
+    unsafe fn depthwise<S: Symmetry>(layer: &QDepthwise, rectangle: &Rectangle) {
+        // SAFETY: the rectangle's windows and results have all the layer's channels.
+        unsafe { tiled::depthwise::<Self, S>(layer, rectangle) }
+    }
+
+    #[inline(always)]
+    unsafe fn requantize_block(block: Block, by: &Requantization) {
+        // SAFETY: the block's accumulators are readable, its outputs writable, and `by` covers its
+        // columns.
+        unsafe { requantize::requantize(block, by) }
+    }
+
+    #[inline(never)]
+    unsafe fn copy(Lines { mut source, mut target, strides, length, count }: Lines) {
+        let is_aligned =
+            (source.addr() | target.addr() | strides[0] | strides[1] | length) % 4 == 0;
+        macro_rules! backwards {
+            ($load:literal, $store:literal, $size:literal) => {
+                asm!(
+                    concat!("2: ", $load, " {value}, [{source}, {at}]"),
+                    concat!($store, " {value}, [{target}, {at}]"),
+                    concat!("subs {at}, #", $size),
+                    "bhs 2b",
+                    source = in(reg) source,
+                    target = in(reg) target,
+                    at = inout(reg) length - $size => _,
+                    value = out(reg) _,
+                    options(nostack),
+                )
+            };
+        }
+        for _ in 0..count {
+            // SAFETY: the line has a byte, is valid at both ends, and is copied in words only if
+            // aligned.
+            unsafe {
+                if is_aligned { backwards!("ldr", "str", 4) } else { backwards!("ldrb", "strb", 1) }
+            }
+            (source, target) = (source.wrapping_add(strides[0]), target.wrapping_add(strides[1]));
+        }
+    }
+}
+
+impl TapPieces for Thumb1 {
+    const LANES: usize = 2;
+
     /// Two channels at a time.
     ///
     /// ```text
@@ -40,7 +78,11 @@ impl QPieces for Thumb1 {
     /// r5      the end of the taps        r4  weights    r11, r12, lr  taps, accs and their end
     /// ```
     #[inline(always)]
-    unsafe fn accumulate_taps(taps: Taps, acc: *mut u32, channels: usize) {
+    unsafe fn accumulate_taps<S: Symmetry>(taps: Taps, acc: *mut u32, channels: usize) {
+        if S::HAS_ZEROS {
+            // SAFETY: each tap has these channels. The loop below has no register for zero points.
+            return unsafe { taps.one_by_one::<S>(acc, 0..channels) };
+        }
         let list = taps.list.as_ptr_range();
         // SAFETY: the loop reads two of each tap's channels for each two accumulators. The high
         // registers cannot be operands, nor can r6 and r7 be declared, so it saves those two
@@ -77,42 +119,6 @@ impl QPieces for Thumb1 {
                 in("r5") list.end,
                 out("r8") _, out("r9") _, out("r10") _, out("r11") _, out("r12") _, out("lr") _,
             );
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn requantize_block(block: Block, by: &Requantization) {
-        // SAFETY: the block's accumulators are readable, its outputs writable, and `by` covers its
-        // columns.
-        unsafe { requantize::requantize(block, by) }
-    }
-
-    #[inline(never)]
-    unsafe fn copy(Lines { mut source, mut target, strides, length, count }: Lines) {
-        let is_aligned =
-            (source.addr() | target.addr() | strides[0] | strides[1] | length) % 4 == 0;
-        macro_rules! backwards {
-            ($load:literal, $store:literal, $size:literal) => {
-                asm!(
-                    concat!("2: ", $load, " {value}, [{source}, {at}]"),
-                    concat!($store, " {value}, [{target}, {at}]"),
-                    concat!("subs {at}, #", $size),
-                    "bhs 2b",
-                    source = in(reg) source,
-                    target = in(reg) target,
-                    at = inout(reg) length - $size => _,
-                    value = out(reg) _,
-                    options(nostack),
-                )
-            };
-        }
-        for _ in 0..count {
-            // SAFETY: the line has a byte, is valid at both ends, and is copied in words only if
-            // aligned.
-            unsafe {
-                if is_aligned { backwards!("ldr", "str", 4) } else { backwards!("ldrb", "strb", 1) }
-            }
-            (source, target) = (source.wrapping_add(strides[0]), target.wrapping_add(strides[1]));
         }
     }
 }

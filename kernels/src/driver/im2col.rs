@@ -29,10 +29,11 @@ pub trait Im2col: Microkernel<Input = i8, Scratch = ()> {
     unsafe fn copy(lines: Lines);
 }
 
-/// The words that [`convolve`] needs for its rows.
+/// The words that [`convolve`] takes for its rows, of so many: a tile of windows, or else one.
 #[inline(always)]
-pub fn workspace_words<K: Im2col>(convolution: &QConv) -> usize {
-    K::HEIGHTS[0] * convolution.layer().gemm().lhs().columns().div_ceil(4)
+pub fn workspace_words<K: Im2col>(convolution: &QConv, available: usize) -> usize {
+    let window = convolution.layer().gemm().lhs().columns().div_ceil(4);
+    if K::HEIGHTS[0] * window <= available { K::HEIGHTS[0] * window } else { window }
 }
 
 /// See [`Kernels::qconv`](crate::Kernels::qconv). `None` if `output` is empty or too short.
@@ -56,13 +57,15 @@ pub unsafe fn convolve<K: Im2col, E: Epilogue<K, Output = i8>>(
     let output = output.get_mut(..length).filter(|output| !output.is_empty())?;
     // Rows are whole words. The weights of the bytes that fill them up are 0.
     let depth = 4 * gemm.lhs().columns().div_ceil(4);
+    let tile = const { K::HEIGHTS[0] };
+    let most = if 4 * workspace.len() < tile * depth { 1 } else { tile };
     let windows = workspace.as_mut_ptr().cast::<i8>();
 
     let (input, padding) = (convolution.input().as_ptr(), convolution.padding());
     let strides = [window.offset(0, down.dilation, 0), across.taps * channels];
     let (next_window, next_tap) =
         (window.offset(0, 0, across.stride), window.offset(0, 0, across.dilation));
-    let (mut count, mut start) = (0, output.as_mut_ptr());
+    let (mut row, mut free, mut start) = (windows, most, output.as_mut_ptr());
     let mut flush = |count: usize| {
         let rows = Rows { start: windows.cast_const(), count, depth, stride: depth };
         let (block, target) =
@@ -89,29 +92,48 @@ pub unsafe fn convolve<K: Im2col, E: Epilogue<K, Output = i8>>(
                 let mut corner =
                     input.wrapping_add(window.offset(item, lines.position, reach.position));
                 for _ in pixels {
-                    let row = windows.wrapping_add(count * depth);
-                    let (mut source, mut target) = (corner, row.wrapping_add(inset));
+                    let (source, target) = (corner, row.wrapping_add(inset));
                     // SAFETY: the row is as long as a window, and the taps that a window reaches
                     // fall on the image, which has a channel.
                     unsafe {
                         if is_cut {
                             row.write_bytes(padding as u8, depth);
                         }
-                        for _ in 0..runs {
+                        if runs == 1 {
                             K::copy(Lines { source, target, strides, length, count: height });
-                            (source, target) = (source.wrapping_add(next_tap), target.add(length));
+                        } else {
+                            let first = Lines { source, target, strides, length, count: height };
+                            copy_runs::<K>(first, runs, next_tap);
                         }
                     }
-                    (corner, count) = (corner.wrapping_add(next_window), count + 1);
-                    if count == const { K::HEIGHTS[0] } {
-                        flush(core::mem::take(&mut count));
+                    (corner, row) = (corner.wrapping_add(next_window), row.wrapping_add(depth));
+                    free -= 1;
+                    if free == 0 {
+                        flush(most);
+                        (row, free) = (windows, most);
                     }
                 }
             }
         }
     }
-    if count > 0 {
-        flush(count);
+    if free < most {
+        flush(most - free);
     }
     Some(())
+}
+
+/// Copies the columns of a dilated window, which lie `step` apart at the source.
+///
+/// # Safety
+///
+/// That many runs, from `lines` on, suit [`Im2col::copy`].
+#[cold]
+#[inline(never)]
+unsafe fn copy_runs<K: Im2col>(mut lines: Lines, runs: usize, step: usize) {
+    for _ in 0..runs {
+        // SAFETY: this is one of the runs.
+        unsafe { K::copy(lines) };
+        lines.source = lines.source.wrapping_add(step);
+        lines.target = lines.target.wrapping_add(lines.length);
+    }
 }

@@ -8,16 +8,20 @@ use qmote_kernels::{Kernels, Quantization};
 use crate::Draw;
 use crate::quantized::{fraction, multiply, output_stage, output_value};
 
+/// In a model, the side with the larger scale has a multiplier of exactly a half, or both have.
+fn with_halves(draw: &mut Draw, inputs: [Multiplier; 2]) -> [Multiplier; 2] {
+    let half = Multiplier { fraction: 1 << 30, left: 20, right: 0 };
+    inputs.map(|any| draw.pick(&[any, half]))
+}
+
 /// Checks [`Kernels::qadd`], with the multipliers that a sum has.
 pub fn quantized_adds_round_each_side(kernels: impl Kernels, draw: &mut Draw) {
-    let mut inputs = [0; 2].map(|_| Multiplier {
+    let inputs = [0; 2].map(|_| Multiplier {
         fraction: fraction(draw),
         left: 20,
         right: draw.size(31) as u16,
     });
-    if !draw.one_in(3) {
-        inputs[draw.usize(..2)] = Multiplier { fraction: 1 << 30, left: 20, right: 0 };
-    }
+    let inputs = with_halves(draw, inputs);
     let right = if draw.one_in(8) { draw.u16(..32) } else { draw.u16(16..22) };
     let output = Multiplier { fraction: fraction(draw), left: 0, right };
     let pair = QPair {
@@ -59,6 +63,7 @@ pub fn quantized_pairs_follow_their_formulas(kernels: impl Kernels, draw: &mut D
         }
         _ => any(draw, 0),
     });
+    let inputs = if operation == Sub { with_halves(draw, inputs) } else { inputs };
     let mut output = any(draw, if matches!(operation, Sub | SquaredDifference) { -19 } else { -7 });
     output.left *= u16::from(operation != Sub);
     let (zeros, stage) = ([0; 2].map(|_| output_stage(draw).zero), output_stage(draw));

@@ -209,6 +209,7 @@ pub fn quantized_convolutions_pad_their_windows(kernels: impl Kernels, draw: &mu
         Some(_) => kernels.qconv::<Asymmetric>(&convolution, &mut workspace, &mut output),
         None => kernels.qconv::<Symmetric>(&convolution, &mut workspace, &mut output),
     };
+    assert!(is_done || output.is_empty() || !kernels.always_convolves(), "{window:?}");
 
     for (index, &got) in output.iter().enumerate() {
         let (pixel, column) = (index / columns, index % columns);

@@ -44,6 +44,9 @@ fn convolve<S: Symmetry>(
             return Ok(());
         }
     }
+    if context.kernels.always_convolves() {
+        return Err(Damaged.into());
+    }
     let kernel_words = gemm.kernel_words as usize;
     let im2col = Im2col { window, input, columns, padding, cost: 1, kernel_words };
     im2col.run(context.pool, output, workspace, |_, block| {

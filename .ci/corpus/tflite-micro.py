@@ -1,9 +1,11 @@
 #!/usr/bin/env python3
-"""Holds TFLite models on emulated boards to their bits, and to their lead over TFLite Micro.
+"""Holds TFLite models on emulated boards to their bits, their lead over TFLite Micro, and limits.
 
-Usage: tflite-micro.py BOARD_TOOL FOLDER_OF_MODELS. docs/performance-cortex-m.md has the method.
+Usage: tflite-micro.py BOARD_TOOL CORPUS [--m4-table]. With the flag it prints only the table of
+limits on M4. docs/performance-cortex-m.md has the method.
 """
 
+import functools
 import json
 import subprocess
 import sys
@@ -25,12 +27,23 @@ PEER = {
     "vww_int8": (74_775_130, 24_720_167, 6_034_847, 56_296, 100_708),
     "person_detect": (71_344_130, 23_526_492, 5_986_183, 46_328, 82_308),
 }
-# Its few instructions are nearly all overhead, so only its sizes are held.
+# Its few instructions are mostly overhead, so it has a limit below and no lead to keep.
 TINY = "hello_world_int8"
 MOST_CODE = {"ad_int8": 14_000}
 MOST_ARENA = {"kws_int8": 18_000, "vww_int8": 60_000, "person_detect": 60_000}
 
+MOST_INSTRUCTIONS_ON_M4 = {
+    "tflite/hello_world_int8": 3_498,
+    "tflite/kws_int8": 3_600_000,
+    "tflite/vww_int8": 8_500_000,
+    "speed/late_batch_norm_int8": 7_500_000,
+    "speed/prelu_landmarks_int8": 24_000_000,
+    "speed/mobilenet_v1_uint8": 26_000_000,
+    "speed/squeeze_excite_int8": 37_000_000,
+}
 
+
+@functools.cache
 def measure(tool: str, core: str, entry: Path) -> tuple[dict[str, int], bool]:
     """The board's report, and whether the output is the expected one."""
     with tempfile.TemporaryDirectory() as out:
@@ -40,10 +53,11 @@ def measure(tool: str, core: str, entry: Path) -> tuple[dict[str, int], bool]:
         return report, np.array_equal(got, want)
 
 
-def main(tool: str, models: str) -> int:
+def against_peer(tool: str, corpus: str) -> int:
+    """Prints each model's report on each core, and counts the broken promises."""
     failures = 0
     for name, (*counts, peer_code, peer_arena) in PEER.items():
-        entry = Path(models, name)
+        entry = Path(corpus, "tflite", name)
         for (core, lead), count in zip(LEADS.items(), counts, strict=True):
             if count is None:
                 continue
@@ -61,8 +75,32 @@ def main(tool: str, models: str) -> int:
             if broken:
                 print(f"FAILED: {', '.join(broken)}")
             failures += len(broken)
-    return int(failures > 0)
+    return failures
+
+
+def m4_table(tool: str, corpus: str) -> int:
+    """Prints the instructions on M4 beside their limits, and counts the rows that fail."""
+    failures = 0
+    print("| Model | Instructions | At most | Code |\n|---|--:|--:|--:|")
+    for path, limit in MOST_INSTRUCTIONS_ON_M4.items():
+        entry = Path(corpus, path)
+        report, is_exact = measure(tool, "m4", entry)
+        count, code = report["instructions"], report["code_bytes"]
+        broken = " FAILED: bits" * (not is_exact) + " FAILED: instructions" * (count > limit)
+        print(f"| `{entry.name}` | {count:,} | {limit:,} | {code:,} |{broken}", flush=True)
+        failures += bool(broken)
+    return failures
+
+
+def main(arguments: list[str]) -> int:
+    match arguments:
+        case [tool, corpus]:
+            return int(against_peer(tool, corpus) + m4_table(tool, corpus) > 0)
+        case [tool, corpus, "--m4-table"]:
+            return int(m4_table(tool, corpus) > 0)
+    print(__doc__, file=sys.stderr)
+    return 2
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main(sys.argv[1:]))

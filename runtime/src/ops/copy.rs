@@ -88,6 +88,11 @@ fn runs<const WIDTH: usize>(
     [[mut from, mut to], strides]: [[usize; 2]; 2],
     [count, bytes]: [usize; 2],
 ) -> Result<(), Damaged> {
+    // A board is slow enough to feel a second move, and checks in bytes.
+    if IS_BOARD && bytes == WIDTH && WIDTH > 0 && (from | to | strides[0] | strides[1]) % WIDTH == 0
+    {
+        return elements::<WIDTH>(source, output, [[from, to], strides], count);
+    }
     let [last_from, last_to] = [source.len(), output.len()].map(|it| it.checked_sub(bytes));
     let (last_from, last_to) = last_from.zip(last_to).ok_or(Damaged)?;
     for _ in 0..count {
@@ -97,6 +102,24 @@ fn runs<const WIDTH: usize>(
         let target = output.get_mut(to..to + bytes).ok_or(Damaged)?;
         by_moves::<WIDTH>(source.get(from..from + bytes).ok_or(Damaged)?, target);
         (from, to) = (from.wrapping_add(strides[0]), to.wrapping_add(strides[1]));
+    }
+    Ok(())
+}
+
+/// Copies `count` elements of `WIDTH` bytes, whose places are multiples of that.
+#[inline(never)]
+fn elements<const WIDTH: usize>(
+    source: &[u8],
+    output: &mut [u8],
+    [start, strides]: [[usize; 2]; 2],
+    count: usize,
+) -> Result<(), Damaged> {
+    let index = |bytes: usize| (bytes as isize >> WIDTH.trailing_zeros()) as usize;
+    let (mut from, mut to) = (index(start[0]), index(start[1]));
+    let (source, output) = (source.as_chunks::<WIDTH>().0, output.as_chunks_mut().0);
+    for _ in 0..count {
+        *output.get_mut(to).ok_or(Damaged)? = *source.get(from).ok_or(Damaged)?;
+        (from, to) = (from.wrapping_add(index(strides[0])), to.wrapping_add(index(strides[1])));
     }
     Ok(())
 }

@@ -178,7 +178,7 @@ fn a_run_far_above_any_real_one_is_refused_but_can_be_packed() {
     };
     folder.write("bytes.onnx", &chain(1000, "Softmax(#)"));
     folder.write("product.onnx", &chain(10, "MatMul(#, #)"));
-    let pool = grown(4000).node("y = MaxPool(v0)").ints("kernel_shape", &[2000, 2000]).bytes();
+    let pool = grown(4000).node("y = AveragePool(v0)").ints("kernel_shape", &[2000, 2000]).bytes();
     folder.write("pool.onnx", &pool);
     for line in [
         "bench bytes.onnx",
@@ -212,7 +212,7 @@ fn small_convolutions_on_a_video_frame_run() {
 fn external_data_counts_towards_the_limit_of_work() {
     let (folder, mut model) = (Folder::new(), Onnx::new());
     model.input::<f32>("x", "1,1,4000,1").vector("w", &[1_f32; 4000]).node("sums = Add(x, w)");
-    model.node("y = MaxPool(sums)").ints("kernel_shape", &[2000, 2000]).output::<f32>("y");
+    model.node("y = AveragePool(sums)").ints("kernel_shape", &[2000, 2000]).output::<f32>("y");
     move_weights_out(&folder, &mut model);
     folder.write("apart.onnx", &model.bytes());
     let limit = (1 << 42) + ((model.bytes().len() as u64 + 16_000) << 23);

@@ -2,6 +2,7 @@
 //!
 //! Neither is a time on real hardware.
 
+mod hot_loops;
 mod instructions;
 mod models;
 mod pipeline;
@@ -23,7 +24,7 @@ pub struct Args {
     models: Vec<PathBuf>,
     /// A peer's instructions as JSON, by entry and then by CPU. An entry is a folder as for
     /// `bench --suite`, named from the parent of this file's folder.
-    #[arg(long, value_name = "FILE", required_if_eq("only", "models"))]
+    #[arg(long, value_name = "FILE", required_if_eq_any([("only", "models"), ("only", "loops")]))]
     counts: Option<PathBuf>,
     /// Counts the entries only on this CPU; may be repeated.
     #[arg(long, value_name = "NAME", requires = "counts")]
@@ -41,6 +42,8 @@ enum Measure {
     Cycles,
     /// Instructions per inference of the entries of --counts, against the peer's.
     Models,
+    /// Cycles of the loops in which the entries of --counts spend the most.
+    Loops,
 }
 
 /// Runs the task. It prints Markdown tables, and fails if a figure misses its bound.
@@ -53,9 +56,14 @@ pub fn run(args: Args) -> Result<()> {
     if wants(Measure::Cycles) {
         pipeline::run(&shell)?;
     }
-    if let Some(counts) = args.counts.filter(|_| wants(Measure::Models)) {
+    if let Some(counts) = args.counts.filter(|_| wants(Measure::Models) || wants(Measure::Loops)) {
         let qmote = synthetic::command_or(&shell, args.qmote.as_deref())?;
-        models::run(&shell, &qmote, &counts, &args.cpu)?;
+        if wants(Measure::Models) {
+            models::run(&shell, &qmote, &counts, &args.cpu)?;
+        }
+        if wants(Measure::Loops) {
+            hot_loops::run(&shell, &qmote, &counts, &args.cpu)?;
+        }
     }
     Ok(())
 }

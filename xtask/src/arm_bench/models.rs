@@ -28,7 +28,7 @@ const CONTESTS: [Contest; 3] = [
 ];
 
 /// The peer's instructions, by entry and then by CPU.
-type Counts = BTreeMap<String, BTreeMap<String, u64>>;
+pub type Counts = BTreeMap<String, BTreeMap<String, u64>>;
 
 /// Prints the table for the entries of `file`, on the CPUs that are named or else on all.
 pub fn run(shell: &Shell, qmote: &Path, file: &Path, cpus: &[String]) -> Result<()> {
@@ -57,7 +57,7 @@ pub fn run(shell: &Shell, qmote: &Path, file: &Path, cpus: &[String]) -> Result<
 }
 
 /// The folder that the entries' names start from, and the counts.
-fn read(file: &Path) -> Result<(PathBuf, Counts)> {
+pub fn read(file: &Path) -> Result<(PathBuf, Counts)> {
     let counts = serde_json::from_slice(&fs::read(file)?)?;
     let root = file.canonicalize()?.ancestors().nth(2).map(Into::into);
     Ok((root.context("its folder has no parent")?, counts))
@@ -86,7 +86,7 @@ fn row(title: &str, cells: impl IntoIterator<Item = String>) {
 }
 
 /// An entry as the probe takes it.
-struct Work {
+pub struct Work {
     model: PathBuf,
     /// The elements of all the inputs, one after another.
     inputs: PathBuf,
@@ -94,7 +94,7 @@ struct Work {
 }
 
 impl Work {
-    fn new(shell: &Shell, qmote: &Path, entry: &Path) -> Result<Self> {
+    pub fn new(shell: &Shell, qmote: &Path, entry: &Path) -> Result<Self> {
         let (entry, folder) = (Entry::open(entry)?, tempfile::tempdir()?);
         let [model, inputs] = ["model.qmote", "inputs"].map(|file| folder.path().join(file));
         entry.pack(shell, qmote, &model)?;
@@ -111,14 +111,14 @@ impl Work {
 }
 
 /// The probe on an emulated CPU.
-struct Counter {
+pub struct Counter {
     cpu: Cpu,
     plugin: PathBuf,
-    program: PathBuf,
+    pub program: PathBuf,
 }
 
 impl Counter {
-    fn new(shell: &Shell, cpu: Cpu) -> Result<Self> {
+    pub fn new(shell: &Shell, cpu: Cpu) -> Result<Self> {
         let program = probe::program(shell, &cpu.machine.target, &cpu.machine)?;
         Ok(Self { cpu, plugin: count::plugin(shell, cpu.machine.qemu)?, program })
     }
@@ -126,14 +126,19 @@ impl Counter {
     /// The instructions that one run adds to none, with the input's copy and a few to enter the
     /// probe's loop. The runtime prepares nothing in its first run, so a second is not emulated.
     fn inference(&self, shell: &Shell, work: &Work) -> Result<u64> {
-        let count = |runs: &str| {
-            let qemu = self.cpu.qemu(shell).arg("-plugin").args([&self.plugin, &self.program]);
-            let output = qemu.arg(&work.model).args([runs, "0"]).arg(&work.inputs).output()?;
-            let (set, _) = probe::outcome(&output)?;
-            ensure!(set == self.cpu.sets[0], "it ran {set}");
-            count::instructions(&String::from_utf8_lossy(&output.stderr))
-        };
+        let count = |runs| count::instructions(&self.report(shell, work, runs)?);
         Ok(count("1")? - count("0")?)
+    }
+
+    /// What the plugin prints after so many runs.
+    pub fn report(&self, shell: &Shell, work: &Work, runs: &str) -> Result<String> {
+        let plugin = format!("{},blocks=on", self.plugin.display());
+        let qemu =
+            self.cpu.qemu(shell).args(["-plugin", &plugin]).args([&self.program, &work.model]);
+        let output = qemu.args([runs, "0"]).arg(&work.inputs).output()?;
+        let (set, _) = probe::outcome(&output)?;
+        ensure!(set == self.cpu.sets[0], "it ran {set}");
+        Ok(String::from_utf8_lossy(&output.stderr).into())
     }
 }
 

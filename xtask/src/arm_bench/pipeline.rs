@@ -1,5 +1,7 @@
 //! Cuts the inner loops out of a linked program, and runs them through llvm-mca.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
@@ -50,7 +52,6 @@ const SUBJECTS: [Subject; 4] = [
 ];
 
 pub fn run(shell: &Shell) -> Result<()> {
-    let objdump = llvm_tool(shell, "llvm-objdump")?;
     println!(
         "\n| Loop | Instructions | Multiply-adds | Core | Cycles | Bound | Multiply-adds a cycle |"
     );
@@ -58,10 +59,7 @@ pub fn run(shell: &Shell) -> Result<()> {
     let mut stalled = Vec::new();
     for Subject { machine, functions, cores, most } in SUBJECTS {
         let program = probe::program(shell, &machine.target, &machine)?;
-        let listing =
-            cmd!(shell, "{objdump} -d --demangle --no-show-raw-insn --mattr=+neon {program}");
-        let features = if machine.qemu == AARCH64.qemu { "+dotprod,+i8mm" } else { "+vfp4" };
-        let listing = listing.arg(format!("--mattr={features}")).read()?;
+        let listing = listing(shell, &machine, &program)?;
         for function in functions {
             let mut loops = inner_loops(&listing, &format!("<qmote_kernels_neon::{function}"));
             ensure!(!loops.is_empty(), "found no loop in {function}");
@@ -81,6 +79,20 @@ pub fn run(shell: &Shell) -> Result<()> {
     }
     ensure!(stalled.is_empty(), "too many stalls:\n{}", stalled.join("\n"));
     Ok(())
+}
+
+/// The disassembly of a program.
+pub fn listing(shell: &Shell, machine: &Machine, program: &Path) -> Result<String> {
+    let objdump = llvm_tool(shell, "llvm-objdump")?;
+    let features = if machine.qemu == AARCH64.qemu { "+dotprod,+i8mm" } else { "+vfp4" };
+    let listing = cmd!(shell, "{objdump} -d --demangle --no-show-raw-insn --mattr=+neon {program}");
+    Ok(listing.arg(format!("--mattr={features}")).read()?)
+}
+
+/// The address and the instruction on a line of a listing.
+pub fn instruction(line: &str) -> Option<(&str, &str)> {
+    let (address, text) = line.trim().split_once(':')?;
+    Some((address, text.split(['@', '<']).next()?.split("//").next()?.trim()))
 }
 
 /// The int8 multiply-adds that some instructions do.
@@ -108,9 +120,7 @@ fn inner_loops(listing: &str, prefix: &str) -> Vec<Vec<String>> {
 
 fn inner_loop(function: &str) -> Option<Vec<String>> {
     let (mut loops, mut straight) = (Vec::new(), Vec::new());
-    for line in function.lines().skip(1) {
-        let Some((address, text)) = line.trim().split_once(':') else { continue };
-        let text = text.split(['@', '<']).next()?.split("//").next()?.trim();
+    for (address, text) in function.lines().skip(1).filter_map(instruction) {
         let branch = text.split_once("\t0x").filter(|(mnemonic, _)| mnemonic.starts_with('b'));
         let Some((mnemonic, to)) = branch else {
             straight.push((address, text));
@@ -126,22 +136,24 @@ fn inner_loop(function: &str) -> Option<Vec<String>> {
 }
 
 /// What llvm-mca says of one turn.
-struct Model {
-    cycles: f64,
+pub struct Model {
+    pub cycles: f64,
     /// The cycles that the busiest unit needs, which no order of the instructions can beat.
-    bound: f64,
+    pub bound: f64,
 }
 
-fn model(shell: &Shell, machine: &Machine, core: &str, body: &[String]) -> Result<Model> {
+pub fn model(shell: &Shell, machine: &Machine, core: &str, body: &[String]) -> Result<Model> {
     if machine.qemu == ARMV7.qemu && core == "cortex-a53" {
         let body = body.iter().map(|instruction| translate::to_aarch64(instruction));
         return model(shell, &AARCH64, core, &body.collect::<Result<Vec<_>>>()?);
     }
     let (mca, triple, turns) =
         (llvm_tool(shell, "llvm-mca")?, machine.target.triple, TURNS.to_string());
-    let report = cmd!(shell, "{mca} -mtriple={triple} -mcpu={core} -iterations={turns} -json")
-        .stdin(format!("turn:\n{}\n", body.join("\n")))
-        .read()?;
+    let features = (machine.qemu == ARMV7.qemu).then_some("-mattr=+neon,+vfp4");
+    let report =
+        cmd!(shell, "{mca} -mtriple={triple} -mcpu={core} {features...} -iterations={turns} -json")
+            .stdin(format!("turn:\n{}\n", body.join("\n")))
+            .read()?;
     let report: serde_json::Value = serde_json::from_str(&report)?;
     let summary = &report["CodeRegions"][0]["SummaryView"];
     let figure = |name| summary[name].as_f64().with_context(|| format!("llvm-mca gave no {name}"));

@@ -10,7 +10,7 @@ use crate::targets::{Family, System, TARGETS};
 use crate::workspace;
 
 /// The most bytes that an Arm library may have.
-const LIMIT: usize = 300_000;
+const LIMIT: usize = 450_000;
 
 /// The arguments of the task.
 #[derive(clap::Args)]

@@ -35,6 +35,15 @@ pub fn instructions(stderr: &str) -> Result<u64> {
     Ok(count.with_context(|| format!("QEMU printed no count:\n{stderr}"))?.parse()?)
 }
 
+/// A basic block's offset in the program, its instructions and its runs, for each that QEMU
+/// translated. The plugin lists them if `,blocks=on` follows its path.
+pub fn blocks(stderr: &str) -> impl Iterator<Item = [u64; 3]> {
+    stderr.lines().filter_map(|line| {
+        let figures = line.strip_prefix("block: ")?.split(' ').filter_map(|it| it.parse().ok());
+        Vec::from_iter(figures).try_into().ok()
+    })
+}
+
 fn major_version(banner: &str) -> Option<u32> {
     banner.split_once("version ")?.1.split('.').next()?.parse().ok()
 }

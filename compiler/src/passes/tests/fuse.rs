@@ -4,12 +4,17 @@ use std::f32::consts::SQRT_2;
 
 use insta::assert_snapshot;
 use qmote_format::DType::{F16, F32, I8, I32};
+use qmote_format::instructions::QOperation;
+use qmote_kernels::Quantization;
 use qmote_kernels::functions::FunctionId::{self, *};
 
 use super::{change, fits, folded, graph, misses};
 use crate::error::Result;
 use crate::graph::Binary::{Add, Div, Mul, Sub};
-use crate::graph::{Binary, Function, Graph, Id, Op, View, Weights};
+use crate::graph::quantized::{OutputQuantization, QTensor};
+use crate::graph::{
+    Binary, Function, Graph, Id, KernelAxis, Op, Pooling, Tensor, UNBOUNDED, View, Weights, Window,
+};
 use crate::passes::*;
 
 /// A layer of `[2, 4]`, then what `build` makes of it.
@@ -228,4 +233,52 @@ fn what_serves_channels_moves_before_the_copies_of_a_convolution() {
     assert_snapshot!(fits(spread(&[3], 0), hoist::before_copies));
     misses(spread(&[4, 1], 0), hoist::before_copies);
     misses(spread(&[2], 1), hoist::before_copies);
+}
+
+/// The product of quantized values and of a table of them, or of other ones.
+fn gated(is_own_gate: bool) -> Graph {
+    folded(|graph| {
+        let by = Quantization { scale: 0.125, zero: 3 };
+        let (x, other) = (graph.input(I8, &[2, 8])?, graph.input(I8, &[2, 8])?);
+        let gate = graph.look_up(if is_own_gate { x } else { other }, |value| value / 2)?;
+        let sides = [x, gate].map(|id| QTensor::new(id, by));
+        graph.qbinary(Some(QOperation::Mul), sides, OutputQuantization::new(by, UNBOUNDED))
+    })
+}
+
+#[test]
+fn a_function_of_one_quantized_tensor_is_a_table() {
+    assert_snapshot!(fits(gated(true), tables::fuse));
+    misses(gated(false), tables::fuse);
+}
+
+#[test]
+fn floats_between_two_quantizers_are_a_table_unless_their_constants_differ() {
+    let shifted = |offsets: [f32; 8]| {
+        folded(|graph| {
+            let by = Quantization { scale: 0.125, zero: 3 };
+            let x = graph.input(I8, &[2, 8]).and_then(|x| graph.decode(QTensor::new(x, by)))?;
+            let offsets = graph.constant(Tensor::vector(&offsets))?;
+            let y = graph.binary(Add, x, offsets).and_then(|x| graph.unary(Tanh, x))?;
+            graph.encode(y, by)
+        })
+    };
+    assert_snapshot!(fits(shifted([0.5; 8]), tables::fuse));
+    misses(shifted(std::array::from_fn(|at| at as f32)), tables::fuse);
+}
+
+#[test]
+fn a_large_maximum_is_taken_along_each_axis_in_turn() {
+    let pooled = |pooling: Pooling, taps: usize, stride: usize| {
+        folded(|graph| {
+            let (x, kernel) =
+                (graph.floats(&[1, 20, 20, 4])?, KernelAxis { taps, stride, dilation: 1 });
+            let axis = graph.padded_axis(&20.into(), kernel, Default::default(), false)?;
+            graph.pool(x, pooling, Window([axis.clone(), axis]))
+        })
+    };
+    assert_snapshot!(fits(pooled(Pooling::Maximum, 5, 1), separable::split));
+    misses(pooled(Pooling::Maximum, 3, 1), separable::split);
+    misses(pooled(Pooling::Maximum, 5, 5), separable::split);
+    misses(pooled(Pooling::Mean, 5, 1), separable::split);
 }

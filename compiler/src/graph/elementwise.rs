@@ -63,7 +63,7 @@ impl Graph {
             let input = self[node].inputs[0];
             is_exact &= matches!(
                 (self[input].element, self[node].element),
-                (Bool, _) | (I8 | U8, I64 | F32) | (I32, I64) | (F16, F32)
+                (Bool, _) | (I8 | U8, I32 | I64 | F32) | (I32, I64) | (F16, F32)
             );
             // Every type holds 0 and 1.
             if is_exact
@@ -80,12 +80,10 @@ impl Graph {
     fn convert(&mut self, x: Id, to: DType) -> Result<Id> {
         let through = match (self[x].element, to) {
             (from, to) if from == to => return Ok(x),
-            (F16, F32) | (F32, F16 | I64 | Bool) | (I8 | U8 | I32 | I64, F32) => None,
+            (F32, _) | (_, F32) | (I8 | U8 | Bool, I32) => None,
             (F16, _) | (_, F16) => Some(F32),
             (I64, _) | (_, I64) => None,
-            (F32, F32 | I8 | U8 | I32)
-            | (I8 | U8 | I32, I8 | U8 | I32 | Bool)
-            | (Bool, F32 | I8 | U8 | I32 | Bool) => Some(I64),
+            (I8 | U8 | I32 | Bool, I8 | U8 | Bool) | (I32, I32) => Some(I64),
         };
         match through {
             Some(through) => self.convert(x, through).and_then(|x| self.convert(x, to)),

@@ -164,6 +164,7 @@ fn quantized(op: &QOp) -> String {
         QOp::Binary(operation, _) => return format!("Q{operation:?}"),
         QOp::Gemm { .. } => "QGemm",
         QOp::Depthwise { .. } => "QDepthwise",
+        QOp::MatMul(..) => "QMatMul",
         QOp::Requantize(_) => "Requantize",
         QOp::Pool { .. } => "QPool",
         QOp::Add(_) => "QAdd",

@@ -85,6 +85,9 @@ impl Graph {
             (Some(count @ (1.0 | 2.0 | 3.0)), _) => {
                 (1..count as usize).try_fold(x, |power, _| self.binary(Binary::Mul, power, x))?
             }
+            (Some(y), F32) if y.abs() < 3.0 && y.fract() != 0.0 => {
+                self.unary(Function { id: FunctionId::Power, parameters: [y, 0.0] }, x)?
+            }
             (_, I64) if self[exponent].is_float() => {
                 let inputs = [x, self.cast(exponent, F32)?];
                 self.each(inputs, |graph, inputs, shape| {

@@ -1,16 +1,16 @@
 //! Matrix multiplication. Convolutions and recurrent layers are built from these parts.
 
 use qmote_format::instructions::{
-    Activation, DynamicGemm, DynamicGemmParams, DynamicLhs, DynamicRhs, FloatGemmParams, FloatRhs,
-    MatMul, QGemm, QGemmParams, QRhs, SymmetricWeights,
+    Activation, Axis, DynamicGemm, DynamicGemmParams, DynamicLhs, DynamicRhs, FloatGemmParams,
+    FloatRhs, MatMul, QGemm, QGemmParams, QMatMul, QRhs, SymmetricWeights,
 };
 use qmote_format::layout_code;
 use qmote_kernels::Layout;
 
 use super::weights::{pack_floats, pack_int8, per_column, requantization};
-use super::{Encoder, Lowering, Place};
+use super::{Call, Encoder, Lowering, Place};
 use crate::error::Result;
-use crate::graph::quantized::QLayer;
+use crate::graph::quantized::{QLayer, Requantization};
 use crate::graph::{Dim, Epilogue, Node, Weights, broadcast_strides, volume};
 
 /// The right side of a float GEMM.
@@ -59,22 +59,50 @@ impl Lowering<'_> {
         Ok((gemm, FloatRhs { weights, bias: epilogue.bias.as_deref().map(Place::constant) }))
     }
 
-    pub(super) fn matmul(&mut self, node: &Node, epilogue: &Epilogue) -> Result<MatMul<Encoder>> {
+    /// The loops over the batches of a product, and the rows of each.
+    fn batches(&mut self, node: &Node) -> Result<(Vec<Axis>, Dim)> {
         let (left, right) = (&self.graph[node.inputs[0]], &self.graph[node.inputs[1]]);
-        let (batch, matrix) = node.shape.split_at(node.shape.len() - 2);
-        let (depth, columns) = (&right.shape[right.shape.len() - 2], &matrix[1]);
-
         // With one right matrix for all, the batch is only more rows.
-        let shared = volume(&right.shape[..right.shape.len() - 2]).is(1);
-        let batch = if shared { &[] } else { batch };
+        let shared = is_one_matrix(right);
+        let batch = if shared { &[] } else { &node.shape[..node.shape.len() - 2] };
         let strides = |side: &Node| {
             let (own, matrix) = side.shape.split_at(side.shape.len() - 2);
             let strides = if shared { Vec::new() } else { broadcast_strides(own, batch) };
             strides.into_iter().map(|stride| stride * volume(matrix)).collect::<Vec<Dim>>()
         };
         let rows = volume(&node.shape[batch.len()..node.shape.len() - 1]);
-        let batch = self.axes(batch, [&strides(left), &strides(right)])?;
+        Ok((self.axes(batch, [&strides(left), &strides(right)])?, rows))
+    }
 
+    pub(super) fn qmatmul(
+        &mut self,
+        node: &Node,
+        zeros: [i8; 2],
+        by: &Requantization,
+    ) -> Result<Call> {
+        let ((batch, rows), right) = (self.batches(node)?, &self.graph[node.inputs[1]].shape);
+        let [depth, columns] = [2, 1].map(|from_end| right[right.len() - from_end].largest());
+        let gemm = QGemmParams {
+            rows: self.size(&rows)?,
+            depth: depth as u32,
+            columns: columns as u32,
+            layout: self.layout() as u16,
+            bounds: [i8::MIN, i8::MAX],
+            zero: zeros[0].into(),
+            padding: 0,
+            output_stage: by.output_stage,
+            kernel_words: (self.target.kernel_words)([rows.largest(), depth, columns]) as u32,
+        };
+        let ([lhs, rhs], requantization) =
+            (self.inputs_of(node), requantization(&by.bias, &by.multipliers));
+        Ok(Call::QMatMul(QMatMul { gemm, zero: zeros[1].into(), batch, lhs, rhs, requantization }))
+    }
+
+    pub(super) fn matmul(&mut self, node: &Node, epilogue: &Epilogue) -> Result<MatMul<Encoder>> {
+        let ((batch, rows), right) = (self.batches(node)?, &self.graph[node.inputs[1]]);
+        let (depth, columns) =
+            (&right.shape[right.shape.len() - 2], &node.shape[node.shape.len() - 1]);
+        let shared = is_one_matrix(right);
         let floats = right.tensor().and_then(|tensor| tensor.values::<f32>()).filter(|_| shared);
         let right =
             floats.as_deref().map_or_else(|| Right::At(self.input(node, 1)), Right::Constant);
@@ -159,6 +187,10 @@ impl Lowering<'_> {
         };
         Ok(QGemm { gemm, lhs: self.input(node, 0), rhs })
     }
+}
+
+fn is_one_matrix(node: &Node) -> bool {
+    volume(&node.shape[..node.shape.len() - 2]).is(1)
 }
 
 pub(super) fn activation(epilogue: &Epilogue) -> Activation {

@@ -124,6 +124,7 @@ impl Lowering<'_> {
         match op {
             QOp::Gemm { layer, .. } => self.qconv(node, layer),
             QOp::Depthwise { layer, window } => self.qdepthwise(node, window, layer),
+            QOp::MatMul(zeros, by) => self.qmatmul(node, *zeros, by),
             QOp::Requantize(by) => self.requantize(node, by),
             QOp::Pool { merge, output_stage, window } => {
                 self.qpool(node, window, *merge, *output_stage)

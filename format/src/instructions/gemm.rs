@@ -2,9 +2,11 @@
 //!
 //! Convolutions and recurrent layers take these records and groups for the GEMMs within them.
 
+use qmote_kernels::COLUMN_BLOCK;
 use qmote_kernels::quantized::OutputStage;
 
 use super::Axis;
+use crate::description::product;
 use crate::{Bounds, Cost, Epilogue, Size, Unit};
 
 records! {
@@ -181,5 +183,28 @@ instructions! {
         /// `kernel_words` words of workspace.
         second: |op, _, _| op.gemm.kernel_bytes(),
         cost: |op, bounds| op.gemm.cost(bounds),
+    }
+
+    /// At each position of the batch, `QGemm` of the matrix of `lhs` at `at0` and that of `rhs` at
+    /// `at1`, which is row-major and is packed in each run.
+    QMatMul = 113 => {
+        parameters {
+            gemm: QGemmParams,
+            /// The zero point of `rhs`.
+            zero: i32,
+        }
+        list { batch: Axis }
+        inputs { lhs: i8, rhs: i8, requantization: Requantization }
+        output: i8,
+        /// Workspace: two words for each column, padded; `kernel_words` words; and the packed matrix.
+        second: |op, _, _| {
+            let (depth, columns) = (op.gemm.depth as usize, op.gemm.columns as usize);
+            let per_column = depth.next_multiple_of(16) + 2 * size_of::<i32>();
+            product([per_column, columns.next_multiple_of(COLUMN_BLOCK)]).saturating_add(op.gemm.kernel_bytes())
+        },
+        cost: |op, bounds| {
+            let batch = op.batch().iter().map(|axis| bounds.of(axis.length));
+            Cost::new(Unit::IntegerMacs, batch.chain(op.gemm.cost(bounds).factors))
+        },
     }
 }

@@ -36,7 +36,7 @@ macro_rules! with_instructions {
             Add Sub SubFrom Mul Div DivInto Min Max PRelu FloorDiv PowI64
             ArithmeticI32 ArithmeticI64 ArithmeticF32 QAdd QBinary
             FlipSign ComputeQuantParams Quantize QuantizeTiesAway Dequantize Requantize
-            MatMul MatMulI32 DynamicGemm QGemm AsymmetricQGemm
+            MatMul MatMulI32 DynamicGemm QGemm AsymmetricQGemm QMatMul
             Conv DynamicConv QConv AsymmetricQConv Depthwise QDepthwise AsymmetricQDepthwise
             Pool LongPool QPool Resize QResize
             Reduce ReduceI64 LongSum ArgMax ArgMaxI8 ArgMaxI64

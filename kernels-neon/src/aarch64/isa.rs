@@ -74,16 +74,6 @@ impl Vector for Quad {
     }
 
     #[inline(always)]
-    fn hide(self, pointer: *const f32) -> *const f32 {
-        let mut address = pointer.addr();
-        // SAFETY: it is no instruction.
-        unsafe {
-            core::arch::asm!("/* {} */", inout(reg) address, options(pure, nomem, nostack, preserves_flags))
-        };
-        pointer.with_addr(address)
-    }
-
-    #[inline(always)]
     fn splat_lane(self, values: Floats, step: usize) -> Floats {
         self.splat(cast::<_, [f32; 4]>(values)[step])
     }

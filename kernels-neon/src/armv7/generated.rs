@@ -38,6 +38,7 @@ pub const fn function(id: FunctionId) -> Routine {
         FunctionId::Gelu => function_gelu,
         FunctionId::GeluTanh => function_gelutanh,
         FunctionId::ExpBelow => function_expbelow,
+        FunctionId::Power => function_power,
     }
 }
 
@@ -2000,6 +2001,164 @@ unsafe extern "C" fn function_expbelow(_: *mut f32, _: usize, _: *const f32) {
         .4byte 0x3f800000  @ 1.0
         .4byte 0xc2aeac4f  @ -87.33654
         .4byte 0x00000000  @ 0.0
+    ", options(raw))
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn function_power(_: *mut f32, _: usize, _: *const f32) {
+    naked_asm!("
+        .fpu neon
+        vpush {d8-d15}
+        adr r3, 3f
+        vld1.32 {d4[], d5[]}, [r3]!
+        vld1.32 {d6[], d7[]}, [r3]!
+        vld1.32 {d8[], d9[]}, [r3]!
+        ldr r12, [r2, #0]
+        vdup.32 q13, r12
+        vld1.32 {d28[], d29[]}, [r3]!
+        vld1.32 {d10[], d11[]}, [r3]!
+        vld1.32 {d30[], d31[]}, [r3]!
+    2:
+        mov r12, r3
+        vld1.32 {d16-d17}, [r0]
+        vclt.f32 q9, q8, q2
+        vld1.32 {d14[], d15[]}, [r12]!
+        vmul.f32 q10, q8, q7
+        vbif q10, q8, q9
+        vld1.32 {d12[], d13[]}, [r12]!
+        vadd.i32 q10, q10, q6
+        vld1.32 {d14[], d15[]}, [r12]!
+        vand q11, q10, q7
+        vld1.32 {d12[], d13[]}, [r12]!
+        vadd.i32 q11, q11, q6
+        vsub.f32 q0, q11, q3
+        vadd.f32 q1, q0, q4
+        vdiv.f32 s4, s0, s4
+        vdiv.f32 s5, s1, s5
+        vdiv.f32 s6, s2, s6
+        vdiv.f32 s7, s3, s7
+        vmul.f32 q11, q1, q1
+        vld1.32 {d14[], d15[]}, [r12]!
+        vmul.f32 q12, q7, q11
+        vld1.32 {d12[], d13[]}, [r12]!
+        vadd.f32 q12, q12, q6
+        vmul.f32 q12, q12, q11
+        vld1.32 {d14[], d15[]}, [r12]!
+        vadd.f32 q12, q12, q7
+        vmul.f32 q11, q11, q12
+        vmul.f32 q12, q0, q0
+        vld1.32 {d12[], d13[]}, [r12]!
+        vmul.f32 q12, q12, q6
+        vadd.f32 q11, q12, q11
+        vmul.f32 q1, q1, q11
+        vsub.f32 q12, q12, q1
+        vsub.f32 q0, q0, q12
+        vmul.f32 q0, q13, q0
+        vld1.32 {d14[], d15[]}, [r12]!
+        vmul.f32 q11, q0, q7
+        vshr.s32 q10, q10, #23
+        vcvt.f32.s32 q10, q10
+        vld1.32 {d12[], d13[]}, [r12]!
+        vbsl q9, q6, q14
+        vsub.f32 q10, q10, q9
+        vld1.32 {d14[], d15[]}, [r12]!
+        vand q9, q13, q7
+        vmul.f32 q12, q9, q10
+        vadd.f32 q11, q12, q11
+        vadd.f32 q11, q11, q5
+        vsub.f32 q11, q11, q5
+        vsub.f32 q12, q12, q11
+        vsub.f32 q9, q13, q9
+        vmul.f32 q9, q9, q10
+        vadd.f32 q12, q12, q9
+        vld1.32 {d12[], d13[]}, [r12]!
+        vmul.f32 q12, q12, q6
+        vadd.f32 q12, q12, q0
+        vld1.32 {d14[], d15[]}, [r12]!
+        vmul.f32 q9, q7, q12
+        vld1.32 {d12[], d13[]}, [r12]!
+        vadd.f32 q9, q9, q6
+        vmul.f32 q9, q9, q12
+        vld1.32 {d14[], d15[]}, [r12]!
+        vadd.f32 q9, q9, q7
+        vmul.f32 q9, q9, q12
+        vld1.32 {d12[], d13[]}, [r12]!
+        vadd.f32 q9, q9, q6
+        vmul.f32 q9, q9, q12
+        vld1.32 {d14[], d15[]}, [r12]!
+        vadd.f32 q9, q9, q7
+        vmul.f32 q10, q12, q12
+        vmul.f32 q10, q10, q9
+        vadd.f32 q10, q10, q12
+        vadd.f32 q10, q10, q3
+        vld1.32 {d12[], d13[]}, [r12]!
+        vmax.f32 q9, q11, q6
+        vld1.32 {d14[], d15[]}, [r12]!
+        vmin.f32 q9, q9, q7
+        vld1.32 {d12[], d13[]}, [r12]!
+        vadd.f32 q12, q9, q6
+        vshl.i32 q12, q12, #23
+        vmul.f32 q10, q10, q12
+        vsub.f32 q11, q11, q9
+        vld1.32 {d14[], d15[]}, [r12]!
+        vmax.f32 q11, q11, q7
+        vmin.f32 q11, q11, q4
+        vld1.32 {d12[], d13[]}, [r12]!
+        vadd.f32 q11, q11, q6
+        vshl.i32 q11, q11, #23
+        vmul.f32 q10, q10, q11
+        vclt.f32 q9, q10, q2
+        vbsl q9, q14, q10
+        vclt.f32 q10, q14, q13
+        vmov q11, q10
+        vbsl q11, q14, q15
+        vceq.f32 q12, q8, q14
+        vld1.32 {d14[], d15[]}, [r12]!
+        vbsl q12, q11, q7
+        vclt.f32 q11, q14, q8
+        vbsl q11, q9, q12
+        vld1.32 {d12[], d13[]}, [r12]!
+        vand q8, q8, q6
+        vceq.f32 q8, q8, q15
+        vbsl q10, q15, q14
+        vbsl q8, q10, q11
+        subs r1, r1, #4
+        vst1.32 {d16-d17}, [r0]!
+        bne 2b
+        vpop {d8-d15}
+        bx lr
+        .balign 4
+    3:
+        .4byte 0x00800000  @ 1.1754944e-38
+        .4byte 0x3f800000  @ 1.0
+        .4byte 0x40000000  @ 2.0
+        .4byte 0x00000000  @ 0.0
+        .4byte 0x4b400000  @ 12582912.0
+        .4byte 0x7f800000  @ inf
+        .4byte 0x4b000000  @ 8388608.0
+        .4byte 0xc0cafb0d  @ -6.343146
+        .4byte 0x007fffff  @ 1.1754942e-38
+        .4byte 0x3f3504f3  @ 0.70710677
+        .4byte 0x3e98f04c  @ 0.29870832
+        .4byte 0x3eccaf6b  @ 0.39977583
+        .4byte 0x3f2aaabd  @ 0.66666776
+        .4byte 0x3f000000  @ 0.5
+        .4byte 0x3fb8aa3b  @ 1.442695
+        .4byte 0x41b80000  @ 23.0
+        .4byte 0xfffff000  @ NaN
+        .4byte 0x3f317218  @ 0.6931472
+        .4byte 0x3ab5ce34  @ 0.0013870657
+        .4byte 0x3c0912a4  @ 0.008366261
+        .4byte 0x3d2aab79  @ 0.041667435
+        .4byte 0x3e2aaa5a  @ 0.16666546
+        .4byte 0x3effffff  @ 0.49999997
+        .4byte 0xc2fc0000  @ -126.0
+        .4byte 0x42fe0000  @ 127.0
+        .4byte 0x4b40007f  @ 12583039.0
+        .4byte 0xc0000000  @ -2.0
+        .4byte 0x4b40007f  @ 12583039.0
+        .4byte 0x7fc00000  @ NaN
+        .4byte 0x7fffffff  @ NaN
     ", options(raw))
 }
 

@@ -40,16 +40,24 @@ pub fn quantize<S: Simd>(
     }
 }
 
-/// See [`Kernels::quantize_ties_away`](qmote_kernels::Kernels::quantize_ties_away). It always
-/// divides, since pixels that were centred on 127.5 all lie on ties.
+/// See [`Kernels::quantize_ties_away`](qmote_kernels::Kernels::quantize_ties_away). Pixels that were
+/// centred on 127.5 all lie on ties, so after a block with a tie it divides some more at once.
 #[inline(always)]
 pub fn ties_away<S: Simd>(simd: S, values: &[f32], by: Quantization, quantized: &mut [i8]) -> bool {
+    let (reciprocal, mut to_divide) = (by.reciprocal().filter(|_| S::LANES == 16), 0);
     let mut least = simd.all(0.0);
     let mut block = inlined(
         #[inline(always)]
         |values: &[f32], quantized: &mut [i8]| {
             let (mut steps, block) = ([simd.splat_int(0); 4], load(simd, values));
             least = least.minimum(block[0].minimum(block[1]).minimum(block[2].minimum(block[3])));
+            if let (Some(reciprocal), 0) = (reciprocal, to_divide) {
+                if let Some(steps) = multiplied(simd, block, reciprocal) {
+                    return store_clipped(simd.pack_int8(steps, by.zero), quantized);
+                }
+                to_divide = 8_usize;
+            }
+            to_divide = to_divide.saturating_sub(1);
             for (steps, x) in steps.iter_mut().zip(block) {
                 let quotient = (x / by.scale).at_most(CEILING);
                 *steps = simd.truncate_to_ints(

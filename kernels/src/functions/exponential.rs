@@ -65,6 +65,15 @@ pub fn exp<I: Isa>(x: Lanes<I>) -> Lanes<I> {
     x.less(LOWEST).select(0.0, x.less(OVERFLOW).select(result, x + f32::INFINITY))
 }
 
+/// `e^r * 2^n`, for `|r| <= ln(2) / 2` and an integer `n`, which may be beyond any exponent.
+#[inline(always)]
+pub fn times_power_of_two<I: Isa>(r: Lanes<I>, n: Lanes<I>) -> Lanes<I> {
+    let first = n.at_least(-126.0).at_most(127.0);
+    let second = (n - first).at_least(-2.0).at_most(2.0);
+    Reduced { power: (first + (ROUNDER + BIAS)) << 23, r }.exp()
+        * ((second + (ROUNDER + BIAS)) << 23)
+}
+
 /// `e^x` for `x <= 0`.
 #[inline(always)]
 pub fn exp_of_negative<I: Isa>(x: Lanes<I>) -> Lanes<I> {

@@ -129,6 +129,8 @@ functions! {
     GeluTanh = 24, 256.0, |x| exponential::gelu_tanh(x);
     /// `e^f32(x - top)` for `x <= top`, the parameter: the numerators of a softmax.
     ExpBelow = 25, 1.5, |x, [top, _]| exponential::exp_of_negative(x - top);
+    /// `x^y` for the parameter `y`, which is not an integer and lies within ±3.
+    Power = 26, 5.0, |x, [y, _]| logarithm::power(x, y);
 }
 
 /// Calls `$callback!` with the name of every [`Function`].
@@ -137,7 +139,7 @@ macro_rules! with_functions {
     ($callback:ident) => {
         $callback! {
             Abs Neg Sign Floor Ceil Round Sqrt Rsqrt Reciprocal Exp Log Sin Cos Erf Clip LeakyRelu
-            Elu Sigmoid HardSigmoid HardSwish Tanh Softplus Gelu GeluTanh ExpBelow
+            Elu Sigmoid HardSigmoid HardSwish Tanh Softplus Gelu GeluTanh ExpBelow Power
         }
     };
 }

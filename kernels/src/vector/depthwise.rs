@@ -156,11 +156,11 @@ impl<V: Vector> Run<V> {
         let mut chains = [[isa.splat(0.0); NV]; PIXELS];
         for y in 0..down.count {
             let mut values =
-                isa.hide(input.wrapping_add(first * pixel_stride + y * down.input_stride));
-            let mut factors = isa.hide(weights.wrapping_add(y * down.weight_stride));
+                hidden(input.wrapping_add(first * pixel_stride + y * down.input_stride));
+            let mut factors = hidden(weights.wrapping_add(y * down.weight_stride));
             if TAPS == 0 {
                 for _ in 0..across.count {
-                    let (tap, mut pixel) = (load(factors), isa.hide(values));
+                    let (tap, mut pixel) = (load(factors), hidden(values));
                     for chains in &mut chains {
                         add(chains, load(pixel), tap);
                         pixel = pixel.wrapping_add(pixel_stride);
@@ -213,4 +213,20 @@ impl<V: Vector> Run<V> {
             }
         }
     }
+}
+
+/// The same pointer, which the compiler cannot trace. It then walks from there, and does not keep a
+/// register for each address in the loop.
+#[inline(always)]
+fn hidden(pointer: *const f32) -> *const f32 {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    let pointer = {
+        let mut address = pointer.addr();
+        // SAFETY: it is no instruction.
+        unsafe {
+            core::arch::asm!("/* {} */", inout(reg) address, options(pure, nomem, nostack, preserves_flags))
+        };
+        pointer.with_addr(address)
+    };
+    pointer
 }

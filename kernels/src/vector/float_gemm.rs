@@ -134,10 +134,10 @@ impl<V: Apart, const ROWS: usize, const VECTORS: usize, const WHOLE: bool> Micro
     ) {
         let (isa, table, stride) = (self.isa, tile.packed, self.gemm.weights().row_stride);
         let (mut chains, mut depth) = ([[isa.splat(0.0); NV]; MR], 0);
-        // Adds the next step of the depth, whose values are in this lane.
-        let mut step = super::inlined(
+        // The weights of the next step of the depth.
+        let mut next_weights = super::inlined(
             #[inline(always)]
-            |values: &[V::Floats; MR], lane: Option<usize>| {
+            || {
                 let weights = |vector: usize| {
                     tile.weights.column(vector * V::LANES).cast::<f32>().wrapping_add(depth)
                 };
@@ -155,14 +155,8 @@ impl<V: Apart, const ROWS: usize, const VECTORS: usize, const WHOLE: bool> Micro
                         }
                     }
                 }
-                for (chains, &values) in chains.iter_mut().zip(values) {
-                    let value =
-                        if let Some(lane) = lane { isa.splat_lane(values, lane) } else { values };
-                    for (chain, factor) in chains.iter_mut().zip(factors) {
-                        *chain = isa.mul_add(value, factor, *chain);
-                    }
-                }
                 depth += stride;
+                factors
             },
         );
         for segment in 0..table.segments {
@@ -175,22 +169,44 @@ impl<V: Apart, const ROWS: usize, const VECTORS: usize, const WHOLE: bool> Micro
                     for (values, row) in values.iter_mut().zip(rows) {
                         [*values] = isa.load_many(row.add(k));
                     }
-                    step(&values, Some(0));
-                    step(&values, Some(1));
-                    step(&values, Some(2));
-                    step(&values, Some(3));
+                    let mut step = super::inlined(
+                        #[inline(always)]
+                        |lane: usize| {
+                            let factors = next_weights();
+                            for (chains, values) in chains.iter_mut().zip(values) {
+                                mul_add(isa, chains, isa.splat_lane(values, lane), factors);
+                            }
+                        },
+                    );
+                    step(0);
+                    step(1);
+                    step(2);
+                    step(3);
                 }
                 for k in whole..table.length {
-                    for (values, row) in values.iter_mut().zip(rows) {
-                        *values = isa.splat(*row.add(k));
+                    let factors = next_weights();
+                    // Each value is loaded just before its use. All at once would spill.
+                    for (chains, row) in chains.iter_mut().zip(rows) {
+                        mul_add(isa, chains, isa.splat(*row.add(k)), factors);
                     }
-                    step(&values, None);
                 }
             }
         }
         for (accumulators, chains) in accumulators.iter_mut().zip(chains) {
             accumulators.write(chains);
         }
+    }
+}
+
+#[inline(always)]
+fn mul_add<V: Vector, const NV: usize>(
+    isa: V,
+    chains: &mut [V::Floats; NV],
+    value: V::Floats,
+    factors: [V::Floats; NV],
+) {
+    for (chain, factor) in chains.iter_mut().zip(factors) {
+        *chain = isa.mul_add(value, factor, *chain);
     }
 }
 
@@ -244,9 +260,8 @@ impl<'a, V: Apart, const ROWS: usize, const VECTORS: usize, const WHOLE: bool>
         let mut results = [[isa.all(0.0); NV]; MR];
         for (results, chains) in results.iter_mut().zip(accumulators) {
             // SAFETY: the microkernel writes every row, also those that only repeat the last.
-            for ((result, &chain), &bias) in
-                results.iter_mut().zip(unsafe { chains.assume_init_ref() }).zip(bias)
-            {
+            let chains = unsafe { chains.assume_init_ref() };
+            for ((result, &chain), &bias) in results.iter_mut().zip(chains).zip(bias) {
                 *result = Lanes::new(isa, isa.add(chain, bias));
             }
         }

@@ -66,13 +66,6 @@ pub trait Vector: Isa {
         unsafe { values.cast::<[Self::Floats; N]>().read_unaligned() }
     }
 
-    /// The same pointer, which the compiler may be kept from tracing. Where a load can move its
-    /// pointer, it then walks from there, and does not keep a register for each address in a loop.
-    #[inline(always)]
-    fn hide(self, pointer: *const f32) -> *const f32 {
-        pointer
-    }
-
     /// Lane `step` of `values` in every lane, for a `step` below [`STEPS`](Self::STEPS).
     #[inline(always)]
     fn splat_lane(self, values: Self::Floats, _step: usize) -> Self::Floats {

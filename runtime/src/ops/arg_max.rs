@@ -6,6 +6,7 @@
 use bytemuck::Pod;
 use qmote_format::instructions::{ArgMax, ArgMaxI8, ArgMaxI64, ArgMaxParams};
 use qmote_format::{Long, Slot};
+use qmote_kernels::Kernels;
 use qmote_kernels::portable::ordered;
 
 use super::reduce::each_matrix;
@@ -21,7 +22,13 @@ impl Run for ArgMax {
             true => i32::MAX,
             false => ordered((value + 0.0).to_bits() as i32) ^ i32::from(flip),
         };
-        arg_max(context, &op.search, op.x(), output, key, |row, last| in_row(row, last, key))
+        arg_max(context, &op.search, op.x(), output, key, |row, last| {
+            let range = (!IS_BOARD && row.len() > BLOCK).then(|| context.kernels.range(row));
+            match range.filter(|range| !range.has_nan()) {
+                Some(range) => find(row, last, if flip == 0 { range.high } else { range.low }),
+                None => in_row(row, last, key),
+            }
+        })
     }
 }
 
@@ -40,6 +47,12 @@ impl Run for ArgMaxI8 {
         arg_max(context, &op.search, op.x(), output, key, |row, last| match row.len() {
             16..=256 if !IS_BOARD => in_bytes::<16>(row, last, flip),
             8..16 if !IS_BOARD => in_bytes::<8>(row, last, flip),
+            257.. if !IS_BOARD => {
+                // Every instruction set has a maximum of unsigned bytes.
+                let flips = flip ^ i8::MIN;
+                let top = row.iter().fold(0, |top, &value| u8::max(top, (value ^ flips) as u8));
+                find(row, last, top as i8 ^ flips)
+            }
             _ => in_row(row, last, key),
         })
     }
@@ -74,6 +87,17 @@ fn in_row<T: Copy, K: Ord + Copy>(row: &[T], last: bool, key: impl Fn(T) -> K) -
     let flip = i32::from(last) - 1;
     let mark = |(&value, index): (&T, i32)| if key(value) == top { index ^ flip } else { i32::MIN };
     (row.iter().zip(0..row.len() as i32).map(mark).fold(i32::MIN, i32::max) ^ flip) as usize
+}
+
+/// The first or the last index of a value that the row has. Whole blocks are skipped first.
+#[inline(always)]
+fn find<T: Copy + PartialEq>(row: &[T], last: bool, wanted: T) -> usize {
+    let has_it = |block: &[T]| block.iter().fold(false, |found, &value| found | (value == wanted));
+    let (mut blocks, is_it) = (row.chunks(BLOCK), |value: &T| *value == wanted);
+    let start =
+        BLOCK * if last { blocks.rposition(has_it) } else { blocks.position(has_it) }.unwrap_or(0);
+    let mut block = row.get(start..row.len().min(start + BLOCK)).unwrap_or_default().iter();
+    start + if last { block.rposition(is_it) } else { block.position(is_it) }.unwrap_or(0)
 }
 
 /// For `WIDTH` to 256 bytes. A key has the index in its low byte, so one pass finds both.

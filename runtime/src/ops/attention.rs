@@ -111,18 +111,20 @@ impl Job<'_> {
         keys: Rows,
         workspace: &'a mut [f32],
     ) -> Result<FloatWeights<'a>, Damaged> {
-        let (lines, _) = workspace.as_chunks_mut::<COLUMN_BLOCK>();
-        for (index, panel) in rows_mut(lines, self.depth).enumerate() {
+        for (index, panel) in rows_mut(workspace, COLUMN_BLOCK * self.depth).enumerate() {
             let first = index * COLUMN_BLOCK;
-            for column in 0..COLUMN_BLOCK.min(self.keys - first) {
-                for (line, &value) in panel.iter_mut().zip(keys.get(first + column, self.depth)?) {
-                    line[column] = value;
-                }
-            }
+            let used = COLUMN_BLOCK.min(self.keys - first);
             // Whatever the workspace held could be subnormal, and slow to multiply.
-            if let Some(used) = self.keys.checked_sub(first).filter(|&used| used < COLUMN_BLOCK) {
-                panel.iter_mut().for_each(|line| line[used..].fill(0.0));
+            if used < COLUMN_BLOCK {
+                panel.fill(0.0);
             }
+            let from = keys.values.get(first.wrapping_mul(keys.stride)..).ok_or(Damaged)?;
+            self.context.kernels.transpose::<u32>(
+                Matrix::new(bytemuck::cast_slice(from), used, self.depth, keys.stride)
+                    .ok_or(Damaged)?,
+                MatrixMut::new(bytemuck::cast_slice_mut(panel), self.depth, used, COLUMN_BLOCK)
+                    .ok_or(Damaged)?,
+            );
         }
         self.context.kernels.combine::<pairwise::Mul>(workspace, Operand::Same(self.sizes.scale));
         let panel_stride = COLUMN_BLOCK * self.depth.max(1);
@@ -134,8 +136,8 @@ impl Job<'_> {
         })
     }
 
-    /// [`norm::exponentials`] of a row of scores, to which `mask` has been added.
-    fn exponentials(&self, scores: &mut [f32], mask: &[f32]) -> f32 {
+    /// The largest of a row of scores, to which `mask` has been added. The row may change.
+    fn top(&self, scores: &mut [f32], mask: &[f32]) -> f32 {
         /// Only a score this large, or NaN, shows through a mask that is added to it.
         const HUGE: f32 = 1e20;
         let kernels = self.context.kernels;
@@ -147,10 +149,11 @@ impl Job<'_> {
             top = kernels.range(scores).high;
         }
         if self.masking.zeroes_nan != 0 && !top.is_finite() {
-            scores.fill(0.0);
-            return 1.0;
+            // These give weights of 0.
+            scores.fill(f32::NEG_INFINITY);
+            return 0.0;
         }
-        norm::exponentials(kernels, scores, top)
+        top
     }
 
     fn head(
@@ -192,12 +195,21 @@ impl Job<'_> {
                 if has_mask && !is_shared {
                     kernels.combine::<pairwise::Add>(scores.row(row), Operand::Each(mask));
                 }
-                *factor = self.exponentials(scores.row(row), mask);
+                *factor = self.top(scores.row(row), mask);
+                if self.keys > norm::MEDIUM_ROW {
+                    *factor = norm::exponentials(kernels, scores.row(row), *factor);
+                }
+            }
+            if self.keys <= norm::MEDIUM_ROW {
+                let scores = workspace.get_mut(..count * line).ok_or(Damaged)?;
+                norm::exponentials_of_rows(kernels, scores, [self.keys, line], &mut factors);
             }
             let scores = Matrix::new(workspace, count, self.keys, line).ok_or(Damaged)?;
             let mixing = FloatGemm::new(scores, values, None, Clamp::NONE).ok_or(Damaged)?;
             kernels.float_gemm(&mixing, results.slice(0..count));
             for (row, &factor) in factors.iter().enumerate().take(count) {
+                // Only weights of 0 have no finite factor and are not NaN.
+                let factor = if factor == f32::INFINITY { 1.0 } else { factor };
                 kernels.combine::<pairwise::Mul>(results.row(row), Operand::Same(factor));
             }
         }

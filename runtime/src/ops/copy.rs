@@ -135,9 +135,16 @@ fn typed<T: Pod>(
 ) -> Option<()> {
     let source: &[T] = bytemuck::try_cast_slice(source).ok()?;
     let output: &mut [T] = bytemuck::try_cast_slice_mut(output).ok()?;
-    if let Some(inner) = walk.take_inner_if(|inner| inner.strides == [0, 1] && inner.length >= 4) {
+    if let Some(inner) = walk.take_inner_if(|inner| inner.strides == [0, 1]) {
         let Loop { length, strides } = walk.take_long();
         for [mut from, mut to] in walk.offsets(start).take(walk.count().ok()?) {
+            if (inner.length, strides) == (2, [1, 2]) {
+                let pairs = output.get_mut(to..)?.as_chunks_mut().0.get_mut(..length)?.iter_mut();
+                pairs
+                    .zip(source.get(from..)?.get(..length)?)
+                    .for_each(|(pair, &it)| *pair = [it; 2]);
+                continue;
+            }
             for _ in 0..length {
                 output.get_mut(to..)?.get_mut(..inner.length)?.fill(*source.get(from)?);
                 (from, to) =

@@ -4,7 +4,7 @@ use qmote_format::Long;
 use qmote_format::instructions::{Gather, IndexError, Iota, Sizes, Store};
 
 use super::slices::{self, take, take_mut};
-use super::{Context, Damaged, Fault, Op, Outcome, Output, Run, copy};
+use super::{Context, Damaged, Fault, IS_BOARD, Op, Outcome, Output, Run, copy};
 
 impl Run for Store {
     fn run(op: Op<Self>, context: &Context, state: Output<u8>, _: Output) -> Outcome {
@@ -33,12 +33,30 @@ impl Run for Gather {
         let mut output = output.shaped(&[outer, count, bytes])?;
         while !output.is_empty() {
             let table = take(&mut tables, length * bytes);
-            for entry in indices.iter().filter_map(|&index| entry(index)) {
-                let entry = slices::part(table, entry * bytes, bytes)?;
-                copy::short(entry, take_mut(&mut output, bytes));
+            let mut results = take_mut(&mut output, count * bytes);
+            match bytes {
+                1 if !IS_BOARD => pick::<1>(table, indices, results),
+                4 if !IS_BOARD => pick::<4>(table, indices, results),
+                _ => {
+                    for entry in indices.iter().filter_map(|&index| entry(index)) {
+                        let entry = slices::part(table, entry * bytes, bytes)?;
+                        copy::short(entry, take_mut(&mut results, bytes));
+                    }
+                }
             }
         }
         Ok(())
+    }
+}
+
+/// Looks up single elements, by indices that are in range.
+fn pick<const BYTES: usize>(table: &[u8], indices: &[Long], results: &mut [u8]) {
+    let (table, results) = (table.as_chunks::<BYTES>().0, results.as_chunks_mut().0);
+    for (result, &index) in results.iter_mut().zip(indices) {
+        let index = i64::from(index) as isize;
+        if let Some(&entry) = table.get((index + (index >> 31 & table.len() as isize)) as usize) {
+            *result = entry;
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use qmote_format::{Long, Slot};
 use qmote_kernels::{Kernels, Operand, pairwise};
 
 use super::elementwise::{of_integers, operation};
+use super::norm::short_rows;
 use super::slices::{rows, rows_mut, take};
 use super::sum::{self, Cascade};
 use super::{Context, IS_BOARD, Op, Outcome, Output, Run};
@@ -31,6 +32,12 @@ impl Run for Reduce {
     fn run(op: Op<Self>, context: &Context, output: Output<f32>, _: Output) -> Outcome {
         let (operation, kernels) = (operation(op.reduce.operation)?, context.kernels);
         let [identity, _]: [f32; 2] = bytemuck::cast(op.reduce.identity);
+        let [outer, length, inner] = context.sizes.split(&op.reduce.shape)?;
+        let is_short = length <= 8 && short_rows::suit(length, outer.saturating_mul(length));
+        if !IS_BOARD && is_short && (operation, inner) == (Operation::Add, 1) {
+            let values = context.input(op.x(), &[outer, length])?;
+            return short_rows::sums(kernels, values, output.shaped(&[outer])?, length);
+        }
         each_matrix(context, &op.reduce.shape, op.x(), output, |matrix, results| {
             match (operation, results) {
                 (Operation::Add, [sum]) => *sum = sum::of_row(matrix, |it| kernels.sum(it)),

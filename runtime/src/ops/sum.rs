@@ -21,12 +21,16 @@ pub fn of_row(values: &[f32], sum: impl Fn(&[f32]) -> f32) -> f32 {
     if values.len() <= LARGE { sum(values) } else { in_blocks(values, &sum) }
 }
 
+/// The rows of a matrix as the taps of one window.
+pub fn as_window<T>(matrix: &[T], channels: usize) -> Option<Pooled<'_, T>> {
+    let one = Taps { count: 1, input_stride: 0, weight_stride: 0 };
+    let rows = Taps { count: matrix.len() / channels.max(1), input_stride: channels, ..one };
+    Pooled::new(WindowRun { pixels: 1, pixel_stride: 0, channels, taps: [one, rows] }, matrix)
+}
+
 /// The sum of each column of `matrix`, from the first row to the last.
 pub fn of_columns(kernels: Sets, matrix: &[f32], sums: &mut [f32]) {
-    let (channels, one) = (sums.len(), Taps { count: 1, input_stride: 0, weight_stride: 0 });
-    let rows = Taps { count: matrix.len() / channels.max(1), input_stride: channels, ..one };
-    let window = WindowRun { pixels: 1, pixel_stride: 0, channels, taps: [one, rows] };
-    if let Some(window) = Pooled::new(window, matrix) {
+    if let Some(window) = as_window(matrix, sums.len()) {
         kernels.sum_pool(&window, sums);
     }
 }

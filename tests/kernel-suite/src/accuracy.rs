@@ -12,6 +12,7 @@ pub fn parameters(function: FunctionId) -> Parameters {
         FunctionId::Elu => [1.7, 0.0],
         FunctionId::HardSigmoid => [0.2, 0.5],
         FunctionId::ExpBelow => [3.0, 0.0],
+        FunctionId::Power => [2.9, 0.0],
         _ => [0.0; 2],
     }
 }
@@ -52,6 +53,7 @@ pub fn reference(function: FunctionId, input: f32) -> Option<f64> {
         GeluTanh => {
             faded / (1.0 + libm::exp(-2.0 * libm::sqrt(FRAC_2_PI) * (x + 0.044715 * x * x * x)))
         }
+        Power => libm::pow(x, first.into()),
         ExpBelow if input > first => return None,
         ExpBelow => libm::exp(f64::from(input - first)),
     })
@@ -61,6 +63,7 @@ pub fn reference(function: FunctionId, input: f32) -> Option<f64> {
 fn flushes(function: FunctionId, input: f32) -> bool {
     use FunctionId::*;
     matches!(function, Exp | Sin | Erf | Sigmoid | Tanh | Softplus | Gelu | GeluTanh | ExpBelow)
+        || function == Power
         || function == Elu && input < 0.0
 }
 

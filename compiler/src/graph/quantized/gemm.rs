@@ -96,6 +96,21 @@ impl Graph {
             self.with_number(Binary::Sub, wide, zero.into())
         });
         let mut accumulators = self.matmul(a?, b?)?;
+        // The int8 kernels take a right matrix of a fixed size, and a multiplier that cannot wrap.
+        let (ids, by) = (inputs.map(|it| it.id), gain(factor)?);
+        if let ([.., _, _], [.., depth, columns], 0) =
+            (&self[ids[0]].shape[..], &self[ids[1]].shape[..], by.left)
+            && let (Some(1..), Some(columns @ 1..)) = (depth.fixed(), columns.fixed())
+        {
+            let bias = self.allowance.repeat(if bias.is_empty() { &[0] } else { bias }, columns)?;
+            let (multipliers, output_stage) =
+                (self.allowance.repeat(&[by], columns)?, output.output_stage);
+            let op = QOp::MatMul(
+                inputs.map(|it| it.zero),
+                Requantization { bias, multipliers, output_stage }.into(),
+            );
+            return self.add(Op::Quantized(op), &ids, I8, self[accumulators].shape.clone());
+        }
         if largest > 0 {
             let bias = self.constant(Tensor::vector(bias))?;
             accumulators = self.binary(Binary::Add, accumulators, bias)?;

@@ -36,6 +36,8 @@ pub enum QOp {
         layer: Arc<QLayer>,
         window: Arc<Window>,
     },
+    /// Of two batches of matrices, with these zero points. Leading axes broadcast.
+    MatMul([i8; 2], Arc<Requantization>),
     /// Of `i32` accumulators.
     Requantize(Arc<Requantization>),
     Pool {

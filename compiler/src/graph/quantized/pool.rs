@@ -60,12 +60,13 @@ impl Graph {
             || Error::declined(format_args!("its axes must have a fixed size, not {count}"));
         let taps = taps.ok_or_else(varies)?;
 
-        let images = self.reshape(ordered, vec![outer, 1.into(), count, inner])?;
-        let one = || WindowAxis::none(1.into());
+        // The rows lie end to end as one line, so that a kernel takes many in a call.
+        let images = self.reshape(ordered, vec![1.into(), 1.into(), &outer * count, inner])?;
+        let across = WindowAxis { taps, stride: taps, ..WindowAxis::none(outer) };
         let merged = self.qpool(
             images,
             merge(taps)?,
-            Window([one(), WindowAxis { taps, ..one() }]),
+            Window([WindowAxis::none(1.into()), across]),
             output_stage,
         )?;
         axes.iter().for_each(|&axis| shape[axis] = Dim::from(1));

@@ -6,11 +6,12 @@
 use bytemuck::Pod;
 use qmote_format::instructions::Cast;
 use qmote_format::{Long, Slot};
+use qmote_kernels::lanes::ROUNDER;
 use qmote_kernels::{Kernels, Quantization};
 
 use crate::ElementType::{self, *};
 use crate::ops::integer::Integer;
-use crate::ops::{Context, Damaged, Op, Outcome, Output, Run};
+use crate::ops::{Context, Damaged, IS_BOARD, Op, Outcome, Output, Run};
 
 /// The compiler goes through f32 for f16, and through i64 for pairs that are not here.
 impl Run for Cast {
@@ -23,6 +24,12 @@ impl Run for Cast {
             (F16, F32) => conversion.in_one_call(|from, to| context.kernels.widen(from, to)),
             (F32, F16) => conversion.in_one_call(|from, to| context.kernels.narrow(from, to)),
             (F32, I64) => conversion.each(|value: f32| Long::wrap(value as i64)),
+            (F32, I32) => conversion.in_one_call(truncate::<i32>),
+            (F32, I8 | U8) => conversion.in_one_call(truncate::<u8>),
+            (I8, I32) => conversion.integers::<i8, i32>(),
+            (Bool, I32) => conversion.each(|value: u8| i32::from(value != 0)),
+            (Bool, F32) => conversion.each(|value: u8| f32::from(value.min(1))),
+            (U8, I32) => conversion.integers::<u8, i32>(),
             (F32, Bool) => conversion.each(|value: f32| u8::from(value != 0.0)),
             (I8, F32) => conversion.in_one_call(|from, to| {
                 context.kernels.dequantize(from, Quantization { scale: 1.0, zero: 0 }, to)
@@ -37,9 +44,26 @@ impl Run for Cast {
             (I64, I8 | U8) => conversion.integers::<Long, u8>(),
             (I64, I32) => conversion.integers::<Long, i32>(),
             (I64, Bool) => conversion.each(|value: Long| u8::from(i64::from(value) != 0)),
-            (F16 | I8 | U8 | I32 | Bool, _) | (F32, F32 | I8 | U8 | I32) | (I64, F16 | I64) => {
-                Err(Damaged.into())
-            }
+            (F16 | I8 | U8 | I32 | Bool, _) | (F32, F32) | (I64, F16 | I64) => Err(Damaged.into()),
+        }
+    }
+}
+
+/// A saturating cast is scalar, so small values are rounded by an addition, which vectorizes.
+fn truncate<T: Integer>(values: &[f32], results: &mut [T]) {
+    const SMALL: i32 = 4_194_304_f32.to_bits() as i32;
+    let toward_zero = |value: f32| {
+        let rounded = value.abs() + ROUNDER;
+        let magnitude = rounded.to_bits().wrapping_sub(ROUNDER.to_bits()) as i32
+            - i32::from(rounded - ROUNDER > value.abs());
+        if value < 0.0 { -magnitude } else { magnitude }
+    };
+    for (values, results) in values.chunks(256).zip(results.chunks_mut(256)) {
+        let is_small = |all: bool, value: &f32| all & ((value.abs().to_bits() as i32) < SMALL);
+        let pairs = results.iter_mut().zip(values);
+        match !IS_BOARD && values.iter().fold(true, is_small) {
+            true => pairs.for_each(|(result, &value)| *result = T::wrap(toward_zero(value).into())),
+            false => pairs.for_each(|(result, &value)| *result = T::wrap(value as i64)),
         }
     }
 }

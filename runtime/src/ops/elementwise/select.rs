@@ -42,6 +42,14 @@ fn overwrite<T: bytemuck::Pod>(
             }
             continue;
         }
+        if !IS_BOARD && let [0, step @ (0 | 1)] = strides {
+            match (conditions.get(offsets[0]).ok_or(Damaged)?, step) {
+                (0, _) => {}
+                (_, 0) => run.fill(*chosen.get(offsets[1]).ok_or(Damaged)?),
+                _ => slices::copy(slices::part(chosen, offsets[1], length)?, run),
+            }
+            continue;
+        }
         for element in run {
             if *conditions.get(offsets[0]).ok_or(Damaged)? != 0 {
                 *element = *chosen.get(offsets[1]).ok_or(Damaged)?;

@@ -3,4 +3,5 @@
 pub mod dynamic;
 pub mod epilogue;
 pub mod float;
+mod qmatmul;
 pub mod quantized;

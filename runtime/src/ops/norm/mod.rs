@@ -1,11 +1,11 @@
 //! Instructions that rescale each row by its own statistics.
 
 mod quantized;
-mod short_rows;
+pub mod short_rows;
 
 use qmote_format::instructions::{LayerNorm, Softmax};
 use qmote_kernels::functions::ExpBelow;
-use qmote_kernels::pairwise::{Add, Mul, Sub};
+use qmote_kernels::pairwise::{Add, DivInto, Mul, Sub};
 use qmote_kernels::{Kernels, Operand};
 
 use super::{Context, IS_BOARD, Op, Outcome, Output, Run, slices, sum};
@@ -21,6 +21,28 @@ pub fn exponentials(kernels: impl Kernels, row: &mut [f32], top: f32) -> f32 {
     1.0 / sum::of_row(row, |it| kernels.sum(it))
 }
 
+/// Rows of up to this many values take less time than the wait for their maximum and their sum.
+pub const MEDIUM_ROW: usize = if IS_BOARD { 0 } else { 256 };
+
+/// [`exponentials`] of rows that lie `stride` apart, and whose maxima are in `factors`, which they
+/// replace. Each step is done for all rows before the next, so that no row waits for its last one.
+/// What lies between rows becomes anything.
+pub fn exponentials_of_rows(
+    kernels: impl Kernels,
+    block: &mut [f32],
+    [columns, stride]: [usize; 2],
+    factors: &mut [f32],
+) {
+    for (row, &top) in slices::rows_mut(block, stride).zip(&*factors) {
+        kernels.combine::<Sub>(row, Operand::Same(if top.is_finite() { top } else { f32::NAN }));
+    }
+    kernels.map::<ExpBelow>([0.0; 2], block);
+    for (row, factor) in slices::rows(block, stride).zip(&mut *factors) {
+        *factor = kernels.sum(row.get(..columns).unwrap_or_default());
+    }
+    kernels.combine::<DivInto>(factors, Operand::Same(1.0));
+}
+
 impl Run for Softmax {
     fn run(op: Op<Self>, context: &Context, output: Output<f32>, _: Output) -> Outcome {
         let columns = context.sizes.get(op.shape.columns)?;
@@ -28,6 +50,19 @@ impl Run for Softmax {
         let (source, output) = (context.source(op.x(), length)?, output.shaped(&[length])?);
         if !IS_BOARD && short_rows::suit(columns, length) {
             return short_rows::softmax(context.kernels, source, output, columns);
+        }
+        if (1..=MEDIUM_ROW).contains(&columns) {
+            let (kernels, mut factors) = (context.kernels, [0.0; 16]);
+            for block in slices::filled(source, output, factors.len() * columns) {
+                for (row, top) in slices::rows(block, columns).zip(&mut factors) {
+                    *top = kernels.range(row).high;
+                }
+                exponentials_of_rows(kernels, block, [columns; 2], &mut factors);
+                for (row, factor) in slices::rows_mut(block, columns).zip(factors) {
+                    kernels.combine::<Mul>(row, Operand::Same(factor));
+                }
+            }
+            return Ok(());
         }
         for row in slices::filled(source, output, columns) {
             let top = context.kernels.range(row).high;

@@ -5,7 +5,7 @@ use qmote_kernels::quantized::{
     Multiplier, fraction_product, inverse_sqrt, reciprocal, rounding_shift, two_over_one_plus,
 };
 
-use crate::ops::{Context, Op, Outcome, Output, Run, slices};
+use crate::ops::{Context, IS_BOARD, Op, Outcome, Output, Run, slices};
 use crate::sizes::volume;
 
 /// The sum of a row has this many bits above its point.
@@ -17,9 +17,12 @@ impl Run for QSoftmax {
         let (columns, table) =
             (context.sizes.get(shape.columns)?, context.whole(op.exponentials())?);
         let length = volume(&[context.sizes.get(shape.rows)?, columns])?;
-        for row in
-            slices::filled(context.source(op.x(), length)?, output.shaped(&[length])?, columns)
-        {
+        let (source, output) = (context.source(op.x(), length)?, output.shaped(&[length])?);
+        if !IS_BOARD && length >= 256 {
+            softmax_in_blocks(source, output, columns, table);
+            return Ok(());
+        }
+        for row in slices::filled(source, output, columns) {
             let top = row.iter().copied().fold(i8::MIN, i8::max);
             let exponential =
                 |value: i8| table.get(usize::from(top.abs_diff(value))).map_or(0, |&it| it);
@@ -34,6 +37,41 @@ impl Run for QSoftmax {
             }
         }
         Ok(())
+    }
+}
+
+/// The same for many values. No step has a branch, and each is done for a block of rows before the
+/// next, so that no row waits for its reciprocal.
+#[inline(never)]
+fn softmax_in_blocks(source: Option<&[i8]>, output: &mut [i8], columns: usize, table: &[i32]) {
+    const ROWS: usize = 32;
+    let (mut exponentials, mut terms) = ([0; 256], [0; 256]);
+    for ((exponential, term), &entry) in exponentials.iter_mut().zip(&mut terms).zip(table) {
+        (*exponential, *term) = (entry as u32, rounding_shift(entry, INTEGER_BITS) as u32);
+    }
+    let below = |top: i8, value: i8| usize::from(top.wrapping_sub(value) as u8);
+    for block in slices::filled(source, output, columns.saturating_mul(ROWS)) {
+        let (mut tops, mut sums, count) = ([0; ROWS], [1; ROWS], block.len() / columns.max(1));
+        for ((row, top), sum) in slices::rows(block, columns).zip(&mut tops).zip(&mut sums) {
+            *top = (row.iter().fold(0, |top, &it| u8::max(top, it as u8 ^ 0x80)) ^ 0x80) as i8;
+            let total: u64 = row.iter().map(|&value| u64::from(terms[below(*top, value)])).sum();
+            *sum = total.try_into().unwrap_or(u32::MAX);
+        }
+        let mut reciprocals = [(0, 0); ROWS];
+        reciprocals.iter_mut().zip(sums).take(count).for_each(|(to, sum)| *to = reciprocal(sum));
+        for ((row, top), (fraction, power)) in
+            slices::rows_mut(block, columns).zip(tops).zip(reciprocals)
+        {
+            // No share is negative, so both roundings are one. Past 31 bits it is 0.
+            let shift = power + INTEGER_BITS - 8;
+            let (fraction, shift) =
+                if shift < 32 { (fraction as u32, 31 + shift) } else { (0, 62) };
+            let half = (1 << 30) + (1 << (shift - 1));
+            for value in row {
+                let product = u64::from(fraction) * u64::from(exponentials[below(top, *value)]);
+                *value = (product.wrapping_add(half) >> shift).min(255) as i8 ^ i8::MIN;
+            }
+        }
     }
 }
 

@@ -61,7 +61,7 @@ fn a_layer_that_is_kept_may_have_any_name() {
 #[test]
 fn a_static_model_runs_in_integers() {
     let packed = pack(&samples::static_int8(), &up_to(3));
-    let middle = "QConv QDepthwise Table QBinary QAdd QPool QPool QGemm";
+    let middle = "QConv QDepthwise Table QAdd QPool QPool QGemm";
     assert_eq!(
         packed.operators().join(" "),
         format!("Quantize Copy {middle} QSoftmax Table Dequantize")

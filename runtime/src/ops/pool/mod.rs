@@ -1,5 +1,7 @@
 //! Pooling. In int8 it also serves reductions.
 
+mod narrow;
+
 use qmote_format::instructions::{LongPool, Pool, QPool};
 use qmote_kernels::quantized::{Multiplier, fraction_product};
 use qmote_kernels::{Kernels, Operand, Pooled, Window, WindowAxis, WindowRun, pairwise};
@@ -45,11 +47,15 @@ impl Run for Pool {
         let input = context.input(op.images(), &window.input_shape())?;
         let output = output.shaped(&window.output_shape(window.channels))?;
         each_run(&window, input, output, |stretch, input, results, line| {
-            let windows = Pooled::new(stretch.windows, input).ok_or(Damaged)?;
+            let kernels = context.kernels;
             if op.kind == Pool::MAXIMUM {
-                context.kernels.max_pool(&windows, results);
+                narrow::strided(stretch.windows, input, results, &|it, to| {
+                    kernels.max_pool(it, to)
+                })?;
             } else {
-                context.kernels.sum_pool(&windows, results);
+                narrow::strided(stretch.windows, input, results, &|it, to| {
+                    kernels.sum_pool(it, to)
+                })?;
                 divide(context, &window, op.kind, [line, stretch.pixels.start], results);
             }
             Ok(())
@@ -90,9 +96,10 @@ impl Run for QPool {
         let mut sums = [0; BLOCK];
         each_run(&window, input, output, |&Stretch { windows, .. }, input, mut results, _| {
             if op.kind == QPool::MAXIMUM {
-                let windows = Pooled::new(windows, input).ok_or(Damaged)?;
-                kernels.max_pool_i8(&windows, [stage.low, stage.high], results);
-                return Ok(());
+                let kernel = |it: &Pooled<i8>, low: i8, to: &mut [i8]| {
+                    kernels.max_pool_i8(it, [low, stage.high], to)
+                };
+                return narrow::folded(windows, input, results, [stage.low; 2], (kernel, i8::max));
             }
             let count = Count::new(windows.taps[0].count * windows.taps[1].count);
             let bias = match op.kind {
@@ -108,7 +115,9 @@ impl Run for QPool {
                 let values =
                     input.get(pixel * windows.pixel_stride + channel..).unwrap_or_default();
                 let sums = sums.get_mut(..pixels * part.channels).ok_or(Damaged)?;
-                kernels.sum_pool_i8(&Pooled::new(part, values).ok_or(Damaged)?, bias, sums);
+                let kernel =
+                    |it: &Pooled<i8>, bias: i32, to: &mut [i32]| kernels.sum_pool_i8(it, bias, to);
+                narrow::folded(part, values, sums, [bias, 0], (kernel, i32::wrapping_add))?;
                 let multiplier = match (op.kind, count.reciprocal(128)) {
                     (QPool::MEAN, Some(fraction)) => Multiplier::new(fraction, 0),
                     (QPool::MEAN | QPool::SCALED_MEAN, _) => {

@@ -1,26 +1,45 @@
 //! Finds layer normalization as exporters spell it out. Its scale and bias follow in later passes.
 //!
 //! ```text
-//! d = x - mean(x)
-//! d / Sqrt(mean(d · d) + ε)   or   d · Rsqrt(mean(d · d) + ε)   =>   LayerNorm(x)
+//! m = mean(x),  d = x - m,  v = mean(d · d)  or  max(mean(d · d) - mean(d)², 0)
+//!
+//! d / Sqrt(v + ε)                            =>   LayerNorm(x)
+//! d · r,  with r = Rsqrt(v + ε) · γ          =>   LayerNorm(x) · γ
+//! x · r + (β - m · r)                        =>   LayerNorm(x) · γ + β
 //! ```
 
 use qmote_kernels::functions::FunctionId;
 
 use super::matching::{argument, either, operands, scalar};
 use crate::error::Result;
-use crate::graph::{Binary, Graph, Id, LayerNorm, Node, Op, volume};
+use crate::graph::{Binary, Function, Graph, Id, LayerNorm, Node, Op, volume};
+
+/// What a pattern computes.
+struct Found {
+    x: Id,
+    mean: Id,
+    centred: Id,
+    /// The first axis of a row.
+    axis: usize,
+    epsilon: f32,
+    scale: Option<Id>,
+    bias: Option<Id>,
+}
 
 pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     let divided = operands(node, Binary::Div).and_then(|[centred, root]| {
-        find(graph, centred, argument(&graph[root], FunctionId::Sqrt)?)
+        of_variance(graph, argument(&graph[root], FunctionId::Sqrt)?)
+            .filter(|it| it.centred == centred)
     });
-    let found = divided.or_else(|| {
-        either(node, Binary::Mul, |centred, root| {
-            find(graph, centred, argument(&graph[root], FunctionId::Rsqrt)?)
+    let multiplied = || {
+        either(node, Binary::Mul, |centred, factor| {
+            of_factor(graph, factor).filter(|it| it.centred == centred)
         })
-    });
-    let Some((x, axis, epsilon)) = found.filter(|&(x, ..)| graph[x].shape == node.shape) else {
+    };
+    let found = divided.or_else(multiplied).or_else(|| expanded(graph, node));
+    let Some(Found { x, axis, epsilon, scale, bias, .. }) =
+        found.filter(|it| graph[it.x].shape == node.shape)
+    else {
         return Ok(None);
     };
     let mut shape = node.shape[..axis].to_vec();
@@ -28,17 +47,61 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     let rows = graph.reshape(x, shape.clone())?;
     let op = Op::LayerNorm(LayerNorm { epsilon, scale: None, bias: None });
     let normalized = graph.add(op, &[rows], node.element, shape)?;
-    graph.reshape(normalized, node.shape.clone()).map(Some)
+    let mut y = graph.reshape(normalized, node.shape.clone())?;
+    for (operation, constant) in [(Binary::Mul, scale), (Binary::Add, bias)] {
+        y = constant.map_or(Ok(y), |constant| graph.binary(operation, y, constant))?;
+    }
+    Ok(Some(y))
 }
 
-/// The input, the first axis of a row, and epsilon.
-fn find(graph: &Graph, centred: Id, sum: Id) -> Option<(Id, usize, f32)> {
-    let [x, mean] = operands(&graph[centred], Binary::Sub)?;
-    let axis = mean_of(graph, mean).filter(|&(values, _)| values == x)?.1;
+/// The form of TensorFlow's batch norm, which never multiplies the centred values.
+fn expanded(graph: &Graph, node: &Node) -> Option<Found> {
+    either(node, Binary::Add, |product, offset| {
+        let [bias, shift] = operands(&graph[offset], Binary::Sub)?;
+        either(&graph[product], Binary::Mul, |x, factor| {
+            let found =
+                of_factor(graph, factor).filter(|it| it.x == x && graph[bias].is_constant)?;
+            let is_shift = |mean, other| (mean == found.mean && other == factor).then_some(());
+            either(&graph[shift], Binary::Mul, is_shift)
+                .map(|()| Found { bias: Some(bias), ..found })
+        })
+    })
+}
+
+/// From the reciprocal of the deviation, perhaps times a constant.
+fn of_factor(graph: &Graph, factor: Id) -> Option<Found> {
+    let plain = |root: Id| of_variance(graph, argument(&graph[root], FunctionId::Rsqrt)?);
+    plain(factor).or_else(|| {
+        either(&graph[factor], Binary::Mul, |root, scale| {
+            Some(Found { scale: Some(scale), ..plain(root).filter(|_| graph[scale].is_constant)? })
+        })
+    })
+}
+
+/// From the variance plus epsilon.
+fn of_variance(graph: &Graph, sum: Id) -> Option<Found> {
+    let root =
+        |square: Id| operands(&graph[square], Binary::Mul).filter(|[a, b]| a == b).map(|[a, _]| a);
     either(&graph[sum], Binary::Add, |variance, epsilon| {
-        let squares = mean_of(graph, variance).filter(|&(_, other)| other == axis)?.0;
-        let is_variance = operands(&graph[squares], Binary::Mul)? == [centred; 2];
-        is_variance.then_some((x, axis, scalar(graph, epsilon)?))
+        // The mean of the centred values is 0 but for rounding.
+        let corrected = argument(&graph[variance], Function::clip(0.0, f32::INFINITY));
+        let corrected = corrected.and_then(|it| operands(&graph[it], Binary::Sub));
+        let (squares, axis) = mean_of(graph, corrected.map_or(variance, |[variance, _]| variance))?;
+        let centred = root(squares)?;
+        if let Some([_, correction]) = corrected {
+            (mean_of(graph, root(correction)?)? == (centred, axis)).then_some(())?;
+        }
+        let ([x, mean], epsilon) =
+            (operands(&graph[centred], Binary::Sub)?, scalar(graph, epsilon)?);
+        (mean_of(graph, mean)? == (x, axis)).then_some(Found {
+            x,
+            mean,
+            centred,
+            axis,
+            epsilon,
+            scale: None,
+            bias: None,
+        })
     })
 }
 

@@ -353,8 +353,7 @@ impl<K: Microkernel> Piece<'_, K> {
         }
     }
 
-    /// [`Microkernel::stage`] for lines that lie in `values` or have no step. With fewer channels
-    /// than lanes a strip reaches into the next pixel, so the last ones go through a copy.
+    /// [`Microkernel::stage`] for lines that lie in `values` or have no step.
     ///
     /// # Safety
     ///
@@ -362,33 +361,64 @@ impl<K: Microkernel> Piece<'_, K> {
     #[inline(always)]
     unsafe fn stage(
         self,
-        mut lines: [Line; 4],
+        lines: [Line; 4],
         values: &[i8],
         centres: &Strip,
         count: usize,
         to: *mut K::Cell,
     ) {
-        let (channels, mut whole) = (self.layer.window().channels, count);
-        let mut copies = [[0; COLUMN_BLOCK]; 4];
-        if channels < K::LANES {
-            whole = whole_strips(&lines[..K::LINES], values, K::LANES).min(count);
-        }
-        let (original, mut done) = (lines, 0);
-        while done < count {
-            if done >= whole {
-                // SAFETY: each line has this pixel.
-                lines = unsafe { copy_pixel(&original[..K::LINES], done, channels, &mut copies) };
+        let channels = self.layer.window().channels;
+        // SAFETY: the promises are the same, and with enough channels each strip is whole.
+        unsafe {
+            match channels >= K::LANES {
+                true => self.kernel.stage(&lines, centres, count, to),
+                false => stage_narrow(
+                    self.kernel,
+                    &{ lines },
+                    (values, channels),
+                    &{ *centres },
+                    count,
+                    to,
+                ),
             }
-            let length = whole.saturating_sub(done).max(1);
-            // SAFETY: these strips are whole, and the cells are among those of `to`.
-            unsafe { self.kernel.stage(&lines, centres, length, to.add(done)) };
-            done += length;
         }
     }
 }
 
-/// The pixels of all `lines` from which `lanes` values lie within `values`.
+/// With fewer channels than lanes a strip reaches into the next pixel, so the last ones go through a
+/// copy.
+///
+/// # Safety
+///
+/// Each line has `count` pixels of `channels`, and `to` so many cells.
 #[inline(never)]
+unsafe fn stage_narrow<K: Microkernel>(
+    kernel: K,
+    lines: &[Line; 4],
+    (values, channels): (&[i8], usize),
+    centres: &Strip,
+    count: usize,
+    to: *mut K::Cell,
+) {
+    let whole = whole_strips(&lines[..K::LINES], values, K::LANES).min(count);
+    // SAFETY: these strips are whole, and the cells are among those of `to`.
+    let stage = |lines: &[Line; 4], first: usize, count: usize| {
+        kernel.enter(
+            #[inline(always)]
+            || unsafe { kernel.stage(lines, centres, count, to.add(first)) },
+        )
+    };
+    if whole > 0 {
+        stage(lines, 0, whole);
+    }
+    let mut copies = [[0; COLUMN_BLOCK]; 4];
+    for x in whole..count {
+        // SAFETY: each line has this pixel.
+        stage(&unsafe { copy_pixel(&lines[..K::LINES], x, channels, &mut copies) }, x, 1);
+    }
+}
+
+/// The pixels of all `lines` from which `lanes` values lie within `values`.
 fn whole_strips(lines: &[Line], values: &[i8], lanes: usize) -> usize {
     let Some(last) = lines.iter().rfind(|line| line.step > 0) else { return usize::MAX };
     let left = values.as_ptr_range().end.addr() - last.start.addr();
@@ -398,7 +428,6 @@ fn whole_strips(lines: &[Line], values: &[i8], lanes: usize) -> usize {
 /// # Safety
 ///
 /// Each line has pixel `x`, whose `channels` are fewer than a strip.
-#[inline(never)]
 unsafe fn copy_pixel(
     lines: &[Line],
     x: usize,

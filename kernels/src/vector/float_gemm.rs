@@ -236,7 +236,11 @@ impl<'a, V: Apart, const ROWS: usize, const VECTORS: usize, const WHOLE: bool>
 
     #[inline(always)]
     unsafe fn columns(&(isa, bias, _): &Self::Block, column: usize, _: usize) -> V::Floats {
-        isa.load(bias.and_then(|bias| bias.get(column..)).unwrap_or_default(), 0.0)
+        // A masked load of nothing from a dangling pointer takes hundreds of cycles.
+        match bias.and_then(|bias| bias.get(column..)) {
+            Some(bias) => isa.load(bias, 0.0),
+            None => isa.splat(0.0),
+        }
     }
 
     #[inline(always)]

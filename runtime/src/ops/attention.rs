@@ -106,11 +106,7 @@ impl Job<'_> {
     }
 
     /// The scaled keys as the columns of a matrix, in panels.
-    fn pack_keys<'a>(
-        &self,
-        keys: Rows,
-        workspace: &'a mut [f32],
-    ) -> Result<FloatWeights<'a>, Damaged> {
+    fn pack_keys(&self, keys: Rows, workspace: &mut [f32]) -> Outcome {
         for (index, panel) in rows_mut(workspace, COLUMN_BLOCK * self.depth).enumerate() {
             let first = index * COLUMN_BLOCK;
             let used = COLUMN_BLOCK.min(self.keys - first);
@@ -127,13 +123,7 @@ impl Job<'_> {
             );
         }
         self.context.kernels.combine::<pairwise::Mul>(workspace, Operand::Same(self.sizes.scale));
-        let panel_stride = COLUMN_BLOCK * self.depth.max(1);
-        Ok(FloatWeights {
-            values: workspace,
-            columns: self.keys,
-            row_stride: COLUMN_BLOCK,
-            panel_stride,
-        })
+        Ok(())
     }
 
     /// The largest of a row of scores, to which `mask` has been added. The row may change.
@@ -167,15 +157,22 @@ impl Job<'_> {
         let queries = Matrix::new(queries.values, output.rows(), self.depth, queries.stride);
         // Rows of scores start on a cache line.
         let line = self.keys.next_multiple_of(COLUMN_BLOCK);
-        let panels = workspace.split_off_mut(..volume(&[line, self.depth])?).ok_or(Damaged)?;
-        let keys = self.pack_keys(keys, panels)?;
-
-        // Side by side, the values stay in the level 1 cache whatever their stride was.
-        let packed = workspace.split_off_mut(..volume(&[line, width])?).ok_or(Damaged)?;
+        let sizes = [volume(&[line, width])?, volume(&[line, self.depth])?];
+        let both = workspace.split_off_mut(..sizes[0].saturating_add(sizes[1])).ok_or(Damaged)?;
+        let (packed, panels) = both.split_at_mut_checked(sizes[0]).ok_or(Damaged)?;
+        self.pack_keys(keys, panels)?;
+        // Side by side, the values stay in the level 1 cache whatever their stride was. With the keys
+        // after them, the last row too can be read in whole vectors.
         for (key, row) in rows_mut(packed, width).take(self.keys).enumerate() {
             slices::copy(values.get(key, width)?, row);
         }
-        let values = FloatWeights::row_major(packed, width, width);
+        let values = FloatWeights::row_major(both, width, width);
+        let keys = FloatWeights {
+            values: both.get(sizes[0]..).unwrap_or_default(),
+            columns: self.keys,
+            row_stride: COLUMN_BLOCK,
+            panel_stride: COLUMN_BLOCK * self.depth.max(1),
+        };
 
         // A mask that is the same for all queries is the GEMM's bias.
         let (has_mask, is_shared) = (!mask.values.is_empty(), mask.stride == 0);

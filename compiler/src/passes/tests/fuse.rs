@@ -282,3 +282,37 @@ fn a_large_maximum_is_taken_along_each_axis_in_turn() {
     misses(pooled(Pooling::Maximum, 5, 5), separable::split);
     misses(pooled(Pooling::Mean, 5, 1), separable::split);
 }
+
+#[test]
+fn both_of_the_layer_norms_that_keras_writes_are_found() {
+    // With `is_right` false, each takes one wrong operand.
+    let spelled = |is_expanded: bool, is_right: bool| {
+        folded(|graph| {
+            let (x, other) = (graph.floats(&[4, 8])?, graph.floats(&[4, 8])?);
+            let (mean, scale) = (graph.mean(x, &[1])?, graph.filled(&[8], 2_f32)?);
+            let centred = graph.binary(Sub, x, mean)?;
+            let mut variance =
+                graph.binary(Mul, centred, centred).and_then(|it| graph.mean(it, &[1]))?;
+            if !is_expanded {
+                let rest = graph.mean(if is_right { centred } else { x }, &[1])?;
+                let less =
+                    graph.binary(Mul, rest, rest).and_then(|it| graph.binary(Sub, variance, it))?;
+                variance = graph.bounded(less, [0.0, f32::INFINITY])?;
+            }
+            let root =
+                graph.with_float(Add, variance, 1e-3).and_then(|it| graph.unary(Rsqrt, it))?;
+            let factor = graph.binary(Mul, root, scale)?;
+            if !is_expanded {
+                return graph.binary(Mul, centred, factor);
+            }
+            let product = graph.binary(Mul, if is_right { x } else { other }, factor)?;
+            let (shift, bias) = (graph.binary(Mul, mean, factor)?, graph.filled(&[8], 3_f32)?);
+            graph.binary(Sub, bias, shift).and_then(|offset| graph.binary(Add, product, offset))
+        })
+    };
+    assert_snapshot!(
+        [false, true].map(|form| fits(spelled(form, true), layer_norm::fuse)).join("\n")
+    );
+    misses(spelled(false, false), layer_norm::fuse);
+    misses(spelled(true, false), layer_norm::fuse);
+}

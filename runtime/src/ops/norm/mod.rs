@@ -24,6 +24,9 @@ pub fn exponentials(kernels: impl Kernels, row: &mut [f32], top: f32) -> f32 {
 /// Rows of up to this many values take less time than the wait for their maximum and their sum.
 pub const MEDIUM_ROW: usize = if IS_BOARD { 0 } else { 256 };
 
+/// So many of those are taken through each step together.
+const TOGETHER: usize = if IS_BOARD { 1 } else { 16 };
+
 /// [`exponentials`] of rows that lie `stride` apart, and whose maxima are in `factors`, which they
 /// replace. Each step is done for all rows before the next, so that no row waits for its last one.
 /// What lies between rows becomes anything.
@@ -52,7 +55,7 @@ impl Run for Softmax {
             return short_rows::softmax(context.kernels, source, output, columns);
         }
         if (1..=MEDIUM_ROW).contains(&columns) {
-            let (kernels, mut factors) = (context.kernels, [0.0; 16]);
+            let (kernels, mut factors) = (context.kernels, [0.0; TOGETHER]);
             for block in slices::filled(source, output, factors.len() * columns) {
                 for (row, top) in slices::rows(block, columns).zip(&mut factors) {
                     *top = kernels.range(row).high;
@@ -89,14 +92,26 @@ impl Run for LayerNorm {
         let parts = output.shaped(&[length])?.chunks_mut(each).enumerate();
         context.pool.share::<u8, _>(threads, &mut [], parts, |_, (index, part)| {
             let source = source.and_then(|source| source.get(index * each..));
-            for row in slices::filled(source, part, columns) {
-                let mean = sum::of_row(row, |it| kernels.sum(it)) / columns as f32;
-                kernels.combine::<Sub>(row, Operand::Same(mean));
-                let variance = sum::of_row(row, |it| kernels.sum_of_squares(it)) / columns as f32;
-                let factor = 1.0 / libm::sqrtf(variance + epsilon);
-                kernels.combine::<Mul>(row, Operand::Same(factor));
-                kernels.combine::<Mul>(row, Operand::Each(scale));
-                kernels.combine::<Add>(row, Operand::Each(bias));
+            // Each step is done for a few rows before the next, so that none waits for its sums.
+            let (mut terms, count) =
+                ([0.0; TOGETHER], if columns <= MEDIUM_ROW { TOGETHER } else { 1 });
+            for block in slices::filled(source, part, count * columns) {
+                for (row, mean) in slices::rows(block, columns).zip(&mut terms) {
+                    *mean = sum::of_row(row, |it| kernels.sum(it)) / columns as f32;
+                }
+                for (row, mean) in slices::rows_mut(block, columns).zip(terms) {
+                    kernels.combine::<Sub>(row, Operand::Same(mean));
+                }
+                for (row, factor) in slices::rows(block, columns).zip(&mut terms) {
+                    let variance =
+                        sum::of_row(row, |it| kernels.sum_of_squares(it)) / columns as f32;
+                    *factor = 1.0 / libm::sqrtf(variance + epsilon);
+                }
+                for (row, factor) in slices::rows_mut(block, columns).zip(terms) {
+                    kernels.combine::<Mul>(row, Operand::Same(factor));
+                    kernels.combine::<Mul>(row, Operand::Each(scale));
+                    kernels.combine::<Add>(row, Operand::Each(bias));
+                }
             }
             Ok(())
         })

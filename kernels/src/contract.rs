@@ -220,6 +220,13 @@ crate::sets::contract! {
             portable::sum(values, |value| value * value)
         }
 
+        /// Rounds each value toward zero. Returns `false` if any is NaN or has a magnitude of 2^31 or
+        /// more; the results are then unspecified.
+        #[inline]
+        fn truncate(self, values: &[f32], integers: &mut [i32]) -> bool {
+            portable::truncate(values, integers)
+        }
+
         /// Converts f16 to f32.
         #[inline]
         fn widen(self, halves: &[f16], floats: &mut [f32]) {

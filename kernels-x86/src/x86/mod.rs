@@ -265,6 +265,7 @@ impl<T: Recipe> Kernels for Set<T> {
         combine<P: Pairwise>(left: &mut [f32], right: Operand) = |simd| vector::combine::<_, P>(simd, left, right);
         sum(values: &[f32]) -> f32 = |simd| vector::sum::<_, false>(simd, values);
         sum_of_squares(values: &[f32]) -> f32 = |simd| vector::sum::<_, true>(simd, values);
+        truncate(values: &[f32], to: &mut [i32]) -> bool = |simd| quantize::truncate(simd, values, to);
         widen(halves: &[f16], floats: &mut [f32]) = |simd| half::widen(simd, halves, floats);
         narrow(floats: &[f32], halves: &mut [f16]) = |simd| half::narrow(simd, floats, halves);
     }

@@ -1,9 +1,9 @@
 //! The quantizer, four vectors of floats to one of quantized values.
 
 use bytemuck::cast;
-use qmote_kernels::Quantization;
 use qmote_kernels::lanes::Lanes;
 use qmote_kernels::vector::inlined;
+use qmote_kernels::{Quantization, portable};
 
 use super::simd::{Simd, store_clipped};
 
@@ -75,6 +75,23 @@ pub fn ties_away<S: Simd>(simd: S, values: &[f32], by: Quantization, quantized: 
     }
     block(values.remainder(), quantized.into_remainder());
     !simd.any(simd.all(0.0).less(least.equal(least).select(0.0, 1.0)).raw)
+}
+
+/// See [`Kernels::truncate`](qmote_kernels::Kernels::truncate).
+#[inline(always)]
+pub fn truncate<S: Simd>(simd: S, values: &[f32], integers: &mut [i32]) -> bool {
+    let (length, mut largest) = (values.len().min(integers.len()), simd.all(0.0));
+    let whole = length - length % S::LANES;
+    for (values, integers) in
+        values[..whole].chunks_exact(S::LANES).zip(integers.chunks_exact_mut(S::LANES))
+    {
+        let x = simd.lanes(values, 0.0);
+        largest = largest.maximum(x.abs());
+        store_clipped(simd.truncate_to_ints(x.raw), integers);
+    }
+    let is_beyond = largest.less(-(i32::MIN as f32)).select(0.0, 1.0);
+    !simd.any(simd.all(0.0).less(is_beyond).raw)
+        && portable::truncate(&values[whole..], &mut integers[whole..])
 }
 
 #[inline(always)]

@@ -401,10 +401,10 @@ unsafe fn stage_narrow<K: Microkernel>(
     to: *mut K::Cell,
 ) {
     let whole = whole_strips(&lines[..K::LINES], values, K::LANES).min(count);
-    // SAFETY: these strips are whole, and the cells are among those of `to`.
     let stage = |lines: &[Line; 4], first: usize, count: usize| {
         kernel.enter(
             #[inline(always)]
+            // SAFETY: these strips are whole, and the cells are among those of `to`.
             || unsafe { kernel.stage(lines, centres, count, to.add(first)) },
         )
     };

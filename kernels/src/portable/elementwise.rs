@@ -111,6 +111,16 @@ pub fn sum(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
     partial[0]
 }
 
+/// See [`Kernels::truncate`](crate::Kernels::truncate).
+#[inline(always)]
+pub fn truncate(values: &[f32], integers: &mut [i32]) -> bool {
+    let mut largest = 0;
+    for (integer, &value) in integers.iter_mut().zip(values) {
+        (*integer, largest) = (value as i32, largest.max(value.to_bits() as i32 & i32::MAX));
+    }
+    largest < (-(i32::MIN as f32)).to_bits() as i32
+}
+
 /// See [`Kernels::widen`](crate::Kernels::widen).
 pub fn widen(halves: &[f16], floats: &mut [f32]) {
     // The `const` conversions are the ones that never use a CPU-specific instruction.

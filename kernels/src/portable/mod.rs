@@ -17,7 +17,7 @@ mod soft_scale;
 pub use depthwise::{depthwise, depthwise_by_taps};
 pub use elementwise::{
     combine, dequantize, flip_signs, look_up, map, narrow, ordered, quantize, quantize_ties_away,
-    range, sum, widen,
+    range, sum, truncate, widen,
 };
 pub use float_gemm::float_gemm;
 pub use gemm::{finish, gemm, remove_column_zeros, remove_row_zero};

@@ -3,6 +3,7 @@
 //!
 //! A row of scores becomes `e^(score - top)`. Its sum divides the result, which is shorter.
 
+use bytemuck::Pod;
 use qmote_format::Slot;
 use qmote_format::instructions::{
     Attention, AttentionInputs, AttentionParams, Heads, MaskedAttention, Masking,
@@ -27,6 +28,23 @@ struct Rows<'a> {
 impl<'a> Rows<'a> {
     fn get(self, row: usize, length: usize) -> Result<&'a [f32], Damaged> {
         slices::part(self.values, row.checked_mul(self.stride).ok_or(Damaged)?, length)
+    }
+
+    /// So many rows of this length can be one matrix, whose rows may not overlap.
+    fn together(self, length: usize) -> usize {
+        if self.stride >= length { usize::MAX } else { 1 }
+    }
+
+    /// `count` rows from `first` on, at most as many as go [`together`](Self::together).
+    fn matrix<T: Pod>(
+        self,
+        first: usize,
+        count: usize,
+        length: usize,
+    ) -> Result<Matrix<'a, T>, Damaged> {
+        let values = self.values.get(first.wrapping_mul(self.stride)..).unwrap_or_default();
+        Matrix::new(bytemuck::cast_slice(values), count, length, self.stride.max(length))
+            .ok_or(Damaged)
     }
 }
 
@@ -114,13 +132,14 @@ impl Job<'_> {
             if used < COLUMN_BLOCK {
                 panel.fill(0.0);
             }
-            let from = keys.values.get(first.wrapping_mul(keys.stride)..).ok_or(Damaged)?;
-            self.context.kernels.transpose::<u32>(
-                Matrix::new(bytemuck::cast_slice(from), used, self.depth, keys.stride)
-                    .ok_or(Damaged)?,
-                MatrixMut::new(bytemuck::cast_slice_mut(panel), self.depth, used, COLUMN_BLOCK)
-                    .ok_or(Damaged)?,
-            );
+            let count = keys.together(self.depth).min(used);
+            for column in (0..used).step_by(count.max(1)) {
+                let to = bytemuck::cast_slice_mut(panel.get_mut(column..).unwrap_or_default());
+                let to = MatrixMut::new(to, self.depth, count, COLUMN_BLOCK).ok_or(Damaged)?;
+                self.context
+                    .kernels
+                    .transpose::<u32>(keys.matrix(first + column, count, self.depth)?, to);
+            }
         }
         self.context.kernels.combine::<pairwise::Mul>(workspace, Operand::Same(self.sizes.scale));
         Ok(())
@@ -154,7 +173,6 @@ impl Job<'_> {
     ) -> Outcome {
         let (kernels, width) = (self.context.kernels, output.columns());
         let [queries, keys, values, mask] = self.operands(head)?;
-        let queries = Matrix::new(queries.values, output.rows(), self.depth, queries.stride);
         // Rows of scores start on a cache line.
         let line = self.keys.next_multiple_of(COLUMN_BLOCK);
         let sizes = [volume(&[line, width])?, volume(&[line, self.depth])?];
@@ -177,16 +195,15 @@ impl Job<'_> {
         // A mask that is the same for all queries is the GEMM's bias.
         let (has_mask, is_shared) = (!mask.values.is_empty(), mask.stride == 0);
         let bias = (has_mask && is_shared).then_some(mask.values);
-        let scoring = FloatGemm::new(queries.ok_or(Damaged)?, keys, bias, Clamp::NONE);
-        let (scoring, block) = (
-            scoring.ok_or(Damaged)?,
-            (workspace.len() / line).clamp(1, AttentionParams::MOST_QUERIES),
-        );
+        let most = AttentionParams::MOST_QUERIES.min(queries.together(self.depth));
+        let block = (workspace.len() / line).min(most).max(1);
         for first in (0..output.rows()).step_by(block) {
             let mut results = output.slice(first..first + block);
             let (count, mut factors) = (results.rows(), [0.0; AttentionParams::MOST_QUERIES]);
             let mut scores = MatrixMut::new(workspace, count, self.keys, line).ok_or(Damaged)?;
-            kernels.float_gemm(&scoring.slice(first..first + count), scores.slice(0..count));
+            let scoring =
+                FloatGemm::new(queries.matrix(first, count, self.depth)?, keys, bias, Clamp::NONE);
+            kernels.float_gemm(&scoring.ok_or(Damaged)?, scores.slice(0..count));
             for (row, factor) in factors.iter_mut().enumerate().take(count) {
                 let mask = if has_mask { mask.get(first + row, self.keys)? } else { &[] };
                 if has_mask && !is_shared {

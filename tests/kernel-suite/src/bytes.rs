@@ -150,3 +150,18 @@ pub fn quantizer_can_round_ties_away(kernels: impl Kernels, draw: &mut Draw) {
         assert_eq!(got, want as i8, "{value:e} by {by:?}");
     }
 }
+
+/// Checks [`Kernels::truncate`].
+pub fn truncating_reports_what_does_not_fit(kernels: impl Kernels, draw: &mut Draw) {
+    let (length, scale) = (draw.size(100), draw.pick(&[4.0, 1e3, 4.2e9]));
+    let mut values = draw.many(length, |draw| (draw.f32() - 0.5) * scale);
+    let fits = length == 0 || !draw.one_in(3);
+    if !fits {
+        values[draw.usize(..length)] = draw.pick(&[f32::NAN, 2_147_483_648.0, -3e9, f32::INFINITY]);
+    }
+    let (values, mut results) = (draw.guard(&values), draw.guard(&vec![0; length]));
+    assert_eq!(kernels.truncate(&values, &mut results), fits);
+    assert!(
+        !fits || values.iter().map(|&it| it as i64).eq(results.iter().map(|&it| i64::from(it)))
+    );
+}

@@ -48,6 +48,7 @@ macro_rules! with_checks {
             rescaling_saturates_its_shift
             bytes_are_mapped_one_by_one
             quantizer_can_round_ties_away
+            truncating_reports_what_does_not_fit
             float_convolutions_pad_their_windows
             pooling_merges_the_taps_in_order
             resizing_blends_four_values

@@ -80,8 +80,7 @@ fn instructions(listing: &str) -> Vec<Line<'_>> {
     let (mut lines, mut function) = (Vec::new(), "");
     for line in listing.lines() {
         if let Some((_, label)) = line.strip_suffix(">:").and_then(|it| it.split_once(" <")) {
-            // Rust's names end in a hash.
-            function = label.rsplit_once("::h").map_or(label, |(name, _)| name);
+            function = label;
         } else if let Some((address, text)) = pipeline::instruction(line) {
             let offset = u64::from_str_radix(address, 16).ok();
             lines.extend(offset.map(|offset| Line { offset, text, function }));

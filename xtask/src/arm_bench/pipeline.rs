@@ -85,8 +85,14 @@ pub fn run(shell: &Shell) -> Result<()> {
 pub fn listing(shell: &Shell, machine: &Machine, program: &Path) -> Result<String> {
     let objdump = llvm_tool(shell, "llvm-objdump")?;
     let features = if machine.qemu == AARCH64.qemu { "+dotprod,+i8mm" } else { "+vfp4" };
-    let listing = cmd!(shell, "{objdump} -d --demangle --no-show-raw-insn --mattr=+neon {program}");
-    Ok(listing.arg(format!("--mattr={features}")).read()?)
+    let listing = cmd!(shell, "{objdump} -d --no-show-raw-insn --mattr=+neon {program}");
+    let listing = listing.arg(format!("--mattr={features}")).read()?;
+    let demangled = |line: &str| {
+        let (address, label) = line.strip_suffix(">:")?.split_once(" <")?;
+        Some(format!("{address} <{:#}>:", rustc_demangle::demangle(label)))
+    };
+    Ok(Vec::from_iter(listing.lines().map(|line| demangled(line).unwrap_or(line.into())))
+        .join("\n"))
 }
 
 /// The address and the instruction on a line of a listing.
@@ -149,7 +155,11 @@ pub fn model(shell: &Shell, machine: &Machine, core: &str, body: &[String]) -> R
     }
     let (mca, triple, turns) =
         (llvm_tool(shell, "llvm-mca")?, machine.target.triple, TURNS.to_string());
-    let features = (machine.qemu == ARMV7.qemu).then_some("-mattr=+neon,+vfp4");
+    // That model has no timing for loads of several registers.
+    let features: &[_] = match core {
+        "cortex-a9" => &["-mattr=+neon,+vfp4", "-skip-unsupported-instructions=lack-sched"],
+        _ => &[],
+    };
     let report =
         cmd!(shell, "{mca} -mtriple={triple} -mcpu={core} {features...} -iterations={turns} -json")
             .stdin(format!("turn:\n{}\n", body.join("\n")))

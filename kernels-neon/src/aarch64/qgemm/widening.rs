@@ -3,7 +3,7 @@
 //! Half a register of weights is two columns of four, and meets four values repeated. So an
 //! accumulator holds two partial sums for each of two columns, which `addp` merges at the end.
 //!
-//! Registers: 4 × 4 accumulators, the weights of two groups, two of values and four of products.
+//! Registers: 4 × 4 accumulators, the weights of two groups, four of values and eight of products.
 
 use core::arch::aarch64::*;
 use core::arch::asm;
@@ -12,6 +12,7 @@ use qmote_kernels::driver::Tile;
 use qmote_kernels::driver::pointers::Table;
 
 use super::{Eight, GROUP_BYTES, Loop};
+use crate::assembly::{lines, op};
 use crate::qgemm::Work;
 
 #[derive(Clone, Copy)]
@@ -67,6 +68,10 @@ impl Loop for Widening {
                 let mut rows = table.tile::<i32, MR>(tile.row, segment);
                 for _ in 0..pairs {
                     let factors = [next(), next()];
+                    if let (Some(acc), Some(rows)) = (acc.as_mut_array(), rows.as_mut_array()) {
+                        add_to_four(acc, rows, factors);
+                        continue;
+                    }
                     acc.iter_mut().zip(&mut rows).for_each(
                         #[inline(always)]
                         |(acc, row)| add::<true>(acc, row, factors),
@@ -85,6 +90,65 @@ impl Loop for Widening {
             }
         }
         totals
+    }
+}
+
+/// Adds two groups of four rows, and moves them on. Two rows go together, which leaves an in-order
+/// core eight instructions between a product and its use.
+///
+/// # Safety
+///
+/// The rows have those values.
+#[inline(always)]
+unsafe fn add_to_four(
+    acc: &mut [[int32x4_t; 4]; 4],
+    rows: &mut [*const i32; 4],
+    factors: [[int8x16_t; 2]; 2],
+) {
+    macro_rules! multiply {
+        ($op:literal, $(($low:literal $high:literal, $weights:literal, $values:literal))*) => {
+            concat!($(
+                op!($op, " v", $low, ".8h, v", $weights, ".8b, v", $values, ".8b"),
+                op!($op, "2 v", $high, ".8h, v", $weights, ".16b, v", $values, ".16b"),
+            )*)
+        };
+        () => {
+            concat!(
+                multiply!("smull", (8 9, 0, 4) (10 11, 1, 4) (12 13, 0, 6) (14 15, 1, 6)),
+                multiply!("smlal", (8 9, 2, 5) (10 11, 3, 5) (12 13, 2, 7) (14 15, 3, 7)),
+            )
+        };
+    }
+    macro_rules! accumulate {
+        ($($acc:literal)*) => { accumulate!([$($acc)*], [8 9 10 11 12 13 14 15]) };
+        ([$($acc:literal)*], [$($products:literal)*]) => {
+            concat!($(op!("sadalp v", $acc, ".4s, v", $products, ".8h")),*)
+        };
+    }
+    let [a, b, c, d] = acc;
+    // SAFETY: it reads only those values.
+    unsafe {
+        asm!(
+            lines!(
+                "ld2r {{v4.4s, v5.4s}}, [{0}], #8",
+                "ld2r {{v6.4s, v7.4s}}, [{1}], #8",
+                multiply!(),
+                "ld2r {{v4.4s, v5.4s}}, [{2}], #8",
+                "ld2r {{v6.4s, v7.4s}}, [{3}], #8",
+                accumulate!(16 17 18 19 20 21 22 23),
+                multiply!(),
+                accumulate!(24 25 26 27 28 29 30 31),
+            ),
+            inout(reg) rows[0], inout(reg) rows[1], inout(reg) rows[2], inout(reg) rows[3],
+            in("v0") factors[0][0], in("v1") factors[0][1], in("v2") factors[1][0], in("v3") factors[1][1],
+            out("v4") _, out("v5") _, out("v6") _, out("v7") _, out("v8") _, out("v9") _,
+            out("v10") _, out("v11") _, out("v12") _, out("v13") _, out("v14") _, out("v15") _,
+            inout("v16") a[0], inout("v17") a[1], inout("v18") a[2], inout("v19") a[3],
+            inout("v20") b[0], inout("v21") b[1], inout("v22") b[2], inout("v23") b[3],
+            inout("v24") c[0], inout("v25") c[1], inout("v26") c[2], inout("v27") c[3],
+            inout("v28") d[0], inout("v29") d[1], inout("v30") d[2], inout("v31") d[3],
+            options(readonly, nostack, preserves_flags),
+        );
     }
 }
 

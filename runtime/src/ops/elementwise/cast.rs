@@ -6,7 +6,6 @@
 use bytemuck::Pod;
 use qmote_format::instructions::Cast;
 use qmote_format::{Long, Slot};
-use qmote_kernels::lanes::ROUNDER;
 use qmote_kernels::{Kernels, Quantization};
 
 use crate::ElementType::{self, *};
@@ -24,8 +23,12 @@ impl Run for Cast {
             (F16, F32) => conversion.in_one_call(|from, to| context.kernels.widen(from, to)),
             (F32, F16) => conversion.in_one_call(|from, to| context.kernels.narrow(from, to)),
             (F32, I64) => conversion.each(|value: f32| Long::wrap(value as i64)),
-            (F32, I32) => conversion.in_one_call(truncate::<i32>),
-            (F32, I8 | U8) => conversion.in_one_call(truncate::<u8>),
+            (F32, I32) => {
+                conversion.in_one_call(|from, to| truncate::<i32>(context.kernels, from, to))
+            }
+            (F32, I8 | U8) => {
+                conversion.in_one_call(|from, to| truncate::<u8>(context.kernels, from, to))
+            }
             (I8, I32) => conversion.integers::<i8, i32>(),
             (Bool, I32) => conversion.each(|value: u8| i32::from(value != 0)),
             (Bool, F32) => conversion.each(|value: u8| f32::from(value.min(1))),
@@ -49,21 +52,16 @@ impl Run for Cast {
     }
 }
 
-/// A saturating cast is scalar, so small values are rounded by an addition, which vectorizes.
-fn truncate<T: Integer>(values: &[f32], results: &mut [T]) {
-    const SMALL: i32 = 4_194_304_f32.to_bits() as i32;
-    let toward_zero = |value: f32| {
-        let rounded = value.abs() + ROUNDER;
-        let magnitude = rounded.to_bits().wrapping_sub(ROUNDER.to_bits()) as i32
-            - i32::from(rounded - ROUNDER > value.abs());
-        if value < 0.0 { -magnitude } else { magnitude }
-    };
-    for (values, results) in values.chunks(256).zip(results.chunks_mut(256)) {
-        let is_small = |all: bool, value: &f32| all & ((value.abs().to_bits() as i32) < SMALL);
-        let pairs = results.iter_mut().zip(values);
-        match !IS_BOARD && values.iter().fold(true, is_small) {
-            true => pairs.for_each(|(result, &value)| *result = T::wrap(toward_zero(value).into())),
-            false => pairs.for_each(|(result, &value)| *result = T::wrap(value as i64)),
+/// The kernel takes a block at a time, unless that has a value beyond 32 bits.
+fn truncate<T: Integer>(kernels: impl Kernels, values: &[f32], results: &mut [T]) {
+    const BLOCK: usize = if IS_BOARD { 16 } else { 1024 };
+    let mut integers = [0; BLOCK];
+    for (values, results) in values.chunks(BLOCK).zip(results.chunks_mut(BLOCK)) {
+        match kernels.truncate(values, &mut integers) {
+            true => {
+                results.iter_mut().zip(&integers).for_each(|(to, &it)| *to = T::wrap(it.into()))
+            }
+            false => results.iter_mut().zip(values).for_each(|(to, &it)| *to = T::wrap(it as i64)),
         }
     }
 }

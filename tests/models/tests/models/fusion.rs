@@ -112,3 +112,17 @@ fn the_arena_of_attention_grows_linearly() {
     let model = samples::transformer();
     assert!(arena(&model, 4096) <= 8 * arena(&model, 512));
 }
+
+#[test]
+fn attention_takes_a_single_query_and_keys_that_repeat() {
+    let mut model = Onnx::new();
+    model.input::<f32>("x", "1,1,2").constant("values", &[1, 3, 1], &[1_f32, 2.0, 6.0]);
+    model.vector("shape", &[1_i64, 3, 2]).nodes("keys = Expand(x, shape)");
+    model.node("turned = Transpose(keys)").ints("perm", &[0, 2, 1]);
+    model.nodes(
+        "scores = MatMul(x, turned)\n weights = Softmax(scores)\n y = MatMul(weights, values)",
+    );
+    let packed = pack(model.output::<f32>("y"), &Options::default());
+    assert_eq!(packed.operators(), ["Attention"]);
+    assert_eq!(packed.run(&[1, 1, 2], &[0.5, -1.0]), [3.0]);
+}

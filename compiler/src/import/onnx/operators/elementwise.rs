@@ -17,7 +17,7 @@ pub const OPERATORS: &[Operator] = &[
     })
     .limits("Integers"),
     operator("Pow", |graph, node| one(graph.pow(node.input(0)?, node.input(1)?)))
-        .limits("Fast for the constant exponents 0.5, 1, 2 and 3"),
+        .limits("Fast for a constant exponent of 1, 2 or 3, or a fraction within ±3"),
     operator("Min", |graph, node| one(variadic(graph, node, Binary::Min))),
     operator("Max", |graph, node| one(variadic(graph, node, Binary::Max))),
     operator("Sum", |graph, node| one(variadic(graph, node, Binary::Add))),

@@ -9,9 +9,9 @@ use crate::graph::{Bounds, Form, Gives, Graph, Id, Operands, UNBOUNDED, volume};
 
 pub const OPERATORS: &[Operator] = &[
     operator("FULLY_CONNECTED", fully_connected)
-        .limits("Fast in int8, and hybrid, only with constant weights"),
+        .limits("Hybrid only with constant weights"),
     operator("BATCH_MATMUL", batch_matmul)
-        .limits("Fast in int8 where the right side is one constant matrix"),
+        .limits("Fast in int8 where the right matrices have a fixed size"),
 ];
 
 /// Where an operator with weights has its operands. The weights are its input 1.

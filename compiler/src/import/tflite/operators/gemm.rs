@@ -8,8 +8,7 @@ use crate::graph::quantized::QTensor;
 use crate::graph::{Bounds, Form, Gives, Graph, Id, Operands, UNBOUNDED, volume};
 
 pub const OPERATORS: &[Operator] = &[
-    operator("FULLY_CONNECTED", fully_connected)
-        .limits("Hybrid only with constant weights"),
+    operator("FULLY_CONNECTED", fully_connected).limits("Hybrid only with constant weights"),
     operator("BATCH_MATMUL", batch_matmul)
         .limits("Fast in int8 where the right matrices have a fixed size"),
 ];

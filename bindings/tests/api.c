@@ -89,8 +89,9 @@ static void sizes_vary_within_their_bounds(void) {
   shape.rank = 99;
   FAILS(qmote_input(&instance, 0, QMOTE_F32, &shape, &data, NULL, &error), QMOTE_WRONG_SHAPE, "99");
 
-  const qmote_type types[] = {QMOTE_F16, QMOTE_I8, QMOTE_U8, QMOTE_I32, QMOTE_I64, QMOTE_BOOL};
-  for (size_t i = 0, length; i < 6; i++) {
+  const qmote_type types[] = {QMOTE_F16, QMOTE_I8,   QMOTE_U8, QMOTE_I32,
+                              QMOTE_I64, QMOTE_BOOL, QMOTE_I16};
+  for (size_t i = 0, length; i < 7; i++) {
     OK(qmote_model_describe_output(&model, i + 1, &info, &error));
     OK(qmote_input(&instance, i + 1, types[i], NULL, &data, &length, &error));
     CHECK(info.element == types[i] && length == 2 * qmote_type_bytes(types[i]));

@@ -14,9 +14,9 @@ MODELS = Path(__file__).resolve().parents[2] / "models"
 
 EVERY_TYPE = """
 (float[n, 3] x, float16[2] half, int8[2] small, uint8[2] unsigned, int32[2] whole, int64[2] wide,
- bool[2] flag)
+ bool[2] flag, int16[2] sample)
 => (float[n, 3] y, float16[2] half2, int8[2] small2, uint8[2] unsigned2, int32[2] whole2,
-    int64[2] wide2, bool[2] flag2) {
+    int64[2] wide2, bool[2] flag2, int16[2] sample2) {
     y = Neg(x)
     half2 = Neg(half)
     small2 = Identity(small)
@@ -24,6 +24,7 @@ EVERY_TYPE = """
     whole2 = Add(whole, whole)
     wide2 = Add(wide, wide)
     flag2 = Not(flag)
+    sample2 = Add(sample, sample)
 }"""
 
 TOTAL = """

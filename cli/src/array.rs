@@ -27,7 +27,7 @@ pub struct Array {
 /// Evaluates `$body` with `$values` bound to an iterator over the elements, at their own type.
 macro_rules! with_values {
     ($array:expr, $values:ident => $body:expr) => {
-        with_values!(@ $array, $values, $body, F32 f32, F16 f16, I8 i8, U8 u8, I32 i32, I64 i64)
+        with_values!(@ $array, $values, $body, F32 f32, F16 f16, I8 i8, U8 u8, I16 i16, I32 i32, I64 i64)
     };
     (@ $array:expr, $values:ident, $body:expr, $($variant:ident $type:ty),*) => {
         match $array.element.dtype() {
@@ -99,6 +99,7 @@ impl Array {
             (TypeChar::Float, 2) => Self::convert(file, bytes.len(), |value: f16| value),
             (TypeChar::Int, 1) => Self::convert(file, bytes.len(), |value: i8| value),
             (TypeChar::Uint, 1) => Self::convert(file, bytes.len(), |value: u8| value),
+            (TypeChar::Int, 2) => Self::convert(file, bytes.len(), |value: i16| value),
             (TypeChar::Int, 4) => Self::convert(file, bytes.len(), |value: i32| value),
             (TypeChar::Int, 8) => Self::convert(file, bytes.len(), |value: i64| value),
             (TypeChar::Bool, 1) => Self::convert(file, bytes.len(), |value: bool| value),
@@ -191,7 +192,7 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(f32 f16 i8 u8 i32 bool);
+numbers!(f32 f16 i8 u8 i16 i32 bool);
 
 impl Number for i64 {
     fn get(self) -> f64 {

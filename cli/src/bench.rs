@@ -185,11 +185,14 @@ fn profile(
     let mut times = vec![Vec::new(); instructions.len()];
     for _ in 0..runs {
         inputs::set_all(instance, inputs, None)?;
-        for times in &mut times {
-            let start = Instant::now();
-            let _: Progress = instance.step()?;
-            times.push(start.elapsed());
+        // An instruction in a loop has the total of its iterations.
+        let (mut totals, mut progress) = (vec![Duration::ZERO; times.len()], Progress::Running);
+        while progress == Progress::Running {
+            let (position, start) = (instance.position(), Instant::now());
+            progress = instance.step()?;
+            totals.get_mut(position).into_iter().for_each(|total| *total += start.elapsed());
         }
+        times.iter_mut().zip(totals).for_each(|(times, total)| times.push(total));
     }
     Ok(instructions.into_iter().zip(times.iter_mut().map(|times| median(times))).collect())
 }
@@ -213,6 +216,7 @@ fn seeded(input: TensorInfo) -> Result<Input> {
         DType::F16 => fill(shape, || f16::from_f32(normal())),
         DType::I8 => fill(shape, || rng.i8(..)),
         DType::U8 => fill(shape, || rng.u8(..)),
+        DType::I16 => fill(shape, || rng.i16(..)),
         DType::I32 => fill(shape, || rng.i32(0..2)),
         DType::I64 => fill(shape, || rng.i64(0..2)),
         DType::Bool => fill(shape, || rng.bool()),

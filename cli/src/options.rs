@@ -14,7 +14,7 @@ pub struct PackOptions {
     /// Chooses a signature of a TFLite file; a file with several needs this
     #[arg(long, value_name = "NAME")]
     pub signature: Option<String>,
-    /// Fixes a symbolic dimension (batch=1) or bounds it (batch=..8)
+    /// Fixes a symbolic dimension (batch=1) or bounds it (batch=..8); also bounds a loop, or a size that depends on data
     #[arg(long, value_name = "NAME=SIZE", value_parser = pair::<Extent>)]
     dim: Vec<(String, Extent)>,
     /// Fixes or bounds an input's dimensions by position (x=..8,64)

@@ -19,13 +19,19 @@ const NODES: usize = 200_000;
 /// bears it.
 pub const NAME_BYTES: usize = 64 << 20;
 /// How deep subgraphs may lie within each other.
-pub const NESTING: usize = 16;
+const NESTING: usize = 16;
 /// The atoms in the formula of one dimension.
 pub const ATOMS: usize = 64;
 
 /// Refuses a file of more than `limit` bytes.
 pub fn check_length(length: u64, limit: u64) -> Result<()> {
     ensure!(length <= limit, TooLarge, "it is larger than {} GiB, the limit", limit >> 30);
+    Ok(())
+}
+
+/// Refuses subgraphs that lie this deep, if that is too deep.
+pub fn check_nesting(depth: usize) -> Result<()> {
+    ensure!(depth <= NESTING, TooLarge, "subgraphs lie more than {NESTING} deep, the limit");
     Ok(())
 }
 

@@ -40,7 +40,8 @@ impl Options {
         Self { signature: Some(name.into()), ..self }
     }
 
-    /// Fixes or bounds a symbolic dimension, in every input that has it. The flag is `--dim`.
+    /// Fixes or bounds a symbolic dimension, in every input that has it. It also bounds a size that
+    /// depends on data, or the iterations of a loop, by the name that the error gives. The flag is `--dim`.
     pub fn dim(mut self, name: impl Into<String>, extent: Extent) -> Self {
         self.dims.push((name.into(), extent));
         self

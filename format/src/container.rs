@@ -135,6 +135,8 @@ impl Formula {
     pub const MINIMUM: u32 = 4;
     /// The run is refused unless `left <= right`.
     pub const REQUIRE_AT_MOST: u32 = 5;
+    /// Set by a `Measure` instruction. The formulas after it wait for that.
+    pub const MEASURED: u32 = 6;
 }
 
 /// Where an [`Operand`] lies.

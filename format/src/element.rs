@@ -16,6 +16,7 @@ macro_rules! with_elements {
             I32 = 5, i32;
             I64 = 6, i64;
             Bool = 7, bool;
+            I16 = 8, i16;
         }
     };
 }

@@ -32,7 +32,7 @@ macro_rules! records {
     )*) => {
         $(
             $(#[doc = $doc])*
-            #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+            #[derive(Clone, Copy, Debug, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
             #[repr(C)]
             pub struct $name {
                 $($(#[doc = $field_doc])* pub $field: $type,)*

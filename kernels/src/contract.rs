@@ -26,6 +26,11 @@ pub enum Operand<'a> {
     Same(f32),
 }
 
+/// A loop in plain Rust, as a closure that is `#[inline(always)]`.
+pub trait Loop: FnOnce() {}
+
+impl<F: FnOnce()> Loop for F {}
+
 crate::sets::contract! {
     /// A kernel set. A value of the type is the proof that this CPU can run it.
     ///
@@ -225,6 +230,12 @@ crate::sets::contract! {
         #[inline]
         fn truncate(self, values: &[f32], integers: &mut [i32]) -> bool {
             portable::truncate(values, integers)
+        }
+
+        /// Runs a loop of integer arithmetic, compiled for the widest vectors of this set.
+        #[inline]
+        fn vectorized<L: Loop>(self, body: L) {
+            body()
         }
 
         /// Converts f16 to f32.

@@ -37,7 +37,7 @@ mod window;
 
 #[doc(hidden)]
 pub use bytemuck::Pod;
-pub use contract::{Kernels, Operand, SUM_LANES};
+pub use contract::{Kernels, Loop, Operand, SUM_LANES};
 pub use crc32::crc32;
 pub use depthwise::{Depthwise, Taps, WindowRun};
 pub use gemm::{Clamp, FloatConv, FloatGemm, FloatWeights, Int8Gemm, PerRow, Scaling, Weights};

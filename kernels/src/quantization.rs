@@ -86,7 +86,13 @@ impl Quantization {
     /// Rounds a quotient with halves away from 0, as far as any value is from a zero point.
     #[inline(always)]
     pub fn steps_ties_away(quotient: f32) -> i32 {
-        let steps = quotient.clamp(-256.0, 256.0);
+        Self::ties_away::<256>(quotient)
+    }
+
+    /// Rounds a quotient with halves away from 0, but to no more than `MOST`. NaN gives 0.
+    #[inline(always)]
+    pub fn ties_away<const MOST: i32>(quotient: f32) -> i32 {
+        let steps = quotient.clamp(-MOST as f32, MOST as f32);
         (steps + Self::NEARLY_HALF.copysign(steps)) as i32
     }
 

@@ -115,6 +115,18 @@ pub enum Error {
     #[error("{node} was given index {index}, but its table has {length} entries; check the inputs")]
     #[non_exhaustive]
     IndexOutOfRange { node: Name, index: i64, length: usize },
+    /// A size that the model computes from its inputs' values is negative, or above its bound.
+    #[error(
+        "dimension {dimension} comes to {given}, but the model is packed for 0 to {bound}; check the inputs, or pack with a larger --dim"
+    )]
+    #[non_exhaustive]
+    SizeOutOfRange { dimension: Name, given: i64, bound: usize },
+    /// A loop has not ended within the bound that the model was packed with.
+    #[error(
+        "the loop {node} has not ended after {bound} iterations; check the inputs, or pack with a larger --dim"
+    )]
+    #[non_exhaustive]
+    LoopTooLong { node: Name, bound: usize },
     /// An output was asked for when no run had just succeeded.
     #[error("there are no outputs now; they last from a successful run to the next input")]
     NoOutputs,

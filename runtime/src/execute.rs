@@ -9,36 +9,26 @@ use crate::ops::{self, Body, Fault};
 use crate::sizes::Sizes;
 use crate::{Error, Model, Name};
 
-/// Runs an instruction, and names its node in an error.
-pub fn run(
-    model: &Model,
-    instruction: &Instruction,
-    sizes: Sizes,
-    scratch: &mut Scratch,
-    state: &mut [u8],
-) -> Result<(), Error> {
-    call(model, instruction, sizes, scratch, state).map_err(|fault| {
-        let node = Name::new(model.file.table(instruction.name));
-        match fault {
-            Fault::Damaged => Error::Damaged,
-            Fault::NotFinite => Error::NotFinite { node },
-            Fault::OutOfRange => {
-                let second = model.file.operands(instruction).map(|(&[_, second], _)| second);
-                let error = second.and_then(|second| scratch.get(second));
-                match error.and_then(|bytes| bytemuck::try_from_bytes(bytes).ok()) {
-                    Some(&IndexError { index, length }) => Error::IndexOutOfRange {
-                        node,
-                        index: index.into(),
-                        length: length as usize,
-                    },
-                    None => Error::Damaged,
+/// What a fault of an instruction means to a caller.
+pub fn explain(model: &Model, instruction: &Instruction, scratch: &Scratch, fault: Fault) -> Error {
+    let node = Name::new(model.file.table(instruction.name));
+    match fault {
+        Fault::Damaged | Fault::Steers => Error::Damaged,
+        Fault::NotFinite => Error::NotFinite { node },
+        Fault::OutOfRange => {
+            let second = model.file.operands(instruction).map(|(&[_, second], _)| second);
+            let error = second.and_then(|second| scratch.get(second));
+            match error.and_then(|bytes| bytemuck::try_from_bytes(bytes).ok()) {
+                Some(&IndexError { index, length }) => {
+                    Error::IndexOutOfRange { node, index: index.into(), length: length as usize }
                 }
+                None => Error::Damaged,
             }
         }
-    })
+    }
 }
 
-fn call(
+pub fn run(
     model: &Model,
     instruction: &Instruction,
     sizes: Sizes,
@@ -79,6 +69,7 @@ fn call(
             run(&context, first, second)
         }
         Some(Body::StateWriter(run)) => run(&context, Output::new(state), second),
+        Some(Body::Control(_)) => Err(Fault::Steers),
         _ => Err(Fault::Damaged),
     }
 }

@@ -8,6 +8,8 @@ use qmote_format::Damaged;
 use qmote_format::{Formula, Instruction, Port, Size, Term};
 
 use crate::context::Scratch;
+use crate::ops::control::Machine;
+use crate::ops::{self, Body, Fault};
 use crate::sizes::{self, Sizes};
 use crate::{Element, ElementType, Error, Key, Model, Name, Shape, TensorInfo, execute, state};
 
@@ -61,6 +63,8 @@ pub struct Instance<'a> {
     /// The scratch after `sizes` and `asked`.
     tensors: Scratch<'a>,
     phase: Phase,
+    /// How often this run has gone back to the start of a loop.
+    repeats: u32,
 }
 
 impl<'a> Instance<'a> {
@@ -77,7 +81,8 @@ impl<'a> Instance<'a> {
         let tensors = Scratch { start: size_bytes + asked.len(), bytes };
         let sizes = bytemuck::try_cast_slice_mut(sizes).unwrap_or_default();
         let instructions = file.instructions();
-        Ok(Self { model, instructions, state, sizes, asked, tensors, phase: Phase::TakingInputs })
+        let phase = Phase::TakingInputs;
+        Ok(Self { model, instructions, state, sizes, asked, tensors, phase, repeats: 0 })
     }
 
     /// The model that this runs.
@@ -219,17 +224,20 @@ impl<'a> Instance<'a> {
             Phase::Running(index) => index,
             Phase::TakingInputs | Phase::HoldingOutputs => self.begin().map(|()| 0)?,
         };
-        if let Some(instruction) = self.instructions.get(index) {
-            execute::run(
+        let mut next = index + 1;
+        if let Some(instruction) = self.instructions.get(index)
+            && let Err(fault) = execute::run(
                 &self.model,
                 instruction,
                 Sizes(self.sizes),
                 &mut self.tensors,
                 self.state,
-            )?;
+            )
+        {
+            next = self.interrupt(instruction, index, fault)?;
         }
-        if index + 1 < self.instructions.len() {
-            self.phase = Phase::Running(index + 1);
+        if next < self.instructions.len() {
+            self.phase = Phase::Running(next);
             return Ok(Progress::Running);
         }
         if let Some(unfinished) = self.state.last_mut() {
@@ -239,7 +247,30 @@ impl<'a> Instance<'a> {
         Ok(Progress::Done)
     }
 
+    /// The index of the instruction that follows one that steers the run, or else the error.
+    #[inline(never)]
+    fn interrupt(
+        &mut self,
+        instruction: &Instruction,
+        index: usize,
+        fault: Fault,
+    ) -> Result<usize, Error> {
+        let Self { model, sizes, tensors, repeats, .. } = self;
+        match ops::find(model.routines, instruction.opcode.into()) {
+            Some(Body::Control(steer)) => steer(&mut Machine {
+                file: model.file,
+                instruction,
+                index,
+                sizes,
+                tensors,
+                repeats,
+            }),
+            _ => Err(execute::explain(model, instruction, tensors, fault)),
+        }
+    }
+
     fn begin(&mut self) -> Result<(), Error> {
+        self.repeats = 0;
         if let Some(index) = self.asked.iter().position(|&asked| asked == 0) {
             let file = self.model.file;
             let port: &Port = file.table(file.header.inputs).get(index).ok_or(Damaged)?;
@@ -251,7 +282,7 @@ impl<'a> Instance<'a> {
             _ => self.asked.fill(0),
         }
         if !self.sizes.is_empty() {
-            sizes::evaluate(self.model.file, self.sizes)?;
+            sizes::evaluate(self.model.file, self.sizes, 0)?;
         }
         match self.state.last_mut().map(|unfinished| core::mem::replace(unfinished, 1)) {
             None | Some(0) => Ok(()),

@@ -19,15 +19,19 @@ use crate::ElementType;
 pub struct Quantization {
     scale: f32,
     zero_point: i32,
-    /// The lowest value of the tensor's type.
-    lowest: i32,
+    /// The lowest and the highest value of the tensor's type.
+    range: [i16; 2],
 }
 
 impl Quantization {
     pub(crate) fn of(port: &Port) -> Option<Self> {
-        let lowest = if port.element == ElementType::U8 as u32 { 0 } else { -128 };
-        let zero_point = port.zero_point.clamp(lowest, lowest + 255);
-        (port.scale > 0.0).then_some(Self { scale: port.scale, zero_point, lowest })
+        let range = match ElementType::from_code(port.element) {
+            Some(ElementType::U8) => [0, 255],
+            Some(ElementType::I16) => [i16::MIN, i16::MAX],
+            _ => [-128, 127],
+        };
+        let zero_point = port.zero_point.max(range[0].into()).min(range[1].into());
+        (port.scale > 0.0).then_some(Self { scale: port.scale, zero_point, range })
     }
 
     /// The value of one quantization step, which is positive.
@@ -40,11 +44,11 @@ impl Quantization {
         self.zero_point
     }
 
-    /// The nearest quantized value that the tensor's type has, so `as i8` or `as u8` loses nothing.
+    /// The nearest quantized value that the tensor's type has, so a cast to that loses nothing.
     /// Halves round away from 0, as in TFLite, and NaN gives the zero point.
     pub fn quantize(self, value: f32) -> i32 {
-        let steps = qmote_kernels::Quantization::steps_ties_away(value / self.scale);
-        (steps + self.zero_point).clamp(self.lowest, self.lowest + 255)
+        let steps = qmote_kernels::Quantization::ties_away::<65536>(value / self.scale);
+        (steps + self.zero_point).max(self.range[0].into()).min(self.range[1].into())
     }
 
     /// What a quantized value stands for.

@@ -63,13 +63,16 @@ pub fn volume(shape: &[usize]) -> Result<usize, Damaged> {
     .ok_or(Damaged)
 }
 
-/// Computes every formula from the variables, which `values` already holds.
-pub fn evaluate(file: File, values: &mut [i32]) -> Result<(), Error> {
-    for (index, formula) in file.table::<Formula>(file.header.formulas).iter().enumerate() {
+/// Computes the formulas from `first` on, up to one that is measured. `values` holds the variables.
+pub fn evaluate(file: File, values: &mut [i32], first: usize) -> Result<(), Error> {
+    for (index, formula) in
+        file.table::<Formula>(file.header.formulas).iter().enumerate().skip(first)
+    {
         let sizes = Sizes(values);
         let (left, right) = (sizes.signed(formula.left)?, sizes.signed(formula.right)?);
         let value = match formula.kind {
             Formula::VARIABLE => continue,
+            Formula::MEASURED => break,
             Formula::ADD => left.wrapping_add(right),
             Formula::MULTIPLY => left.wrapping_mul(right),
             Formula::DIVIDE if right > 0 => left.div_euclid(right),

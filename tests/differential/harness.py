@@ -69,7 +69,7 @@ class Graph(Dice):
         super().__init__(seed, folder)
         self.opset = 20
         self.nodes, self.constants, self.inputs = [], [], []
-        self.ranges = {}
+        self.ranges, self.declared = {}, {}
         self.names = (f"v{index}" for index in range(10_000))
 
     def dimension(self, low, high):
@@ -109,7 +109,9 @@ class Graph(Dice):
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(t)), shape)
             for name, shape, t, *_ in self.inputs
         ]
-        outputs = [helper.make_empty_tensor_value_info(name) for name in outputs]
+        outputs = [
+            self.declared.get(it) or helper.make_empty_tensor_value_info(it) for it in outputs
+        ]
         graph = helper.make_graph(self.nodes, "graph", inputs, outputs, self.constants)
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
         opsets.append(helper.make_opsetid("ai.onnx.ml", 1))
@@ -128,8 +130,8 @@ class Graph(Dice):
     def check(self, *outputs, **settings):
         self.check_file(self.save(outputs), len(outputs), **settings)
 
-    def check_file(self, model, count, options=(), limit=2e-5, margin=0):
-        """Outputs agree, and all kernels give equal bits."""
+    def check_file(self, model, count, options=(), limit=2e-5, margin=0, lengths=()):
+        """Outputs agree, and all kernels give equal bits. `lengths` are further sizes to try."""
         packed = self.folder / "model.qmote"
         settings = onnxruntime.SessionOptions()
         settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -140,7 +142,8 @@ class Graph(Dice):
         ranges = {name: ends for name, ends in self.ranges.items() if name in used}
         bounds = [f"--dim={name}=..{high}" for name, (_, high) in ranges.items()]
         qmote("pack", model, "-o", packed, *bounds, *options)
-        for choose in (max, min, self.between) if ranges else (max,):
+        further = [lambda *_, size=size: size for size in lengths]
+        for choose in (max, min, self.between, *further) if ranges else (max,):
             feed = self.feed(choose)
             results = self.run(packed, feed, count, "--threads=2")
             plain = self.run(packed, feed, count, "--kernels=portable")

@@ -12,6 +12,7 @@ TYPES = {
     np.float16: 1,
     np.int32: 2,
     np.uint8: 3,
+    np.int64: 4,
     np.bool: 6,
     np.int16: 7,
     np.int8: 9,
@@ -42,6 +43,8 @@ class Lite(Dice):
             tensor.buffer = len(self.buffers)
             self.buffers.append(schema.BufferT())
             self.buffers[-1].data = np.frombuffer(np.asarray(data, dtype).tobytes(), np.uint8)
+        if dtype == np.int16 == self.dtype:
+            scale, zero = self.scale(2e-4) if scale is None else scale, zero or 0
         if dtype in (np.int8, np.uint8) or scale is not None:
             if zero is None:
                 zero = self.pick(-128, self.between(-60, 60)) + 128 * (dtype == np.uint8)
@@ -88,9 +91,9 @@ class Lite(Dice):
         self.operators.append(operator)
         return outputs
 
-    def close_subgraph(self):
+    def close_subgraph(self, inputs=(), outputs=()):
         """Makes a subgraph of all that was added, and returns its number."""
-        self.subgraphs.append(schema.SubGraphT(self.tensors, [], [], self.operators))
+        self.subgraphs.append(schema.SubGraphT(self.tensors, [*inputs], [*outputs], self.operators))
         self.tensors, self.types, self.operators = [], [], []
         return len(self.subgraphs)
 
@@ -119,7 +122,7 @@ class Lite(Dice):
             for (tensor, _), value in zip(self.inputs, feed, strict=True):
                 peer.set_tensor(tensor, value)
             peer.invoke()
-            return peer.get_tensor(outputs[0])
+            return [peer.get_tensor(output) for output in outputs]
 
         return run
 
@@ -134,7 +137,7 @@ class Lite(Dice):
             span = np.iinfo(dtype).min, np.iinfo(dtype).max
         return self.values(shape, dtype, *span or ())
 
-    def check(self, *outputs, reference=None, limit=2e-5, runs=1, steps_off=0):
+    def check(self, *outputs, reference=None, limit=2e-5, runs=1, steps_off=0, options=()):
         """Integers are exact and floats close, and all layouts and kernels give equal bits."""
         peer, model = reference or self.interpreter(outputs), self.save(outputs)
         feeds = [[self.sample(*entry) for entry in self.inputs] for _ in range(runs)]
@@ -142,11 +145,11 @@ class Lite(Dice):
 
         steps = {f"t{at}": np.stack(x) for (at, _), *x in zip(self.inputs, *feeds, strict=True)}
         board = ("--target", self.pick("cortex-m4", "cortex-m55"), "--kernels=portable")
-        results = self.run(model, steps, len(outputs), "--steps")
-        plain = self.run(model, steps, len(outputs), "--steps", *board)
+        results = self.run(model, steps, len(outputs), "--steps", *options)
+        plain = self.run(model, steps, len(outputs), "--steps", *board, *options)
         for result, same, *each_run in zip(results, plain, *expected, strict=True):
             assert result.tobytes() == same.tobytes()
-            if steps_off and result.dtype in (np.int8, np.uint8):
+            if steps_off and result.dtype in (np.int8, np.uint8, np.int16):
                 assert np.abs(result.astype(int) - each_run).max() <= steps_off
             else:
                 self.assert_agree(result, np.stack(each_run), limit)
@@ -157,7 +160,8 @@ class Lite(Dice):
 
 def predict(peer, feed, count):
     if callable(peer):
-        return [peer(*feed)]
+        results = peer(*feed)
+        return results if isinstance(results, list) else [results]
     for index, value in enumerate(feed):
         peer.set_input(value, index)
     peer.invoke()

@@ -64,12 +64,14 @@ def litert(model: Path, inputs: list[Array]) -> list[Array]:
     return [peer.get_tensor(info["index"]) for info in peer.get_output_details()]
 
 
-def complete(model: Path, inputs: list[Array], about: str, check: Check) -> None:
-    """Writes the rest of the entry beside `model`."""
+def complete(
+    model: Path, inputs: list[Array], about: str, check: Check, options: Iterable[str] = ()
+) -> None:
+    """Writes the rest of the entry beside `model`. `options` are those that packing it needs."""
     peer = litert if model.suffix == ".tflite" else onnx_runtime
     (case := model.with_name("case_0")).mkdir(exist_ok=True)
     for stem, arrays in ("input", inputs), ("output", peer(model, inputs)):
         for index, array in enumerate(arrays):
             np.save(case / f"{stem}_{index}.npy", array)
-    meta = {"about": about, "check": check}
+    meta = {"about": about, "check": check, "options": list(options)}
     model.with_name("meta.json").write_text(json.dumps(meta, indent=1) + "\n")

@@ -36,7 +36,7 @@ def randomize(model: keras.Model, samples: Array, random: np.random.Generator) -
 def export(
     build: Callable[[], keras.Model], form: str, folder: Path, seed: int
 ) -> tuple[Path, Array]:
-    """The file, in `float`, `hybrid` or `int8` form, and an input for it."""
+    """The file, in `float`, `hybrid`, `int8` or `16x8` form, and an input for it."""
     keras.backend.clear_session()
     keras.utils.set_random_seed(seed)
     model, random = build(), np.random.default_rng(seed)
@@ -49,13 +49,17 @@ def export(
     converter = tf.lite.TFLiteConverter.from_keras_model(keras.Model(x, model(x)))
     if form != "float":
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    if form == "int8":
+    integers = {"int8": np.int8, "16x8": np.int16}.get(form)
+    if integers:
         converter.representative_dataset = lambda: ([sample[None]] for sample in samples)
-        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
-        converter.inference_input_type = converter.inference_output_type = tf.int8
+        wide = tf.lite.OpsSet.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
+        narrow = tf.lite.OpsSet.TFLITE_BUILTINS_INT8
+        converter.target_spec.supported_ops = [narrow if form == "int8" else wide]
+        converter.inference_input_type = converter.inference_output_type = tf.as_dtype(integers)
     (path := folder / "model.tflite").write_bytes(converter.convert())
 
-    if form != "int8":
+    if not integers:
         return path, samples[:1]
     scale, zero = Interpreter(str(path)).get_input_details()[0]["quantization"]
-    return path, np.clip(np.round(samples[:1] / scale) + zero, -128, 127).astype(np.int8)
+    ends = np.iinfo(integers)
+    return path, np.clip(np.round(samples[:1] / scale) + zero, ends.min, ends.max).astype(integers)

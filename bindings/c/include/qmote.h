@@ -214,6 +214,9 @@ typedef struct qmote_operator_slot {
 // One byte, 0 or 1.
 #define QMOTE_BOOL 7
 
+// `int16_t`.
+#define QMOTE_I16 8
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -356,7 +359,7 @@ qmote_status qmote_output_shape(const struct qmote_instance *instance,
 // The size of one element, or 0 if this is not a type.
 size_t qmote_type_bytes(qmote_type element);
 
-// Quantizes `count` floats for a tensor, to one byte each. Halves round away from
+// Quantizes `count` floats for a tensor, to elements of its type. Halves round away from
 // 0, as in TFLite, and NaN gives the zero point.
 qmote_status qmote_quantize(const struct qmote_tensor_info *tensor,
                             const float *values,

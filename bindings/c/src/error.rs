@@ -61,7 +61,10 @@ impl Failure {
                 ShapeNeeded { .. } | WrongRank { .. } | WrongShape { .. } => QMOTE_WRONG_SHAPE,
                 PastBound { .. } | SizesDoNotFit { .. } => QMOTE_WRONG_SHAPE,
                 InputMissing { .. } => QMOTE_INPUT_MISSING,
-                NotFinite { .. } | IndexOutOfRange { .. } => QMOTE_BAD_VALUE,
+                NotFinite { .. }
+                | IndexOutOfRange { .. }
+                | SizeOutOfRange { .. }
+                | LoopTooLong { .. } => QMOTE_BAD_VALUE,
                 NoOutputs => QMOTE_NO_OUTPUTS,
                 StateInvalid => QMOTE_STATE_INVALID,
                 _ => QMOTE_FAILED,

@@ -28,6 +28,8 @@ pub const QMOTE_I32: qmote_type = 5;
 pub const QMOTE_I64: qmote_type = 6;
 /// One byte, 0 or 1.
 pub const QMOTE_BOOL: qmote_type = 7;
+/// `int16_t`.
+pub const QMOTE_I16: qmote_type = 8;
 
 pub(crate) fn element_type(code: qmote_type) -> Result<ElementType, Failure> {
     Ok(match code {
@@ -35,6 +37,7 @@ pub(crate) fn element_type(code: qmote_type) -> Result<ElementType, Failure> {
         QMOTE_F16 => ElementType::F16,
         QMOTE_I8 => ElementType::I8,
         QMOTE_U8 => ElementType::U8,
+        QMOTE_I16 => ElementType::I16,
         QMOTE_I32 => ElementType::I32,
         QMOTE_I64 => ElementType::I64,
         QMOTE_BOOL => ElementType::Bool,
@@ -147,7 +150,7 @@ fn quantization(tensor: Option<&qmote_tensor_info>) -> Result<Quantization, Fail
     unsafe { Room::get(&tensor.ok_or(Failure::Null)?.private_)? }.ok_or(Failure::NotQuantized)
 }
 
-/// Quantizes `count` floats for a tensor, to one byte each. Halves round away from
+/// Quantizes `count` floats for a tensor, to elements of its type. Halves round away from
 /// 0, as in TFLite, and NaN gives the zero point.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qmote_quantize(
@@ -157,7 +160,8 @@ pub unsafe extern "C" fn qmote_quantize(
     count: usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    // SAFETY: C has `count` floats at `values` and room for `count` bytes at `codes`, and `at`
+    let is_wide = tensor.is_some_and(|tensor| tensor.element == QMOTE_I16);
+    // SAFETY: C has `count` floats at `values` and room for `count` elements at `codes`, and `at`
     // stays below that. No reference is made, so the arrays may overlap.
     unsafe {
         report(error, || {
@@ -165,7 +169,10 @@ pub unsafe extern "C" fn qmote_quantize(
             let values = memory::start(values, count)?;
             let codes = memory::start(codes.cast::<u8>(), count)?;
             for at in 0..count {
-                codes.add(at).write(quantization.quantize(values.add(at).read()) as u8);
+                match quantization.quantize(values.add(at).read()) {
+                    code if is_wide => codes.cast::<i16>().add(at).write_unaligned(code as i16),
+                    code => codes.add(at).write(code as u8),
+                }
             }
             Ok(())
         })
@@ -181,8 +188,8 @@ pub unsafe extern "C" fn qmote_dequantize(
     count: usize,
     error: *mut qmote_error,
 ) -> qmote_status {
-    let signed = tensor.is_some_and(|tensor| tensor.element == QMOTE_I8);
-    // SAFETY: C has `count` bytes at `codes` and room for `count` floats at `values`, and `at`
+    let element = tensor.map(|tensor| tensor.element);
+    // SAFETY: C has `count` elements at `codes` and room for `count` floats at `values`, and `at`
     // stays below that. No reference is made, so the arrays may overlap.
     unsafe {
         report(error, || {
@@ -190,8 +197,11 @@ pub unsafe extern "C" fn qmote_dequantize(
             let values = memory::start(values, count)?;
             let codes = memory::start(codes.cast::<u8>(), count)?;
             for at in 0..count {
-                let byte = codes.add(at).read();
-                let code = if signed { i32::from(byte as i8) } else { byte.into() };
+                let code: i32 = match element {
+                    Some(QMOTE_I16) => codes.cast::<i16>().add(at).read_unaligned().into(),
+                    Some(QMOTE_I8) => (codes.add(at).read() as i8).into(),
+                    _ => codes.add(at).read().into(),
+                };
                 values.add(at).write(quantization.dequantize(code));
             }
             Ok(())

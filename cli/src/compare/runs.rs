@@ -36,8 +36,8 @@ impl<'a> Form<'a> {
         let mut instance = self.model.instance(&mut arena)?;
         inputs::set_all(&mut instance, &self.inputs, None)?;
         let mut layers = self.layers.iter().enumerate().peekable();
-        for step in 0.. {
-            let progress = instance.step()?;
+        loop {
+            let (step, progress) = (instance.position(), instance.step()?);
             if let Some((index, layer)) = layers.next_if(|(_, layer)| layer.instruction == step) {
                 for (result, (place, shape)) in layer.results.iter().enumerate() {
                     let values = instance.step_result(*place, shape).unwrap_or_default();

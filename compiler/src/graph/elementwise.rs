@@ -63,7 +63,7 @@ impl Graph {
             let input = self[node].inputs[0];
             is_exact &= matches!(
                 (self[input].element, self[node].element),
-                (Bool, _) | (I8 | U8, I32 | I64 | F32) | (I32, I64) | (F16, F32)
+                (Bool, _) | (I8 | U8 | I16, I32 | I64 | F32) | (I32, I64) | (F16, F32)
             );
             // Every type holds 0 and 1.
             if is_exact
@@ -80,10 +80,11 @@ impl Graph {
     fn convert(&mut self, x: Id, to: DType) -> Result<Id> {
         let through = match (self[x].element, to) {
             (from, to) if from == to => return Ok(x),
-            (F32, _) | (_, F32) | (I8 | U8 | Bool, I32) => None,
+            (F32, _) | (_, F32) | (I8 | U8 | I16 | Bool, I32) | (I32, I8 | U8 | I16) => None,
             (F16, _) | (_, F16) => Some(F32),
             (I64, _) | (_, I64) => None,
-            (I8 | U8 | I32 | Bool, I8 | U8 | Bool) | (I32, I32) => Some(I64),
+            (I8 | U8 | I16 | Bool, I8 | U8 | I16) => Some(I32),
+            (I8 | U8 | I16 | I32 | Bool, Bool) | (I32, I32) => Some(I64),
         };
         match through {
             Some(through) => self.convert(x, through).and_then(|x| self.convert(x, to)),
@@ -134,7 +135,7 @@ impl Graph {
         }
         let computed = match element {
             F32 | F16 => F32,
-            I32 => I32,
+            I16 | I32 => I32,
             I8 | U8 | I64 | Bool => I64,
         };
         let inputs = [self.cast(a, computed)?, self.cast(b, computed)?];
@@ -187,6 +188,11 @@ impl Graph {
         self.each([no, condition, yes], |graph, inputs, shape| {
             graph.add(Op::Select, &inputs, element, shape)
         })
+    }
+
+    /// Quantized values of 8 or 16 bits, as signed ones.
+    pub fn signed(&mut self, values: Id) -> Result<Id> {
+        if self[values].element == I16 { Ok(values) } else { self.with_sign(values, I8) }
     }
 
     /// Converts 8-bit values between signed and unsigned, keeping their order.

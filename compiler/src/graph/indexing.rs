@@ -20,10 +20,9 @@ impl Graph {
         self.reshape(indices, column)
     }
 
-    /// The entries of `table` at an index for each of its first axes. Those broadcast to `shape`.
-    pub fn entries(&mut self, table: Id, indices: &[Id], shape: &[Dim]) -> Result<Id> {
-        let whole = self[table].shape.clone();
-        let (outer, entry) = whole.split_at(indices.len());
+    /// An index for each axis of `outer` as one, which counts through them all. Those broadcast to
+    /// `shape`.
+    pub fn flat_index(&mut self, outer: &[Dim], indices: &[Id], shape: &[Dim]) -> Result<Id> {
         let mut sum = None;
         for ((&indices, length), stride) in indices.iter().zip(outer).zip(dense_strides(outer)) {
             // A lookup checks each index against its own axis, and counts a negative one from the
@@ -34,13 +33,33 @@ impl Graph {
             let start = self.gather(starts, indices, 0)?;
             sum = Some(sum.map_or(Ok(start), |sum| self.binary(Binary::Add, sum, start))?);
         }
-        let sum = self.expand(sum.ok_or_else(|| error!("it has no indices"))?, shape)?;
-        let rows = self.reshape(table, [&[volume(outer)], entry].concat())?;
-        self.gather(rows, sum, 0)
+        self.expand(sum.ok_or_else(|| error!("it has no indices"))?, shape)
+    }
+
+    /// The entries of `table` at an index for each of its first axes. Those broadcast to `shape`.
+    pub fn entries(&mut self, table: Id, indices: &[Id], shape: &[Dim]) -> Result<Id> {
+        let whole = self[table].shape.clone();
+        let (outer, entry) = whole.split_at(indices.len());
+        let (rows, at) = (
+            self.reshape(table, [&[volume(outer)], entry].concat())?,
+            self.flat_index(outer, indices, shape)?,
+        );
+        self.gather(rows, at, 0)
     }
 
     /// The entries of `table` that the rows of `tuples` name. Both start with `batch` shared axes.
     pub fn gather_tuples(&mut self, table: Id, tuples: Id, batch: i64) -> Result<Id> {
+        let (indices, shape) = self.split_tuples(table, tuples, batch)?;
+        self.entries(table, &indices, &shape)
+    }
+
+    /// The indices along each of the first axes of `table`, and their shape.
+    pub fn split_tuples(
+        &mut self,
+        table: Id,
+        tuples: Id,
+        batch: i64,
+    ) -> Result<(Vec<Id>, Vec<Dim>)> {
         let mut shape = self[tuples].shape.clone();
         let length = shape.pop().and_then(|length| length.fixed());
         let batch = usize::try_from(batch).ok();
@@ -56,6 +75,6 @@ impl Graph {
             let column = self.slice(tuples, shape.len(), index, 1)?;
             indices.push(self.reshape(column, shape.clone())?);
         }
-        self.entries(table, &indices, &shape)
+        Ok((indices, shape))
     }
 }

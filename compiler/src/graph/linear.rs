@@ -5,7 +5,7 @@
 //! |---|---|---|---|
 //! | `f32` | `f32` | `f32` | In float |
 //! | `f32` | quantized | `f32` | The input is quantized in each run |
-//! | quantized | quantized | `f32` or quantized | Static. The bias is `f32`, or `i32` accumulators |
+//! | quantized | quantized | `f32` or quantized | Static. The bias is `f32`, or `i32` accumulators; for 16-bit values, `i64` ones too |
 //! | `i8` | quantized | `i32` | Accumulators. In place of a bias comes the input's zero point |
 
 use qmote_format::DType::{F32, I8, I32};
@@ -29,8 +29,9 @@ pub enum Form {
     Windows(Window, usize),
     /// Each channel makes one column or more. The weights have a row for each tap.
     Depthwise(Window),
-    /// Down, then across. The weights have a row for each tap and channel, as for `Windows`.
-    Transposed([TransposedAxis; 2]),
+    /// Down, then across. The weights have a row for each tap and channel, as for `Windows` of
+    /// these many groups.
+    Transposed([TransposedAxis; 2], usize),
 }
 
 impl Form {
@@ -44,20 +45,20 @@ impl Form {
 
     pub fn window(&self) -> Option<&Window> {
         match self {
-            Self::Rows | Self::Transposed(_) => None,
+            Self::Rows | Self::Transposed(..) => None,
             Self::Windows(window, _) | Self::Depthwise(window) => Some(window),
         }
     }
 
     /// Whether a transposed convolution crops by an amount that is known only in a run.
     pub fn varies(&self) -> bool {
-        matches!(self, Self::Transposed(axes) if axes.iter().any(|it| it.start.known().is_none()))
+        matches!(self, Self::Transposed(axes, _) if axes.iter().any(|it| it.start.known().is_none()))
     }
 
     /// The same over another window.
     pub fn over(&self, window: Window) -> Self {
         match *self {
-            Self::Rows | Self::Transposed(_) => self.clone(),
+            Self::Rows | Self::Transposed(..) => self.clone(),
             Self::Windows(_, groups) => Self::Windows(window, groups),
             Self::Depthwise(_) => Self::Depthwise(window),
         }
@@ -118,9 +119,9 @@ impl Graph {
             Form::Windows(window, _) | Form::Depthwise(window) => {
                 shape = window.result(&shape, columns)
             }
-            Form::Transposed([down, across]) => {
+            Form::Transposed([down, across], groups) => {
                 let taps = down.kernel.taps * across.kernel.taps;
-                self.unify(&(&shape[3] * taps), &depth)
+                self.unify(&(&shape[3] * taps), &(depth * *groups))
                     .within("its input's channels do not match the weights")?;
                 shape = vec![shape[0].clone(), down.length.clone(), across.length.clone(), columns];
             }
@@ -133,7 +134,7 @@ impl Graph {
         let (element, quantization) = match gives {
             Gives::Floats => (F32, None),
             Gives::Accumulators => (I32, None),
-            Gives::Quantized(by) => (I8, Some([by].into())),
+            Gives::Quantized(by) => (self[x].element, Some([by].into())),
         };
         let inputs = Vec::from_iter([x, weights].into_iter().chain(bias));
         let op = Op::Linear(Linear { form, bounds }.into());

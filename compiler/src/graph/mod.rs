@@ -3,6 +3,8 @@
 //! A node is a value. Nodes only refer to earlier ones, so their order is one in which to run
 //! them. Builders check types and work out shapes; they are split by family.
 
+mod control;
+mod data_bounds;
 mod dim;
 mod elementwise;
 mod gemm;
@@ -18,9 +20,11 @@ mod reduce;
 mod requirements;
 mod resize;
 mod rewrite;
+mod select;
 mod tensor;
 mod text;
 mod typed;
+mod volumes;
 mod weights;
 mod window;
 
@@ -29,6 +33,8 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use bytes::Bytes;
+pub use control::{Body, Loop};
+pub use data_bounds::DataBounds;
 pub use dim::{Atom, Dim, dense_strides, volume};
 pub use images::Blocks;
 pub use layout::{axes, axis, broadcast_strides, inverse, permuted};
@@ -41,6 +47,7 @@ use qmote_kernels::Quantization;
 pub use recurrent::{Cell, Matrix, Recurrence};
 pub use requirements::Requirement;
 pub use resize::Sample;
+pub use select::Suppression;
 pub use tensor::{Tensor, to_bytes};
 pub use typed::{Bounds, Goal, Kind, Reduction, Rounding, Static, UNBOUNDED};
 pub use weights::Weights;
@@ -131,6 +138,11 @@ pub struct Graph {
     pub annotations: HashMap<Arc<str>, Annotation>,
     pub states: Vec<State>,
     pub requirements: Vec<Requirement>,
+    /// The `Measure` nodes. Shapes depend on them, though no node reads them.
+    pub measures: Vec<Id>,
+    pub data_bounds: DataBounds,
+    /// The number of loops that are being built.
+    pub open_loops: usize,
     /// By the names of nodes, why they are not in integers.
     pub float_reasons: HashMap<Arc<str>, String>,
     /// The name that new nodes get.

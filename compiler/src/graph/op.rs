@@ -9,7 +9,8 @@ pub use qmote_format::instructions::Operation as Binary;
 use qmote_kernels::Clamp;
 use qmote_kernels::functions::{FunctionId, Parameters};
 
-use super::quantized::QOp;
+use super::Loop;
+use super::quantized::{Op16, QOp};
 use super::{Blocks, Dim, Kind, Linear, Pooling, Recurrence, Sample, Static, Weights, Window};
 
 /// What a node computes from its inputs. Quantized values and zero points are `i8` throughout.
@@ -55,6 +56,8 @@ pub enum Op {
     Binary(Binary),
     /// The quotient of `f32` tensors, rounded down, with broadcasting.
     FloorDiv,
+    /// What that leaves if it rounds toward zero.
+    Remainder,
     /// Of `f32` values and the slopes of the negative ones, with broadcasting.
     PRelu,
     /// `i64` bases to the power of `f32` exponents, rounded toward zero, with broadcasting.
@@ -123,6 +126,38 @@ pub enum Op {
     Recurrent(Recurrence),
     /// A statically quantized operation.
     Quantized(QOp),
+    /// One on 16-bit values.
+    Int16(Op16),
+    /// The indices of the extremes along the last axis, of `f32` or `i64`.
+    TopK {
+        largest: bool,
+    },
+    /// Of a matrix, a vector of `i64` indices of its rows, and a row for each. Those take their
+    /// place, or merge with them.
+    Scatter(Option<Binary>),
+    /// The indices of the true elements of a vector, and then zeros. The second result is their
+    /// number.
+    Compact,
+    /// Non-maximum suppression, with the inputs of its instruction. The second result is the scores.
+    Suppress {
+        requeues: bool,
+    },
+    /// Uniform between 0 and 1, and the same in each run.
+    Random {
+        seed: u32,
+    },
+    /// Sets this variable to the value of an `i64` scalar.
+    Measure(Dim),
+    /// The number of the iteration, from 0. What depends on this node is the body of its loop.
+    Iteration,
+    /// Of an `Iteration`: this one of the values that its loop carries.
+    Carried(usize),
+    /// Its first input, which the body of the `Iteration` that follows uses.
+    Captured,
+    /// It gives the number of iterations.
+    Loop(Loop),
+    /// Of a `Loop`: the last of a carried value, or after those a stack.
+    Final(usize),
 }
 
 impl Op {
@@ -135,7 +170,11 @@ impl Op {
     pub fn has_second_result(&self) -> bool {
         matches!(
             self,
-            Self::ComputeQuantParams | Self::Recurrent(_) | Self::Quantized(QOp::Lstm(_))
+            Self::ComputeQuantParams
+                | Self::Compact
+                | Self::Suppress { .. }
+                | Self::Recurrent(_)
+                | Self::Quantized(QOp::Lstm(_))
         )
     }
 
@@ -143,6 +182,7 @@ impl Op {
     pub fn is_known(&self) -> bool {
         match self {
             Self::Input | Self::Sizes(_) | Self::Attention(_) => false,
+            Self::Iteration | Self::Measure(_) | Self::Random { .. } => false,
             Self::View(view) => view.is_known(),
             Self::Linear(linear) if linear.form.varies() => false,
             Self::SpaceToBatch(blocks) | Self::BatchToSpace(blocks) => blocks.is_known(),
@@ -161,6 +201,7 @@ impl Op {
                 _ => None,
             },
             Self::Quantized(op) => op.window(),
+            Self::Int16(op) => op.window(),
             _ => None,
         }
     }

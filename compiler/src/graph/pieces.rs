@@ -115,7 +115,14 @@ impl Graph {
         self.slice(x, axis, start, 1)
     }
 
+    /// It lies in memory in the order of its largest input.
     pub fn concat(&mut self, inputs: &[Id], axis: usize) -> Result<Id> {
+        let largest = inputs.iter().rev().max_by_key(|&&x| self[x].bytes());
+        self.concat_in(largest.map(|&x| self.memory_order(x)).unwrap_or_default(), inputs, axis)
+    }
+
+    /// [`concat`](Self::concat), with its axes in this order in memory.
+    pub fn concat_in(&mut self, order: Vec<usize>, inputs: &[Id], axis: usize) -> Result<Id> {
         ensure!(!inputs.is_empty(), "it has no inputs");
         let element = self.common_element(inputs[0], inputs)?;
         let mut shape = self[inputs[0]].shape.clone();
@@ -133,8 +140,6 @@ impl Graph {
             return Ok(only);
         }
 
-        let largest = inputs.iter().rev().max_by_key(|&&x| self[x].bytes());
-        let order = largest.map_or_else(|| (0..shape.len()).collect(), |&x| self.memory_order(x));
         let (mut sources, mut parts) = (Vec::new(), Vec::new());
         for input in inputs {
             let (length, ordered) =

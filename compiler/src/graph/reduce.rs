@@ -52,7 +52,7 @@ impl Graph {
         let order = self.memory_order(x);
         let x = match self[x].element {
             DType::I8 | DType::U8 => self.with_sign(x, DType::I8)?,
-            DType::F32 | DType::F16 | DType::Bool => self.cast(x, F32)?,
+            DType::F32 | DType::F16 | DType::I16 | DType::Bool => self.cast(x, F32)?,
             DType::I32 | DType::I64 => self.cast(x, I64)?,
         };
         let (x, back) = (self.transpose(x, &order)?, inverse(&order));

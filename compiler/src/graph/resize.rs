@@ -1,6 +1,9 @@
 //! Builders that change the length of axes by picking or blending their elements.
 
-use super::{Dim, Graph, Id, Op, Tensor, volume};
+use qmote_format::DType::{F32, I64};
+use qmote_kernels::functions::FunctionId;
+
+use super::{Binary, Dim, Graph, Id, Op, Tensor, volume};
 use crate::error::Result;
 
 /// An element of a linearly resized axis.
@@ -44,6 +47,45 @@ impl Graph {
             Some(times) => self.upsample(x, axis, times),
             None => self.constant(Tensor::vector(indices)).and_then(|at| self.gather(x, at, axis)),
         }
+    }
+
+    /// Resizes an axis whose length varies. `places` is a vector of floats, which say where each element
+    /// of the result lies. `rounding` picks the nearest; without it, the two around it are blended.
+    pub fn sample_at(
+        &mut self,
+        x: Id,
+        axis: usize,
+        places: Id,
+        rounding: Option<FunctionId>,
+    ) -> Result<Id> {
+        let last = self.float_of(&self[x].shape[axis] - 1)?;
+        let places = self
+            .binary(Binary::Min, places, last)
+            .and_then(|it| self.with_float(Binary::Max, it, 0.0))?;
+        let pick = |graph: &mut Self, x: Id, rounding: FunctionId| {
+            let indices = graph.unary(rounding, places).and_then(|it| graph.cast(it, I64))?;
+            graph.gather(x, indices, axis)
+        };
+        if let Some(rounding) = rounding {
+            return pick(self, x, rounding);
+        }
+        let share = self
+            .unary(FunctionId::Floor, places)
+            .and_then(|it| self.binary(Binary::Sub, places, it))?;
+        let share = (1..self.rank(x) - axis).try_fold(share, |it, at| self.unsqueeze(it, at))?;
+        let rest = self.scalar(1_f32).and_then(|one| self.binary(Binary::Sub, one, share))?;
+        self.in_f32([x], |graph, [x]| {
+            let [near, far] =
+                [(FunctionId::Floor, rest), (FunctionId::Ceil, share)].map(|(rounding, weight)| {
+                    pick(graph, x, rounding).and_then(|it| graph.binary(Binary::Mul, it, weight))
+                });
+            graph.binary(Binary::Add, near?, far?)
+        })
+    }
+
+    /// A size as an `f32` scalar.
+    pub fn float_of(&mut self, size: Dim) -> Result<Id> {
+        self.sizes(vec![size], Vec::new()).and_then(|it| self.cast(it, F32))
     }
 
     /// Resizes `axis` linearly, and the next axis too if there are samples for it. `x` holds `f32`

@@ -20,9 +20,12 @@ impl Graph {
         found
     }
 
-    /// What a run leaves behind: the outputs, then the next states.
+    /// What a run must compute: the outputs, the next states, and the sizes that depend on data.
     pub fn results(&self) -> impl Iterator<Item = Id> {
-        self.outputs.iter().map(|(_, id)| *id).chain(self.states.iter().map(|state| state.next))
+        let outputs = self.outputs.iter().map(|(_, id)| *id);
+        outputs
+            .chain(self.states.iter().map(|state| state.next))
+            .chain(self.measures.iter().copied())
     }
 
     /// A graph that computes only `id`, which must not depend on an input.
@@ -80,6 +83,7 @@ impl Graph {
             annotations,
             float_reasons: self.float_reasons.clone(),
             allowance: self.allowance.clone(),
+            data_bounds: self.data_bounds.clone(),
             ..Self::default()
         };
         let mut copies = BTreeMap::new();
@@ -101,6 +105,7 @@ impl Graph {
             copies.insert(old, new);
         }
 
+        copy.measures = self.measures.iter().map(|id| copies[id]).collect();
         copy.inputs = self.inputs.iter().map(|id| copies[id]).collect();
         copy.outputs = self.outputs.iter().map(|(name, id)| (name.clone(), copies[id])).collect();
         let state = |state: &State| State {

@@ -53,6 +53,7 @@ impl Tensor {
         match self.element {
             DType::I8 => Some(bytes.map(|&byte| (byte as i8).into()).collect()),
             DType::U8 | DType::Bool => Some(bytes.map(|&byte| byte.into()).collect()),
+            DType::I16 => Some(self.values::<i16>()?.into_iter().map(i64::from).collect()),
             DType::I32 => Some(self.values::<i32>()?.into_iter().map(i64::from).collect()),
             DType::I64 => self.values(),
             DType::F32 | DType::F16 => None,

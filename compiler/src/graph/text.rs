@@ -89,6 +89,7 @@ fn describe(node: &Node) -> (String, Details) {
         Op::Unary(it) => (format!("{:?}", it.id), vec![constants(it)]),
         Op::Binary(operation) => plain(&format!("{operation:?}")),
         Op::FloorDiv => plain("FloorDiv"),
+        Op::Remainder => plain("Remainder"),
         Op::PRelu => plain("PRelu"),
         Op::Resize(_) => plain("Resize"),
         Op::PowI64 => plain("PowI64"),
@@ -113,7 +114,7 @@ fn describe(node: &Node) -> (String, Details) {
                 Form::Rows | Form::Windows(_, 1) => None,
                 Form::Windows(_, groups) => Some(format!("groups={groups}")),
                 Form::Depthwise(_) => flag(true, "depthwise"),
-                Form::Transposed(ref axes) => Some(format!(
+                Form::Transposed(ref axes, _) => Some(format!(
                     "transposed stride={:?}",
                     axes.each_ref().map(|it| it.kernel.stride)
                 )),
@@ -142,6 +143,22 @@ fn describe(node: &Node) -> (String, Details) {
             (format!("{:?}", it.cell), flags.map(|(is_set, name)| flag(is_set, name)).into())
         }
         Op::Quantized(op) => (quantized(op), vec![window]),
+        Op::Int16(op) => (op.name().into(), vec![window]),
+        Op::TopK { largest } => ("TopK".into(), vec![flag(!largest, "smallest")]),
+        Op::Scatter(merge) => ("Scatter".into(), vec![merge.map(|it| format!("{it:?}"))]),
+        Op::Compact => plain("Compact"),
+        Op::Suppress { requeues } => ("Suppress".into(), vec![flag(*requeues, "requeues")]),
+        Op::Random { seed } => with("Random", format!("seed={seed}")),
+        Op::Measure(dim) => with("Measure", dim.to_string()),
+        Op::Iteration => plain("Iteration"),
+        Op::Carried(index) => with("Carried", index.to_string()),
+        Op::Captured => plain("Captured"),
+        Op::Loop(it) => {
+            let trips = format!("{}={}", if it.is_bound { "bound" } else { "trips" }, it.trips);
+            let carried = Some(format!("carried={}", it.carried));
+            ("Loop".into(), vec![Some(trips), carried, flag(it.has_condition, "condition")])
+        }
+        Op::Final(index) => with("Final", index.to_string()),
     }
 }
 

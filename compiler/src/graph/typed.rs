@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use qmote_format::DType::I8;
+use qmote_format::DType::{I8, I16};
 use qmote_format::instructions::QOperation;
 use qmote_kernels::Quantization;
 
@@ -82,9 +82,9 @@ impl Node {
 }
 
 impl Graph {
-    /// The `i8` tensor `x` with one quantization, or one for each index of its last axis.
+    /// The `i8` or `i16` tensor `x` with one quantization, or one for each index of its last axis.
     pub fn annotate(&mut self, x: Id, quantization: &[Quantization]) -> Result<Id> {
-        let element = self.expect(x, &[I8])?;
+        let element = self.expect(x, &[I8, I16])?;
         if self[x].quantization.as_deref() == Some(quantization) {
             return Ok(x);
         }
@@ -152,7 +152,11 @@ impl Graph {
         self.add_typed(
             op,
             inputs,
-            TensorType { element: I8, shape, quantization: Some([goal.by].into()) },
+            TensorType {
+                element: self[inputs[0]].element,
+                shape,
+                quantization: Some([goal.by].into()),
+            },
         )
     }
 }

@@ -107,6 +107,7 @@ impl Graph {
         let [low, high]: [i64; 2] = match to {
             I8 => [i8::MIN.into(), i8::MAX.into()],
             U8 => [0, u8::MAX.into()],
+            I16 => [i16::MIN.into(), i16::MAX.into()],
             I32 => [i32::MIN.into(), i32::MAX.into()],
             F32 | F16 | I64 | Bool => return self.cast(x, to),
         };
@@ -136,9 +137,61 @@ impl Graph {
         self.cast(quotient, element)
     }
 
-    /// Of integers. If it is floored it has the sign of the divisor, and else that of the dividend.
+    /// Whether each class of `depth` is that of `indices`, along a new axis.
+    pub fn one_hot(&mut self, indices: Id, depth: Dim, axis: i64) -> Result<Id> {
+        let rank = self.rank(indices) + 1;
+        let (axis, classes) =
+            (crate::graph::axis(axis, rank)?, self.count_up(depth, self[indices].element)?);
+        let classes = (1..rank - axis).try_fold(classes, |x, at| self.unsqueeze(x, at))?;
+        let indices = self.unsqueeze(indices, axis)?;
+        // Floats hold any class exactly, and have the fastest comparison.
+        let fits = self[classes].bytes() < 1 << 24;
+        let [indices, classes] =
+            [indices, classes].map(|it| self.cast(it, if fits { F32 } else { I64 }));
+        self.binary(Binary::Equal, indices?, classes?)
+    }
+
+    /// `table` with the updates at the entries that the rows of `tuples` name.
+    pub fn scatter_tuples(
+        &mut self,
+        [table, tuples, updates]: [Id; 3],
+        merge: Option<Binary>,
+    ) -> Result<Id> {
+        let (indices, shape) = self.split_tuples(table, tuples, 0)?;
+        let at = match indices[..] {
+            [only] => only,
+            _ => self.flat_index(&self[table].shape.clone()[..indices.len()], &indices, &shape)?,
+        };
+        self.scatter([table, at, updates], indices.len(), merge)
+    }
+
+    /// The indices of the elements that are not 0, with the axes of `x` along `axis`, 0 or 1.
+    pub fn nonzero(&mut self, x: Id, axis: usize) -> Result<Id> {
+        let (flat, x) = (self.flat_nonzero(x)?, self.with_rank(x, 1)?);
+        let along = self.unravel(flat, &self[x].shape.clone())?;
+        self.stack(&along, axis)
+    }
+
+    /// `rest`, moved by the divisor where their signs differ.
+    fn floored(&mut self, rest: Id, divisor: Id) -> Result<Id> {
+        let [left, right] = [rest, divisor]
+            .map(|it| self.cast(it, F32).and_then(|it| self.unary(FunctionId::Sign, it)));
+        let product = self.binary(Binary::Mul, left?, right?)?;
+        let signs_differ = self.with_float(Binary::Less, product, 0.0)?;
+        let moved = self.binary(Binary::Add, rest, divisor)?;
+        self.select(signs_differ, moved, rest)
+    }
+
+    /// If it is floored it has the sign of the divisor, and else that of the dividend.
     pub fn remainder(&mut self, a: Id, b: Id, is_floored: bool) -> Result<Id> {
-        self.expect(a, &[I8, U8, I32, I64])?;
+        if self.expect(a, &[F32, F16, I8, U8, I16, I32, I64]).map(|_| self[a].is_float())? {
+            return self.in_f32([a, b], |graph, inputs| {
+                let rest = graph.each(inputs, |graph, inputs, shape| {
+                    graph.add(Op::Remainder, &inputs, F32, shape)
+                })?;
+                if is_floored { graph.floored(rest, inputs[1]) } else { Ok(rest) }
+            });
+        }
         let element = self.common_element(a, &[b])?;
         let (a, b) = (self.cast(a, I64)?, self.cast(b, I64)?);
         // That of a size must stay a formula simple enough to be a size itself.
@@ -154,14 +207,8 @@ impl Graph {
         }
         let quotient = self.binary(Binary::Div, a, b)?;
         let whole = self.binary(Binary::Mul, quotient, b)?;
-        let mut rest = self.binary(Binary::Sub, a, whole)?;
-        if is_floored {
-            let (left, right) = (self.cast(rest, F32)?, self.cast(b, F32)?);
-            let product = self.binary(Binary::Mul, left, right)?;
-            let signs_differ = self.with_float(Binary::Less, product, 0.0)?;
-            let moved = self.binary(Binary::Add, rest, b)?;
-            rest = self.select(signs_differ, moved, rest)?;
-        }
+        let rest = self.binary(Binary::Sub, a, whole)?;
+        let rest = if is_floored { self.floored(rest, b)? } else { rest };
         self.cast(rest, element)
     }
 

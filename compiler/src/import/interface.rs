@@ -6,7 +6,7 @@ use qmote::f16;
 use qmote_format::DType;
 
 use crate::error::{Error, Result, Within, bail, ensure, error, list};
-use crate::graph::{Dim, Graph, Id, Op, State, Tensor};
+use crate::graph::{DataBounds, Dim, Graph, Id, Op, State, Tensor};
 use crate::{Extent, Options};
 
 /// An input as the model declares it.
@@ -84,8 +84,13 @@ fn last<'a, T>(settings: &'a [(String, T)], name: &str) -> Option<&'a T> {
 }
 
 /// Refuses inputs that share a name, and an option that names an input or a dimension which the
-/// model does not have.
-pub fn check_names(inputs: &[Declared], options: &Options) -> Result<()> {
+/// model does not have. `inner` are the dimensions that it names in other values. Gives the bounds
+/// that are meant for sizes which depend on data.
+pub fn check_names(
+    inputs: &[Declared],
+    inner: &HashSet<&str>,
+    options: &Options,
+) -> Result<HashMap<String, usize>> {
     let mut names = HashSet::new();
     for Declared { name, .. } in inputs {
         ensure!(names.insert(*name), InvalidModel, "two inputs have the name '{name}'");
@@ -104,7 +109,14 @@ pub fn check_names(inputs: &[Declared], options: &Options) -> Result<()> {
     let dims: BTreeSet<&str> = dims
         .filter_map(|dim| if let DeclaredDim::Named(name) = dim { Some(*name) } else { None })
         .collect();
-    for (name, _) in &options.dims {
+    let mut bounds = HashMap::new();
+    for (name, Extent::Fixed(bound) | Extent::UpTo(bound)) in &options.dims {
+        if !dims.contains(name.as_str())
+            && (inner.contains(name.as_str()) || DataBounds::is_own_name(name))
+        {
+            bounds.insert(name.clone(), *bound);
+            continue;
+        }
         ensure!(
             !dims.is_empty(),
             InvalidOptions,
@@ -117,7 +129,7 @@ pub fn check_names(inputs: &[Declared], options: &Options) -> Result<()> {
             list(&dims)
         );
     }
-    Ok(())
+    Ok(bounds)
 }
 
 /// Adds a node for each input: a constant, or a tensor whose dimensions are fixed or bounded.
@@ -261,6 +273,7 @@ fn constant(graph: &mut Graph, element: DType, text: &str, shape: Vec<Dim>) -> R
         DType::F16 => parse::<f16>(text),
         DType::I8 => parse::<i8>(text),
         DType::U8 => parse::<u8>(text),
+        DType::I16 => parse::<i16>(text),
         DType::I32 => parse::<i32>(text),
         DType::I64 => parse::<i64>(text),
         DType::Bool => match text.trim().to_lowercase().as_str() {

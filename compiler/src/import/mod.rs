@@ -1,10 +1,12 @@
 //! Builds a graph from a model file: an importer for each format, and what they share.
 
 mod composite;
+mod counted;
 mod declared;
 mod interface;
 pub mod onnx;
 mod operator;
+mod real;
 mod symbolic;
 pub mod tflite;
 
@@ -15,7 +17,7 @@ use bytes::Bytes;
 use self::declared::Imported;
 use crate::Options;
 use crate::error::{Error, ErrorKind, Result, bail, error};
-use crate::graph::Graph;
+use crate::graph::{DataBounds, Graph};
 
 /// How a file starts that Git LFS has not fetched.
 const LFS_POINTER: &[u8] = b"version https://git-lfs";
@@ -76,11 +78,23 @@ impl Parsed {
         if is_real { Err(disagreement.or_kind(ErrorKind::InvalidModel)) } else { Ok(graph) }
     }
 
+    /// Imports again for as long as that finds bounds for sizes that depend on data.
     fn translate(&self, options: &Options) -> Result<Imported> {
-        match self {
-            Self::Onnx(model) => model.import(options),
-            Self::TfLite(model) => model.import(options),
+        let bounds = DataBounds::default();
+        let once = || match self {
+            Self::Onnx(model) => model.import(options, &bounds),
+            Self::TfLite(model) => model.import(options, &bounds),
+        };
+        let mut imported = once();
+        for _ in 0..options.dims.len() {
+            if bounds.has_learned() {
+                imported = once();
+            }
         }
+        bounds
+            .check_closed()
+            .and(imported)
+            .and_then(|imported| bounds.check_used().map(|()| imported))
     }
 }
 
@@ -116,4 +130,13 @@ fn depends_on_data(input: &str) -> Error {
         "its input '{input}' must be known at pack time, but depends on the model's inputs; \
          fix those with --const or --shape, or stop before this operator with --output"
     )
+}
+
+/// A name as messages that list many show it. Converters join the names of all that they fuse.
+fn shortened(name: &str) -> String {
+    const MOST: usize = 48;
+    match name.char_indices().nth_back(MOST) {
+        Some((at, _)) => format!("...{}", &name[at..]),
+        None => name.into(),
+    }
 }

@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 use qmote_format::DType::*;
 
 use crate::error::Result;
-use crate::graph::{Atom, Binary, Dim, Graph, Id, Node, Op, View, broadcast_strides};
+use crate::graph::{Atom, Binary, Dim, Graph, Id, Node, Op, View, broadcast_strides, volume};
+use crate::import::real;
 use crate::{fold, limits};
 
 /// A tensor with more elements than this holds data, not a shape.
@@ -21,6 +22,75 @@ const MOST_TRIALS: usize = 256;
 /// The elements of an integer tensor, or `None` if they depend on the values of the inputs.
 pub fn elements(graph: &mut Graph, id: Id) -> Result<Option<Vec<Dim>>> {
     evaluate(graph, id, DEEPEST)
+}
+
+/// [`elements`], where one that depends on the values of the inputs is measured in each run. `None`
+/// if `id` is no such tensor as a shape is.
+pub fn measured(graph: &mut Graph, id: Id) -> Result<Option<Vec<Dim>>> {
+    if let Some(elements) = elements(graph, id)? {
+        return Ok(Some(elements));
+    }
+    let count = volume(&graph[id].shape)
+        .fixed()
+        .filter(|&count| count <= MOST_ELEMENTS && !graph[id].is_float());
+    let element = |index: usize| {
+        let (id, index) = origin(graph, (id, index))?;
+        if let Some(mut all) = elements(graph, id)? {
+            return Ok(all.swap_remove(index));
+        }
+        let (largest, flat) =
+            (real::largest(graph, id, index)?, graph.reshape_open(id, vec![(-1).into()])?);
+        graph.slice(flat, 0, index, 1).and_then(|it| graph.measure(it, largest))
+    };
+    count.map(|count| (0..count).map(element).collect()).transpose()
+}
+
+/// The node that computes this element of a tensor, before it is only moved or widened, and its
+/// index there.
+pub fn origin(graph: &mut Graph, (mut id, mut index): (Id, usize)) -> Result<(Id, usize)> {
+    loop {
+        let node = graph[id].clone();
+        let is_small =
+            |it: &Id| volume(&graph[*it].shape).fixed().is_some_and(|it| it <= MOST_ELEMENTS);
+        let Some(shape) = node.fixed_shape().filter(|_| node.inputs.iter().all(is_small)) else {
+            break;
+        };
+        let found = match &node.op {
+            Op::Reshape => Some((0, index)),
+            Op::Cast if node.element == I64 && graph[node.inputs[0]].element == I32 => {
+                Some((0, index))
+            }
+            Op::View(view) => position(view, &shape, index).map(|at| (0, at)),
+            Op::Concat { parts, .. } if shape.len() == 1 => {
+                let places = parts.iter().enumerate().flat_map(|(input, part)| {
+                    (0..part.length.largest()).map(move |at| (input, at))
+                });
+                let place = places.into_iter().nth(index);
+                place.and_then(|(input, at)| {
+                    Some((input, position(&parts[input].view, &[usize::MAX], at)?))
+                })
+            }
+            Op::Gather { .. } if graph.rank(node.inputs[0]) == 1 => {
+                let indices = fold::value(graph, node.inputs[1])?.and_then(|it| it.integers());
+                let length = graph[node.inputs[0]].shape[0].largest() as i64;
+                let at = indices.map(|all| all[index]).filter(|it| (-length..length).contains(it));
+                at.map(|at| (0, at.rem_euclid(length) as usize))
+            }
+            _ => None,
+        };
+        let Some((input, at)) = found else { break };
+        (id, index) = (node.inputs[input], at);
+    }
+    Ok((id, index))
+}
+
+/// Where this element of a view of `shape` lies in its source.
+pub fn position(view: &View, shape: &[usize], mut index: usize) -> Option<usize> {
+    let mut at = view.offset.known()?;
+    for (&length, stride) in shape.iter().zip(&view.strides).rev() {
+        (at, index) = (at + index.checked_rem(length)? as i64 * stride.known()?, index / length);
+    }
+    at.try_into().ok()
 }
 
 /// A node with the value of `id`, which takes it straight from the sizes if it can.
@@ -88,6 +158,7 @@ fn always_holds(graph: &mut Graph, id: Id) -> Result<bool> {
 }
 
 fn evaluate(graph: &mut Graph, id: Id, depth: usize) -> Result<Option<Vec<Dim>>> {
+    let id = if graph[id].op == Op::Captured { graph[id].inputs[0] } else { id };
     let node = &graph[id];
     let is_small = node.bytes() <= MOST_ELEMENTS * node.element.bytes();
     if node.is_float() || node.fixed_shape().is_none() || !is_small {
@@ -97,6 +168,10 @@ fn evaluate(graph: &mut Graph, id: Id, depth: usize) -> Result<Option<Vec<Dim>>>
         return Ok(integers.map(|integers| integers.into_iter().map(Dim::from).collect()));
     }
     let Some(depth) = depth.checked_sub(1) else { return Ok(None) };
+    if node.op == Op::Cast && node.element != Bool && graph[node.inputs[0]].is_float() {
+        let count = node.bytes() / node.element.bytes();
+        return (0..count).map(|index| real::truncated(graph, id, index)).collect();
+    }
     let inputs = node.inputs.clone().into_iter().map(|input| evaluate(graph, input, depth));
     let inputs = inputs.collect::<Result<Option<Vec<_>>>>()?;
     Ok(inputs.and_then(|inputs| compute(graph, &graph[id], inputs)))
@@ -156,7 +231,7 @@ fn compute(graph: &Graph, node: &Node, mut inputs: Vec<Vec<Dim>>) -> Option<Vec<
     let [lowest, highest]: [i128; 2] = match element {
         I64 => [i64::MIN.into(), i64::MAX.into()],
         I32 => [i32::MIN.into(), i32::MAX.into()],
-        I8 | U8 | Bool | F32 | F16 => [0, 127],
+        I8 | U8 | I16 | Bool | F32 | F16 => [0, 127],
     };
     let fits = |dim: &Dim| dim.bounds()[0] >= lowest && dim.bounds()[1] <= highest;
     let is_whole = elements.len() == shape.iter().product();

@@ -27,7 +27,7 @@ impl Lowering<'_> {
             (F32, Some(window)) => Call::Conv(Conv { window, gemm, images: lhs, rhs, residual }),
             (F32, None) => Call::MatMul(MatMul { gemm, batch, lhs, rhs, residual }),
             (I32, None) => Call::MatMulI32(MatMulI32 { gemm, batch, lhs, rhs: rhs.weights }),
-            (I32 | F16 | I8 | U8 | I64 | Bool, _) => {
+            (I32 | F16 | I8 | U8 | I64 | I16 | Bool, _) => {
                 bail!("no instruction has it for {}", node.element)
             }
         })

@@ -3,7 +3,8 @@
 use qmote_format::DType::*;
 use qmote_format::instructions::{
     Add, ArithmeticF32, ArithmeticI32, ArithmeticI64, Axis, Cast, Div, DivInto, FloorDiv, Max, Min,
-    Mul, PRelu, PowI64, QAdd, QBinary, QOperation, Select, Sub, SubFrom, Table, Unary, UnaryF16,
+    Mul, PRelu, PowI64, QAdd, QBinary, QOperation, Remainder, Select, Sub, SubFrom, Table, Unary,
+    UnaryF16,
 };
 use qmote_kernels::quantized::QPair;
 
@@ -23,7 +24,7 @@ impl Lowering<'_> {
         match node.element {
             F32 => Ok(Call::Unary(Unary { length, constants, x })),
             F16 => Ok(Call::UnaryF16(UnaryF16 { length, constants, x })),
-            I8 | U8 | I32 | I64 | Bool => bail!("no instruction has it for {}", node.element),
+            I8 | U8 | I32 | I64 | I16 | Bool => bail!("no instruction has it for {}", node.element),
         }
     }
 
@@ -56,7 +57,7 @@ impl Lowering<'_> {
                 let ((axes, left, right), operation) = (self.pairs(node, false)?, operation as u32);
                 Ok(Call::ArithmeticI64(ArithmeticI64 { operation, axes, left, right }))
             }
-            F16 | I8 | U8 | Bool => bail!("no instruction has it for {}", node.element),
+            F16 | I8 | U8 | I16 | Bool => bail!("no instruction has it for {}", node.element),
         }
     }
 
@@ -86,6 +87,11 @@ impl Lowering<'_> {
     pub(super) fn floor_div(&mut self, node: &Node) -> Result<Call> {
         let (axes, left, right) = self.pairs(node, false)?;
         Ok(Call::FloorDiv(FloorDiv { axes, left, right }))
+    }
+
+    pub(super) fn remainder(&mut self, node: &Node) -> Result<Call> {
+        let (axes, left, right) = self.pairs(node, false)?;
+        Ok(Call::Remainder(Remainder { axes, left, right }))
     }
 
     pub(super) fn prelu(&mut self, node: &Node) -> Result<Call> {
@@ -127,7 +133,7 @@ impl Lowering<'_> {
     }
 
     /// The axes, the left input and the right input of an instruction on pairs.
-    fn pairs(&mut self, node: &Node, swap: bool) -> Result<(Vec<Axis>, Place, Place)> {
+    pub(super) fn pairs(&mut self, node: &Node, swap: bool) -> Result<(Vec<Axis>, Place, Place)> {
         let (left, right) = (node.inputs[usize::from(swap)], node.inputs[usize::from(!swap)]);
         let strides = broadcast_strides(&self.graph[right].shape, &node.shape);
         let axes = self.axes(&node.shape, [&dense_strides(&node.shape), &strides])?;

@@ -51,6 +51,23 @@ impl Formulas {
         Ok(size)
     }
 
+    /// Adds a variable that an instruction sets, and gives its index.
+    pub fn measured(&mut self, dim: &Dim, name: String) -> Result<u32> {
+        let bound = dim.largest();
+        ensure!(
+            bound < Size::LIMIT as usize,
+            TooLarge,
+            "the size {dim} can reach 2^30, the limit; use smaller bounds"
+        );
+        let size = self.push(Formula::MEASURED, [&Dim::default(); 2], bound as i32, name)?;
+        self.known.insert(dim.clone(), size);
+        Ok(self.records.len() as u32 - 1)
+    }
+
+    pub fn has(&self, dim: &Dim) -> bool {
+        self.known.contains_key(dim)
+    }
+
     pub fn require(&mut self, requirement: &Requirement) -> Result<()> {
         let Requirement { lesser, greater, text } = requirement;
         self.push(Formula::REQUIRE_AT_MOST, [lesser, greater], 0, text.clone()).map(drop)

@@ -23,7 +23,12 @@ impl Lowering<'_> {
     }
 
     /// A copy between two views with the shape of `node`.
-    fn copy_call(&mut self, node: &Node, x: Place, [from, to]: [&View; 2]) -> Result<Call> {
+    pub(super) fn copy_call(
+        &mut self,
+        node: &Node,
+        x: Place,
+        [from, to]: [&View; 2],
+    ) -> Result<Call> {
         Ok(Call::Copy(Copy {
             element_bytes: node.element.bytes() as u32,
             offsets: [self.size(&from.offset)?, self.size(&to.offset)?],

@@ -5,11 +5,13 @@
 
 mod attention;
 mod call;
+mod control;
 mod conv;
 mod elementwise;
 mod formulas;
 mod gemm;
 mod geometry;
+mod int16;
 mod layout;
 mod norm;
 mod pool;
@@ -19,6 +21,7 @@ mod quantize;
 mod reduce;
 mod resize;
 mod rnn;
+mod select;
 mod weights;
 
 use std::collections::HashMap;
@@ -27,9 +30,10 @@ pub use program::{Instruction, Place, Port, Probe, Program};
 use qmote_format::{DType, Size, function_code};
 
 use self::call::{Call, Encoder};
+use self::control::Nesting;
 use crate::error::{Result, Within, bail, ensure};
 use crate::graph::quantized::QOp;
-use crate::graph::{Graph, Id, Node, Op};
+use crate::graph::{Graph, Id, Node, Op, Requirement};
 use crate::target::TargetSpec;
 
 struct Lowering<'a> {
@@ -41,6 +45,9 @@ struct Lowering<'a> {
     seconds: HashMap<Id, Place>,
     /// The last node that reads each node; none for results, which are read after the run.
     last_readers: HashMap<Id, Id>,
+    nesting: Nesting,
+    /// Those that wait for a size that depends on data.
+    requirements: Vec<&'a Requirement>,
 }
 
 pub fn lower(graph: &Graph, target: TargetSpec) -> Result<Program> {
@@ -51,26 +58,41 @@ pub fn lower(graph: &Graph, target: TargetSpec) -> Result<Program> {
         last_readers.remove(&result);
     }
     let (program, places, seconds) = Default::default();
-    let mut lowering = Lowering { graph, target, program, places, seconds, last_readers };
-
+    let (nesting, requirements) = (Nesting::new(graph)?, Vec::from_iter(&graph.requirements));
+    let mut lowering =
+        Lowering { graph, target, program, places, seconds, last_readers, nesting, requirements };
     lowering.inputs()?;
-    for (id, node) in graph.nodes().filter(|(_, node)| node.op != Op::Input) {
-        let source = format_args!("node '{}'", node.name);
-        let place = lowering.node(id, node).within(source)?;
-        lowering.probe(node).within(source)?;
-        lowering.places.insert(id, place);
-    }
+    lowering.body(None)?;
     lowering.results()?;
     Ok(lowering.program)
 }
 
 impl Lowering<'_> {
+    /// The nodes of the loop of this iteration, or those outside all loops.
+    fn body(&mut self, iteration: Option<Id>) -> Result<()> {
+        for id in self.nesting.take_members(iteration) {
+            let node = &self.graph[id];
+            let source = format_args!("node '{}'", node.name);
+            let place = self.node(id, node).within(source)?;
+            if iteration.is_none() {
+                self.probe(node).within(source)?;
+            }
+            self.places.insert(id, place);
+        }
+        Ok(())
+    }
+
     fn node(&mut self, id: Id, node: &Node) -> Result<Place> {
         let call = match &node.op {
-            Op::Input => return Ok(self.places[&id].clone()),
+            Op::Input | Op::Iteration => return Ok(self.places[&id].clone()),
             Op::Constant(bytes) => return Ok(Place::Constant(bytes.clone())),
             Op::Second => return Ok(self.seconds[&node.inputs[0]].clone()),
-            Op::Reshape => return Ok(self.input(node, 0)),
+            Op::Reshape | Op::Captured => return Ok(self.input(node, 0)),
+            Op::Carried(index) | Op::Final(index) => {
+                return Ok(self.nesting.slot(node.inputs[0], *index));
+            }
+            Op::Loop(it) => return self.repeat(id, node, it),
+            Op::Measure(dim) => return self.measure(node, dim),
             Op::View(view) => return self.view(node, view),
             Op::Concat { axis, parts } => return self.concat(node, *axis, parts),
             Op::Linear(_)
@@ -87,6 +109,7 @@ impl Lowering<'_> {
             Op::Unary(function) => self.unary(node, *function)?,
             Op::Binary(operation) => self.binary(id, node, *operation)?,
             Op::FloorDiv => self.floor_div(node)?,
+            Op::Remainder => self.remainder(node)?,
             Op::PRelu => self.prelu(node)?,
             Op::Resize(samples) => self.resize(node, samples)?,
             Op::PowI64 => self.pow_i64(node)?,
@@ -114,8 +137,15 @@ impl Lowering<'_> {
             Op::Attention(attention) => self.attention(node, attention)?,
             Op::Recurrent(recurrence) => self.recurrent(node, recurrence)?,
             Op::Quantized(op) => self.quantized(id, node, op)?,
+            Op::Int16(op) => self.int16(node, op)?,
+            Op::TopK { largest } => self.top_k(node, *largest)?,
+            Op::Scatter(merge) => self.scatter(node, *merge)?,
+            Op::Compact => self.compact(node)?,
+            Op::Suppress { requeues } => self.suppress(node, *requeues)?,
+            Op::Random { seed } => self.random(node, *seed)?,
         };
-        let [output, second] = self.emit(node, call, None)?;
+        let slot = self.nesting.updates.remove(&id);
+        let [output, second] = self.emit(node, call, slot)?;
         self.seconds.insert(id, second);
         Ok(output)
     }

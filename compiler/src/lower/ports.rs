@@ -19,9 +19,7 @@ impl Lowering<'_> {
             self.program.inputs.push(port);
             self.places.insert(id, place);
         }
-        for requirement in &graph.requirements {
-            self.program.formulas.require(requirement)?;
-        }
+        self.require()?;
 
         let mut offset = 0;
         for state in &graph.states {

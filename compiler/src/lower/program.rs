@@ -1,6 +1,7 @@
 //! The instructions, before their tensors have places in the arena.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -18,6 +19,8 @@ pub struct Program {
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
     pub probes: Vec<Probe>,
+    /// Inner ones before those around them.
+    pub loops: Vec<Span>,
     pub formulas: Formulas,
     pub state_bytes: usize,
     /// The start of the state, as far as it is not zero at first.
@@ -40,6 +43,13 @@ impl Instruction {
     pub fn operands(&self) -> impl Iterator<Item = &Place> {
         self.outputs.iter().chain(&self.inputs)
     }
+}
+
+/// The instructions of a loop, from its `Test` to its `Repeat`.
+pub struct Span {
+    pub instructions: RangeInclusive<usize>,
+    /// What it fills a row at a time.
+    pub stacks: Vec<Place>,
 }
 
 pub struct Port {

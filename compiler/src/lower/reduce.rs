@@ -30,7 +30,7 @@ impl Lowering<'_> {
             F32 if is_long => Call::LongSum(LongSum { shape, x }),
             F32 => Call::Reduce(Reduce { reduce: with(bytemuck::cast([float, 0.0])), x }),
             I64 => Call::ReduceI64(ReduceI64 { reduce: with(integer.to_le_bytes()), x }),
-            F16 | I8 | U8 | I32 | Bool => bail!("no instruction has it for {}", node.element),
+            F16 | I8 | U8 | I32 | I16 | Bool => bail!("no instruction has it for {}", node.element),
         })
     }
 
@@ -47,7 +47,7 @@ impl Lowering<'_> {
             F32 => Call::ArgMax(ArgMax { search, x }),
             I64 => Call::ArgMaxI64(ArgMaxI64 { search, x }),
             I8 => Call::ArgMaxI8(ArgMaxI8 { search, x }),
-            F16 | U8 | I32 | Bool => bail!("no instruction has it for {}", input.element),
+            F16 | U8 | I32 | I16 | Bool => bail!("no instruction has it for {}", input.element),
         })
     }
 }
@@ -58,6 +58,7 @@ fn identity(operation: Binary, of: DType) -> (f32, i64) {
         Bool => [0, 1],
         I8 => [i8::MIN.into(), i8::MAX.into()],
         U8 => [0, u8::MAX.into()],
+        I16 => [i16::MIN.into(), i16::MAX.into()],
         I32 => [i32::MIN.into(), i32::MAX.into()],
         I64 | F32 | F16 => [i64::MIN, i64::MAX],
     };

@@ -1,6 +1,6 @@
 //! Linear interpolation.
 
-use qmote_format::DType::{Bool, F16, F32, I8, I32, I64, U8};
+use qmote_format::DType::*;
 use qmote_format::instructions::{QResize, Resize, ResizeParams};
 use qmote_kernels::resize::WEIGHT_BITS;
 
@@ -32,7 +32,9 @@ impl Lowering<'_> {
                 let weights = Place::constant(&Vec::from_iter(weights));
                 Call::QResize(QResize { images, x, pixels, weights })
             }
-            F16 | U8 | I32 | I64 | Bool => bail!("no instruction has it for {}", node.element),
+            F16 | U8 | I32 | I64 | I16 | Bool => {
+                bail!("no instruction has it for {}", node.element)
+            }
         })
     }
 }

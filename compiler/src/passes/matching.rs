@@ -96,6 +96,6 @@ pub fn untyped(graph: &mut Graph, id: Id) -> Result<Id> {
 /// `x` with the sign and the quantization of `like`.
 pub fn retyped(graph: &mut Graph, x: Id, like: Id) -> Result<Id> {
     let Some(quantization) = graph[like].quantization.clone() else { return Ok(x) };
-    let signed = graph.with_sign(x, DType::I8)?;
+    let signed = graph.signed(x)?;
     graph.annotate(signed, &quantization)
 }

@@ -22,10 +22,12 @@ mod qdq;
 mod quantize;
 mod quantize_weights;
 mod quantizer_range;
+mod recurrence;
 mod residual;
 mod rsqrt;
 mod scale;
 mod scaled_gemm;
+mod scatter;
 mod separable;
 mod tables;
 #[cfg(test)]
@@ -84,7 +86,12 @@ pub fn optimize(graph: Graph, options: &Options, observer: Observer) -> Result<G
     };
     let canonical = Pipeline { graph, observer }
         .pass("import", Ok)?
-        .rules(&[("dilation", dilation::fuse), ("padding", padding::fuse)])?
+        .rules(&[
+            ("recurrence", recurrence::find),
+            ("scatter", scatter::in_runs),
+            ("dilation", dilation::fuse),
+            ("padding", padding::fuse),
+        ])?
         .pass("qdq", qdq::run)?
         .rules(&[("padding", padding::fuse)])?;
     let quantized = canonical.pass("quantize", quantize)?.pass("constants", constants::fold)?;

@@ -39,6 +39,7 @@ fn zero(images: &Node, element: DType) -> Option<Tensor> {
         F32 => Some(Tensor::scalar(0_f32)),
         I8 => zero_point().map(Tensor::scalar),
         U8 => zero_point().map(|zero| Tensor::scalar(zero as u8 ^ 0x80)),
+        I16 => Some(Tensor::scalar(0_i16)),
         F16 | I32 | I64 | Bool => None,
     }
 }

@@ -101,6 +101,23 @@ fn lifetimes(program: &Program) -> Vec<Lifetime> {
         instruction.operands().for_each(|place| touch(place, index + 1));
     }
     program.outputs.iter().for_each(|port| touch(&port.place, end));
+
+    // What a loop finds at its start must still be there for the next iteration.
+    for span in &program.loops {
+        let [test, repeat] = [span.instructions.start(), span.instructions.end()].map(|it| it + 1);
+        for stack in span.stacks.iter().filter_map(Place::buffer) {
+            lifetimes[stack].first = test;
+        }
+        let operands =
+            program.instructions[span.instructions.clone()].iter().flat_map(|it| it.operands());
+        for buffer in operands.filter_map(Place::buffer) {
+            if let Lifetime { first, last } = &mut lifetimes[buffer]
+                && *first <= test
+            {
+                *last = repeat.max(*last);
+            }
+        }
+    }
     lifetimes
 }
 

@@ -48,8 +48,11 @@ impl Summary {
         let instructions = file.instructions();
         let constants: BTreeSet<_> =
             instructions.iter().flat_map(|instruction| constants(file, instruction)).collect();
-        let mut summaries: Vec<_> =
-            instructions.iter().map(|instruction| describe(file, instruction)).collect();
+        let mut summaries: Vec<_> = instructions
+            .iter()
+            .zip(work::executions(file))
+            .map(|(it, times)| describe(file, it, times))
+            .collect();
         between_quantizers(file, instructions)
             .for_each(|at| summaries[at].is_between_quantizers = true);
         Self {
@@ -125,7 +128,8 @@ fn constants(file: File, instruction: &Instruction) -> impl Iterator<Item = (u32
     constants.map(|operand| (operand.offset, operand.bytes() as u64))
 }
 
-fn describe(file: File, instruction: &Instruction) -> InstructionSummary {
+/// It runs this many `times`.
+fn describe(file: File, instruction: &Instruction, times: u64) -> InstructionSummary {
     let name = |code: u16| {
         let mut features = file.table::<Feature>(file.header.features).iter();
         features.find(|feature| feature.code == code.into()).map(|feature| file.text(feature.name))
@@ -144,7 +148,7 @@ fn describe(file: File, instruction: &Instruction) -> InstructionSummary {
     };
     if let Some(cost) = file.cost(instruction).filter(|cost| cost.unit != Unit::Reads) {
         summary.shape = cost.factors.iter().map(usize::to_string).collect::<Vec<_>>().join("×");
-        summary.macs = cost.count();
+        summary.macs = cost.count().saturating_mul(times);
         summary.float_macs = if cost.unit == Unit::FloatMacs { summary.macs } else { 0 };
     }
     summary

@@ -1,6 +1,7 @@
 //! A rough measure of how long a run takes, with sizes at their bounds.
 
 use qmote::Model;
+use qmote_format::instructions::Test;
 use qmote_format::{File, Instruction, Operand, Space, Unit};
 
 /// Reading or writing a byte of the arena counts as this many multiply-adds. That is far more than
@@ -10,7 +11,26 @@ const PER_BYTE: u64 = 16;
 /// The work of one run, in multiply-adds.
 pub fn work(model: &Model) -> u64 {
     let file = model.file();
-    file.instructions().iter().map(|it| of_instruction(file, it)).fold(0, u64::saturating_add)
+    let each = file.instructions().iter().zip(executions(file));
+    each.map(|(it, times)| of_instruction(file, it).saturating_mul(times))
+        .fold(0, u64::saturating_add)
+}
+
+/// How often each instruction runs, at most.
+pub fn executions(file: File) -> impl Iterator<Item = u64> {
+    // The end of each loop that is open, and how often its body runs.
+    let mut open = Vec::<(usize, u64)>::new();
+    file.instructions().iter().enumerate().map(move |(at, instruction)| {
+        open.retain(|&(end, _)| end > at);
+        let times = open.last().map_or(1, |&(_, times)| times);
+        if let Some(test) = file.decode::<Test>(instruction) {
+            open.push((
+                test.end as usize,
+                times.saturating_mul(file.bounds().of(test.trips) as u64),
+            ));
+        }
+        times
+    })
 }
 
 fn of_instruction(file: File, instruction: &Instruction) -> u64 {

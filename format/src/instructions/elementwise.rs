@@ -96,6 +96,8 @@ instructions! {
     Max = 39,
     /// `a * b` if `a` is negative, and else `a`.
     PRelu = 45,
+    /// What is left of `a` after whole multiples of `b`, exactly, with the sign of `a`.
+    Remainder = 46,
     /// `floor(a / b)`, computed in `f64`.
     FloorDiv = 43 => {
         parameters {}

@@ -6,10 +6,12 @@
 #![expect(missing_docs, reason = "the fields without a comment are what their names say")]
 
 mod attention;
+mod control;
 mod conv;
 mod elementwise;
 mod gemm;
 mod geometry;
+mod int16;
 mod layout;
 mod norm;
 mod pool;
@@ -17,10 +19,11 @@ mod quantize;
 mod reduce;
 mod resize;
 mod rnn;
+mod select;
 
 pub use {
-    attention::*, conv::*, elementwise::*, gemm::*, geometry::*, layout::*, norm::*, pool::*,
-    quantize::*, reduce::*, resize::*, rnn::*,
+    attention::*, control::*, conv::*, elementwise::*, gemm::*, geometry::*, int16::*, layout::*,
+    norm::*, pool::*, quantize::*, reduce::*, resize::*, rnn::*, select::*,
 };
 
 use crate::{Definition, Description, Record};
@@ -33,7 +36,7 @@ macro_rules! with_instructions {
         $callback! {
             Copy Store Gather Sizes Iota
             Cast Select Unary UnaryF16 Table
-            Add Sub SubFrom Mul Div DivInto Min Max PRelu FloorDiv PowI64
+            Add Sub SubFrom Mul Div DivInto Min Max PRelu Remainder FloorDiv PowI64
             ArithmeticI32 ArithmeticI64 ArithmeticF32 QAdd QBinary
             FlipSign ComputeQuantParams Quantize QuantizeTiesAway Dequantize Requantize
             MatMul MatMulI32 DynamicGemm QGemm AsymmetricQGemm QMatMul
@@ -43,6 +46,10 @@ macro_rules! with_instructions {
             Softmax LayerNorm QSoftmax QLogSoftmax QL2Norm
             Attention MaskedAttention
             Lstm DynamicLstm Gru DynamicGru QLstm
+            Test Repeat PutRow Measure
+            TopK TopKI64 Scatter ScatterF32 ScatterI64 Compact Suppress Random
+            Q16Conv Q16Depthwise Q16MatMul Q16Dot Q16Pool Q16Binary Rescale16 Rescale32
+            Q16Quantize Q16Sigmoid Q16Tanh Q16Rsqrt Q16Table Q16Softmax QSoftmaxTo16
         }
     };
 }
@@ -88,11 +95,12 @@ pub fn records() -> impl Iterator<Item = &'static Record> {
         reduce::RECORDS,
         attention::RECORDS,
         rnn::RECORDS,
+        int16::RECORDS,
     ];
     families.into_iter().flatten()
 }
 
 /// Every shared group of inputs.
 pub fn groups() -> impl Iterator<Item = &'static Record> {
-    [gemm::GROUPS, attention::GROUPS, rnn::GROUPS].into_iter().flatten()
+    [gemm::GROUPS, attention::GROUPS, rnn::GROUPS, int16::GROUPS].into_iter().flatten()
 }

@@ -6,7 +6,7 @@ use super::Window;
 use crate::description::product;
 use crate::{Bounds, Cost, Unit};
 
-fn cost(mut window: Window, bounds: Bounds) -> Cost {
+pub(super) fn cost(mut window: Window, bounds: Bounds) -> Cost {
     for axis in &mut window.axes {
         // Those that fall on the padding are skipped.
         axis.taps = axis.taps.min(bounds.of(axis.input) as u32);

@@ -122,6 +122,11 @@ impl<T: Recipe> Kernels for Set<T> {
         T::NAME
     }
 
+    #[inline]
+    fn vectorized<L: qmote_kernels::Loop>(self, body: L) {
+        self.0.floats().enter(body)
+    }
+
     fn gemm(self, gemm: &Int8Gemm, mut output: MatrixMut<u32>) {
         if !gemm::gemm(self.0.for_dynamic(), gemm, &mut output) {
             portable::gemm(gemm, output);

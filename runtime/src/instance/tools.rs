@@ -2,10 +2,16 @@
 
 use qmote_format::{Operand, Size};
 
-use super::Instance;
+use super::{Instance, Phase};
 use crate::sizes::Sizes;
 
 impl Instance<'_> {
+    /// The index of the instruction that the next step runs.
+    #[doc(hidden)]
+    pub fn position(&self) -> usize {
+        if let Phase::Running(index) = self.phase { index } else { 0 }
+    }
+
     /// The `f32` tensor of this shape that the last instruction has written to `operand`. Later
     /// instructions read what is left in it.
     #[doc(hidden)]

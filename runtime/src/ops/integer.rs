@@ -23,4 +23,4 @@ macro_rules! integers {
     )*};
 }
 
-integers!(i8 u8 i32);
+integers!(i8 u8 i16 i32);

@@ -14,20 +14,31 @@ impl Run for Store {
     }
 }
 
+/// Each index, counted from the start of a table of this length, unless one is out of range.
+#[inline(always)]
+pub fn entries<'a>(
+    indices: &'a [Long],
+    length: usize,
+    error: Output,
+) -> Result<impl Iterator<Item = usize> + Clone + use<'a>, Fault> {
+    let entry = move |index: Long| {
+        let index = i64::from(index);
+        let from_start = if index < 0 { index + length as i64 } else { index };
+        usize::try_from(from_start).ok().filter(|&entry| entry < length)
+    };
+    if let Some(&index) = indices.iter().find(|&&index| entry(index).is_none()) {
+        error.cast().shaped(&[1])?.fill(IndexError { index, length: length as u32 });
+        return Err(Fault::OutOfRange);
+    }
+    Ok(indices.iter().filter_map(move |&index| entry(index)))
+}
+
 impl Run for Gather {
     fn run(op: Op<Self>, context: &Context, output: Output<u8>, error: Output) -> Outcome {
         let ([outer, length, bytes], count) =
             (context.sizes.split(&op.shape)?, context.sizes.get(op.count)?);
         let indices = context.input(op.indices(), &[count])?;
-        let entry = |index: Long| {
-            let index = i64::from(index);
-            let from_start = if index < 0 { index + length as i64 } else { index };
-            usize::try_from(from_start).ok().filter(|&entry| entry < length)
-        };
-        if let Some(&index) = indices.iter().find(|&&index| entry(index).is_none()) {
-            error.cast().shaped(&[1])?.fill(IndexError { index, length: length as u32 });
-            return Err(Fault::OutOfRange);
-        }
+        let entries = entries(indices, length, error)?;
 
         let mut tables = context.input(op.table(), &[outer, length, bytes])?;
         let mut output = output.shaped(&[outer, count, bytes])?;
@@ -38,7 +49,7 @@ impl Run for Gather {
                 1 if !IS_BOARD => pick::<1>(table, indices, results),
                 4 if !IS_BOARD => pick::<4>(table, indices, results),
                 _ => {
-                    for entry in indices.iter().filter_map(|&index| entry(index)) {
+                    for entry in entries.clone() {
                         let entry = slices::part(table, entry * bytes, bytes)?;
                         copy::short(entry, take_mut(&mut results, bytes));
                     }

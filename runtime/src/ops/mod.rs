@@ -5,10 +5,12 @@
 
 mod arg_max;
 mod attention;
+pub(crate) mod control;
 mod conv;
 mod copy;
 mod elementwise;
 mod gemm;
+mod int16;
 mod integer;
 mod layout;
 mod norm;
@@ -17,6 +19,7 @@ mod quantize;
 mod reduce;
 mod resize;
 mod rnn;
+mod select;
 mod slices;
 mod sum;
 mod walk;
@@ -39,6 +42,8 @@ pub(crate) enum Fault {
     NotFinite,
     /// The second output holds an [`IndexError`](instructions::IndexError).
     OutOfRange,
+    /// It is a [`Body::Control`], which needs more of the instance.
+    Steers,
 }
 
 impl From<Damaged> for Fault {
@@ -49,7 +54,7 @@ impl From<Damaged> for Fault {
 
 pub(crate) type Outcome = Result<(), Fault>;
 
-/// The body of an instruction. The table below needs one for every definition.
+/// The body of an instruction that computes a tensor.
 trait Run: Definition + Sized {
     /// `second` is its second output, or its workspace.
     fn run(
@@ -68,6 +73,7 @@ pub(crate) enum Body {
     Instruction(InstructionBody),
     /// Takes the state as its output.
     StateWriter(InstructionBody),
+    Control(control::Steer),
     Function(FunctionBody),
     /// The kernels know this weight layout.
     Layout,
@@ -80,16 +86,26 @@ pub struct Routine {
     body: Body,
 }
 
-impl Routine {
-    const fn of<I: Run>() -> Self {
+/// The table below needs this for every definition. All but those of `control` have it from [`Run`].
+trait HasBody: Definition {
+    const BODY: Body;
+}
+
+impl<I: Run> HasBody for I {
+    const BODY: Body = {
         fn body<I: Run>(context: &Context, output: Output, second: Output) -> Outcome {
             I::run(Op::decode(context.parameters)?, context, output.cast(), second)
         }
-        let body = match I::WRITES_STATE {
+        match I::WRITES_STATE {
             true => Body::StateWriter(body::<I>),
             false => Body::Instruction(body::<I>),
-        };
-        Self { code: I::CODE, body }
+        }
+    };
+}
+
+impl Routine {
+    const fn of<I: HasBody>() -> Self {
+        Self { code: I::CODE, body: I::BODY }
     }
 }
 

@@ -8,8 +8,8 @@ use crate::noise;
 pub const WIDTH: usize = 32;
 
 /// All of them. Between them, with and without quantizing, they use most of the runtime.
-pub fn all() -> [Onnx; 4] {
-    [perceptron(2), transformer(), convolutional(), recurrent()]
+pub fn all() -> [Onnx; 5] {
+    [perceptron(2), transformer(), convolutional(), recurrent(), looping()]
 }
 
 /// A convolutional network in the QDQ form, which runs in integers from end to end.
@@ -132,5 +132,36 @@ pub fn recurrent() -> Onnx {
     model.node("both = LSTM(steps, w, r)").int("hidden_size", 8).text("direction", "bidirectional");
     model.node("joined = Reshape(both, shape)");
     model.node("y = GRU(joined, gru_w, gru_r)").int("hidden_size", 8);
+    model
+}
+
+/// A loop that ends on its data, with a branch in it. Then the largest of what it has stacked, and
+/// those of them that are positive.
+pub fn looping() -> Onnx {
+    let branch = |line: &str| {
+        let mut branch = Onnx::new();
+        branch.node(line).output::<f32>("chosen");
+        branch
+    };
+    let mut body = Onnx::new();
+    body.input::<i64>("step", "").input::<bool>("going", "").input::<f32>("state", "");
+    body.nodes("mixed = MatMul(state, w)\n is_early = Less(step, two)\n next = If(is_early)");
+    body.branch("then_branch", &branch("chosen = Tanh(mixed)"));
+    body.branch("else_branch", &branch("chosen = Add(mixed, x)"));
+    body.node("total = ReduceSumSquare(next)").int("keepdims", 0);
+    body.node("goes_on = Less(total, limit)").output::<bool>("goes_on");
+    body.output::<f32>("next").output::<f32>("mixed");
+
+    let mut model = start(&[("w", &[WIDTH, WIDTH])]);
+    model.scalar("most", 5_i64).scalar("two", 2_i64).scalar("limit", 30_f32).scalar("yes", true);
+    model.vector::<i64>("k", &[4]).vector::<i64>("flat", &[-1]).scalar("zero", 0_f32);
+    model.node("last, stack = Loop(most, yes, x)").branch("body", &body).nodes(
+        "best, places = TopK(stack, k)
+         all = Reshape(best, flat)
+         is_positive = Greater(all, zero)
+         kept = Compress(all, is_positive)
+         total = ReduceSum(kept)
+         y = Add(last, total)",
+    );
     model
 }

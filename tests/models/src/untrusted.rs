@@ -1,6 +1,6 @@
 //! What the fuzzers and the tests of damaged files do with any bytes. Nothing here may panic.
 
-use qmote::{Error, KernelSet, Model};
+use qmote::{Error, KernelSet, Model, Progress};
 use qmote_compiler::summary::Summary;
 use qmote_compiler::{AlignedBytes, Extent, Options, Quantize, Source, Target};
 
@@ -8,6 +8,8 @@ use crate::with_instance;
 
 /// A model with a larger arena is loaded but not run, since it may rightly take long.
 const LARGEST_ARENA: usize = 1 << 18;
+/// A run with more steps is given up, since a loop may rightly be long.
+const MOST_STEPS: usize = 1 << 16;
 
 /// Loads a packed file without its checksum, and runs it twice, with every input at its largest.
 /// Returns whether it was small enough to run.
@@ -29,8 +31,16 @@ pub fn load_and_run(bytes: &[u8]) -> Result<bool, Error> {
                 let shape: Vec<_> = input.dimensions().map(|size| size.bound()).collect();
                 instance.input_bytes(index, input.element_type(), Some(&shape))?.fill(filling);
             }
-            match instance.run() {
-                Err(Error::IndexOutOfRange { .. }) => instance.reset(),
+            let mut steps = (0..MOST_STEPS).map(|_| instance.step());
+            let Some(end) = steps.find(|step| *step != Ok(Progress::Running)) else {
+                return Ok(false);
+            };
+            match end.map(drop) {
+                Err(
+                    Error::IndexOutOfRange { .. }
+                    | Error::SizeOutOfRange { .. }
+                    | Error::LoopTooLong { .. },
+                ) => instance.reset(),
                 result => {
                     result?;
                     for (index, output) in model.outputs().enumerate() {

@@ -29,6 +29,7 @@ public class InstanceTest {
       instance.input("whole").intBuffer().put(70_000).put(-4);
       instance.input("wide").set(new long[] {1L << 40, -5});
       instance.input("flag").set(new boolean[] {true, false});
+      instance.input("sample").set(new short[] {300, -7});
       instance.run();
       assertArrayEquals(new int[] {rows, 3}, instance.output("y").getShape());
       assertArrayEquals(negated, instance.output("y").toFloatArray(), 0);
@@ -38,6 +39,7 @@ public class InstanceTest {
       assertArrayEquals(new int[] {140_000, -8}, instance.output(4).toIntArray());
       assertArrayEquals(new long[] {1L << 41, -10}, instance.output(5).toLongArray());
       assertArrayEquals(new boolean[] {false, true}, instance.output(6).toBooleanArray());
+      assertArrayEquals(new short[] {600, -14}, instance.output(7).toShortArray());
     }
   }
 

@@ -1,6 +1,6 @@
 //! Operations on each quantized value or pair of them.
 
-use qmote_format::DType::{F32, I8, I64};
+use qmote_format::DType::{F32, I8, I16, I64};
 use qmote_format::instructions::QOperation;
 use qmote_kernels::Quantization;
 use qmote_kernels::quantized::{Multiplier, QPair};
@@ -27,6 +27,9 @@ impl Graph {
 
     /// The floats that quantized values stand for.
     pub fn decode(&mut self, x: QTensor) -> Result<Id> {
+        if self[x.id].element == I16 {
+            return self.decode_16(x.id, x.scale, 0);
+        }
         let (scale, zero) = (self.scalar(x.scale)?, self.scalar(x.zero)?);
         self.dequantize([x.id, scale, zero], 0..0)
     }
@@ -69,6 +72,9 @@ impl Graph {
 
     /// Floats that compare as TFLite Micro compares these quantized values: to the nearest 1/256.
     pub fn comparable(&mut self, x: QTensor) -> Result<Id> {
+        if self[x.id].element == I16 {
+            return self.decode(x);
+        }
         let by = (x.scale < 1.0).then(|| multiplier(x.scale.into())).transpose()?;
         let value = |byte: u8| {
             let fine = (i32::from(byte as i8) - i32::from(x.zero)) << 8;

@@ -1,9 +1,9 @@
 //! Pooling and reductions.
 
-use qmote_format::DType::I8;
+use qmote_format::DType::{I8, I16};
 use qmote_kernels::quantized::{Multiplier, OutputStage};
 
-use super::{Merge, OutputQuantization, QOp, QTensor, multiplier};
+use super::{Merge, Op16, OutputQuantization, QOp, QTensor, multiplier};
 use crate::error::{Error, Result, decline_unless};
 use crate::graph::{Dim, Graph, Id, Op, Window, WindowAxis, inverse, permuted, volume};
 
@@ -15,7 +15,7 @@ impl Graph {
     pub const FULL_RANGE: OutputStage = OutputStage { zero: 0, low: i8::MIN, high: i8::MAX };
 
     /// A maximum or a mean takes the quantized values as they are, and only clamps by
-    /// `output_stage`.
+    /// `output_stage`. That does not apply to 16-bit values.
     pub fn qpool(
         &mut self,
         x: Id,
@@ -24,12 +24,28 @@ impl Graph {
         output_stage: OutputStage,
     ) -> Result<Id> {
         let taps = window.taps();
-        let most = if let Merge::ScaledMean(..) = merge { MOST_TAPS >> 8 } else { MOST_TAPS };
-        decline_unless!(taps <= most, "a sum of {taps} values can overflow");
+        let is_wide = self[x].element == I16;
+        let most = if is_wide || matches!(merge, Merge::ScaledMean(..)) {
+            MOST_TAPS >> 8
+        } else {
+            MOST_TAPS
+        };
+        decline_unless!(
+            taps <= most || is_wide && merge == Merge::Maximum,
+            "a sum of {taps} values can overflow"
+        );
+        let shape = window.result(&self[x].shape, self[x].shape[3].clone());
+        if is_wide {
+            return self.add(
+                Op::Int16(Op16::Pool { merge, window: window.into() }),
+                &[x],
+                I16,
+                shape,
+            );
+        }
         let is_raw = matches!(merge, Merge::Maximum | Merge::Mean);
         let output_stage =
             if is_raw { OutputStage { zero: 0, ..output_stage } } else { output_stage };
-        let shape = window.result(&self[x].shape, self[x].shape[3].clone());
         self.add(
             Op::Quantized(QOp::Pool { merge, output_stage, window: window.into() }),
             &[x],
@@ -82,9 +98,10 @@ impl Graph {
         mean: bool,
         output: OutputQuantization,
     ) -> Result<Id> {
+        let levels = f64::from(1 << (8 * self[x.id].element.bytes()));
         let merge = |count: usize| {
-            // With a larger ratio too, any sum but 0 lies past every int8 value.
-            let most = 256.0 * if mean { count as f64 } else { 1.0 };
+            // With a larger ratio too, any sum but 0 lies past every value.
+            let most = levels * if mean { count as f64 } else { 1.0 };
             let ratio = multiplier((f64::from(x.scale) / f64::from(output.scale)).min(most))?;
             let bias = x.centring_bias(count);
             // The division by the count goes into the fraction, as far as the shift allows.

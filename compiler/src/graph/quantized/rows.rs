@@ -13,7 +13,7 @@ use crate::graph::{Graph, Op};
 
 /// For each number of steps below a row's largest value, its exponential; and what takes a step to
 /// an exponent with 26 bits after the point.
-fn exponentials(step: f64) -> Result<(Arc<[i32]>, Multiplier)> {
+pub(super) fn exponentials(step: f64) -> Result<(Arc<[i32]>, Multiplier)> {
     const INTEGER_BITS: u32 = 5;
     // With a larger factor too, only the largest values count.
     let factor = (step * f64::from(1 << (31 - INTEGER_BITS))).min(f64::from((1 << 30) - 1));

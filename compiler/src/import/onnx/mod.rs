@@ -1,5 +1,6 @@
 //! The ONNX importer.
 
+mod control;
 mod external;
 mod node;
 mod operators;
@@ -16,12 +17,12 @@ use prost::Message;
 use self::external::DataFiles;
 use self::node::Node;
 use self::operators::Import;
+use crate::Options;
 use crate::error::{Error, Result, Within, ensure, error, list};
-use crate::graph::{Graph, Id};
+use crate::graph::{DataBounds, Graph, Id};
 use crate::import::declared::{self, Imported};
 use crate::import::interface::{self, Declared, DeclaredDim};
-use crate::import::{InputInfo, operator, symbolic};
-use crate::{Options, limits};
+use crate::import::{InputInfo, operator, shortened, symbolic};
 
 /// Every operator that is imported and its limits, by name, for the manual.
 pub fn operator_table() -> operator::Table {
@@ -71,6 +72,20 @@ impl Model {
         self.graph.inputs.iter().filter(move |input| !weights.contains(&input.name))
     }
 
+    /// Unsigned 16-bit values are held as `i32` between a quantizer and a dequantizer.
+    fn refuse_unsigned(&self, wanted: &[&str]) -> Result<()> {
+        let kept =
+            self.graph.outputs.iter().filter(|output| wanted.contains(&output.name.as_str()));
+        let mut types =
+            kept.filter_map(|output| Some(output.kind.as_ref()?.tensor.as_ref()?.data_type));
+        ensure!(
+            !types.any(|it| it == tensor::UINT16),
+            Unsupported,
+            "outputs of uint16 are not supported; export with int16 or float ones"
+        );
+        Ok(())
+    }
+
     pub fn input_infos(&self, options: &Options) -> Result<Vec<InputInfo>> {
         let needed = order::needed(&self.graph, &options.wanted(self.outputs()))?;
         let is_kept = |name: &str| {
@@ -84,12 +99,14 @@ impl Model {
         Ok(self.inputs().filter(|input| is_kept(&input.name)).map(info).collect())
     }
 
-    pub fn import(&self, options: &Options) -> Result<Imported> {
+    pub fn import(&self, options: &Options, bounds: &DataBounds) -> Result<Imported> {
         let wanted = options.wanted(self.outputs());
         let needed = order::needed(&self.graph, &wanted)?;
         refuse_unsupported(&needed.nodes)?;
+        self.refuse_unsigned(&wanted)?;
         let mut inputs = self.inputs().map(declare).collect::<Result<Vec<_>>>()?;
-        interface::check_names(&inputs, options)?;
+        let inner = declared_names(&self.graph).into_values().flatten().collect();
+        bounds.start(interface::check_names(&inputs, &inner, options)?);
         inputs.retain(|input| options.uses_input(input.name, needed.names.contains(input.name)));
 
         let mut importer = Importer {
@@ -100,6 +117,7 @@ impl Model {
             disagreement: None,
             trusts_shapes: true,
         };
+        importer.graph.data_bounds = bounds.clone();
         importer.graph.allowance.earn(self.bytes + self.files.bytes(&self.graph));
         let ids = interface::add_inputs(&mut importer.graph, &inputs, options)?;
         importer.values.extend(inputs.iter().map(|input| input.name).zip(ids));
@@ -141,22 +159,45 @@ fn declared_shapes(graph: &proto::Graph) -> HashMap<&str, Vec<Option<usize>>> {
     shapes.collect()
 }
 
+/// The same for the names of their dimensions, which may be empty.
+fn declared_names(graph: &proto::Graph) -> HashMap<&str, Vec<&str>> {
+    let names = graph.values.iter().chain(&graph.outputs).filter_map(|value| {
+        let dims = &value.kind.as_ref()?.tensor.as_ref()?.shape.as_ref()?.dims;
+        Some((value.name.as_str(), dims.iter().map(|dim| dim.name.as_str()).collect()))
+    });
+    names.collect()
+}
+
 fn rounds_up(node: &proto::Node) -> bool {
     node.attributes.iter().any(|attribute| attribute.name == "ceil_mode" && attribute.int != 0)
 }
 
 /// Names every operator that is missing, with the first node that uses it.
 fn refuse_unsupported(nodes: &[&proto::Node]) -> Result<()> {
-    let mut missing = BTreeMap::new();
-    for node in nodes.iter().filter(|node| operators::find(node).is_none()) {
-        missing.entry(operators::full_name(node)).or_insert_with(|| node::label(node));
+    let (mut missing, mut pending) = (BTreeMap::new(), Vec::from_iter(nodes.iter().copied().rev()));
+    while let Some(node) = pending.pop() {
+        match operators::find(node) {
+            // A branch may turn out to be one that is never taken.
+            Some(Import::Plain(_) | Import::If) => {}
+            Some(Import::Loop | Import::Scan) => {
+                pending.extend(
+                    node.attributes
+                        .iter()
+                        .flat_map(|it| &it.graph)
+                        .flat_map(|it| it.nodes.iter().rev()),
+                );
+            }
+            None => drop(
+                missing
+                    .entry(operators::full_name(node))
+                    .or_insert_with(|| shortened(node::label(node))),
+            ),
+        }
     }
-    let loops = missing.contains_key("Loop") || missing.contains_key("Scan");
-    let remedy = if loops { "with loops unrolled" } else { "without them" };
     ensure!(
         missing.is_empty(),
         Unsupported,
-        "these operators are not supported: {}; export {remedy}, or use --output to keep only what comes before them",
+        "these operators are not supported: {}; export without them, or use --output to keep only what comes before them",
         list(missing.iter().map(|(operator, node)| format!("{operator} (node '{node}')")))
     );
     Ok(())
@@ -187,7 +228,7 @@ impl<'a> Importer<'a> {
             let id = self.graph.constant(tensor::read(tensor, &self.model.files)?)?;
             self.values.insert(&tensor.name, id);
         }
-        let shapes = declared_shapes(graph);
+        let (shapes, names) = (declared_shapes(graph), declared_names(graph));
         for &node in &needed.nodes {
             let place = format_args!("node '{}' ({})", node::label(node), node.op_type);
             let since = self.graph.next_id();
@@ -207,6 +248,10 @@ impl<'a> Importer<'a> {
                         (self.disagreement, self.trusts_shapes) = (None, false);
                     }
                 }
+                let dims =
+                    names.get(name.as_str()).into_iter().flatten().zip(&self.graph[id].shape);
+                dims.filter(|(name, _)| !name.is_empty())
+                    .for_each(|(name, dim)| self.graph.data_bounds.declare(name, dim));
                 self.graph.name_value(id, name.as_str().into(), since);
                 self.values.insert(name, id);
             }
@@ -227,32 +272,12 @@ impl<'a> Importer<'a> {
             operators::find(proto).ok_or_else(|| error!("the operator is not supported"))?;
         let outputs = match import {
             Import::Plain(import) => import(&mut self.graph, &node)?,
-            Import::Branch(choose) => {
-                let branch = choose(&mut self.graph, &node)?;
-                self.branch(branch)?
-            }
+            Import::If => self.branch(&node)?,
+            Import::Loop => self.repeat(&node)?,
+            Import::Scan => self.scan(&node)?,
         };
         node.refuse_unread()?;
         Ok(outputs)
-    }
-
-    /// Imports a subgraph in place of its node. It sees the values around it.
-    fn branch(&mut self, graph: &'a proto::Graph) -> Result<Vec<Id>> {
-        let wanted: Vec<&str> = graph.outputs.iter().map(|output| output.name.as_str()).collect();
-        let needed = order::needed(graph, &wanted)?;
-        refuse_unsupported(&needed.nodes)?;
-        ensure!(
-            self.outer.len() < limits::NESTING,
-            TooLarge,
-            "subgraphs lie more than {} deep, the limit",
-            limits::NESTING
-        );
-        self.outer.push(std::mem::take(&mut self.values));
-        self.body(graph, &needed)?;
-        let value = |name| self.value(name).ok_or_else(|| error!("nothing makes '{name}'"));
-        let outputs = wanted.into_iter().map(value).collect();
-        self.values = self.outer.pop().unwrap_or_default();
-        outputs
     }
 
     fn value(&self, name: &str) -> Option<Id> {

@@ -93,15 +93,19 @@ impl<'a> Node<'a> {
         self.proto.outputs.get(index).is_some_and(|name| !name.is_empty())
     }
 
+    pub fn input_count(&self) -> usize {
+        self.inputs.len()
+    }
+
     pub fn output_count(&self) -> usize {
         self.proto.outputs.len()
     }
 
-    /// An input of integers that may depend on the sizes of the model's inputs, if it is there.
+    /// An input of integers that are sizes, if it is there.
     pub fn dims(&self, graph: &mut Graph, index: usize) -> Result<Option<Vec<Dim>>> {
         let Some(id) = self.optional(index) else { return Ok(None) };
         if !graph[id].is_constant {
-            return symbolic::elements(graph, id)?
+            return symbolic::measured(graph, id)?
                 .map(Some)
                 .ok_or_else(|| self.depends_on_data(index));
         }

@@ -16,8 +16,15 @@ pub struct Needed<'a> {
 fn reads<'a>(node: &'a Node, names: &mut Vec<&'a str>) {
     names.extend(node.inputs.iter().map(String::as_str).filter(|name| !name.is_empty()));
     for graph in node.attributes.iter().filter_map(|attribute| attribute.graph.as_ref()) {
-        graph.nodes.iter().for_each(|node| reads(node, names));
-        names.extend(graph.outputs.iter().map(|output| output.name.as_str()));
+        let mut inner: Vec<&str> = graph.outputs.iter().map(|value| value.name.as_str()).collect();
+        graph.nodes.iter().for_each(|node| reads(node, &mut inner));
+        // A subgraph's own names hide those of the graph around it.
+        let own: HashSet<&str> = (graph.inputs.iter().map(|value| &value.name))
+            .chain(graph.initializers.iter().map(|tensor| &tensor.name))
+            .chain(graph.nodes.iter().flat_map(|node| &node.outputs))
+            .map(String::as_str)
+            .collect();
+        names.extend(inner.into_iter().filter(|name| !own.contains(name)));
     }
 }
 

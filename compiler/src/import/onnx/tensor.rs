@@ -7,17 +7,20 @@ use super::proto;
 use crate::error::{Result, Within, bail, error};
 use crate::graph::{Tensor, to_bytes};
 
+pub const UINT16: i32 = 4;
+
 /// The element type with this `TensorProto.DataType` number.
 pub fn element_type(data_type: i64) -> Result<DType> {
     let name = match data_type {
         1 => return Ok(F32),
         2 => return Ok(U8),
         3 => return Ok(I8),
+        5 => return Ok(I16),
         6 => return Ok(I32),
         7 => return Ok(I64),
         9 => return Ok(Bool),
         10 => return Ok(F16),
-        4 | 5 => "16-bit integers",
+        4 => "uint16 values other than those of a quantizer",
         8 => "strings",
         11 => "float64 values",
         12 | 13 => "unsigned 32- and 64-bit integers",
@@ -28,7 +31,7 @@ pub fn element_type(data_type: i64) -> Result<DType> {
         25 | 26 => "2-bit integers",
         _ => &format!("elements of type {data_type}"),
     };
-    bail!("{name} are not supported; export with f32, f16, 8-bit values, i32, i64 or bool")
+    bail!("{name} are not supported; export with f32, f16, 8-bit values, i16, i32, i64 or bool")
 }
 
 pub fn read(tensor: &proto::Tensor, files: &DataFiles) -> Result<Tensor> {
@@ -36,7 +39,8 @@ pub fn read(tensor: &proto::Tensor, files: &DataFiles) -> Result<Tensor> {
 }
 
 fn decode(tensor: &proto::Tensor, files: &DataFiles) -> Result<Tensor> {
-    let element = element_type(tensor.data_type.into())?;
+    let element =
+        if tensor.data_type == UINT16 { I16 } else { element_type(tensor.data_type.into())? };
     let impossible = || error!("its shape {:?} is not possible", tensor.dims);
     let shape = tensor.dims.iter().map(|&dim| usize::try_from(dim).map_err(|_| impossible()));
     let shape = shape.collect::<Result<Vec<_>>>()?;
@@ -50,8 +54,12 @@ fn decode(tensor: &proto::Tensor, files: &DataFiles) -> Result<Tensor> {
         F32 => to_bytes(&tensor.float_data),
         I64 => to_bytes(&tensor.int64_data),
         I32 => to_bytes(&tensor.int32_data),
-        F16 => narrow.flat_map(|&bits| (bits as u16).to_le_bytes()).collect(),
+        F16 | I16 => narrow.flat_map(|&bits| (bits as u16).to_le_bytes()).collect(),
         I8 | U8 | Bool => narrow.map(|&value| value as u8).collect(),
     };
-    Tensor::from_file(element, shape, bytes)
+    let read = Tensor::from_file(element, shape, bytes)?;
+    let unsigned = read.values::<i16>().filter(|_| tensor.data_type == UINT16);
+    let widened =
+        unsigned.map(|all| Vec::from_iter(all.into_iter().map(|it| i32::from(it as u16))));
+    Ok(widened.map(|all| Tensor::new(read.shape.clone(), &all)).unwrap_or(read))
 }

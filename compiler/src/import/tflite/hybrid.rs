@@ -11,6 +11,7 @@ fn weight_inputs(operator: &str) -> std::ops::Range<usize> {
     match operator {
         "FULLY_CONNECTED" | "BATCH_MATMUL" | "CONV_2D" | "DEPTHWISE_CONV_2D" | "TRANSPOSE_CONV"
         | "EMBEDDING_LOOKUP" => 1..2,
+        "SVDF" => 1..3,
         "UNIDIRECTIONAL_SEQUENCE_LSTM" => 1..9,
         _ => 0..0,
     }

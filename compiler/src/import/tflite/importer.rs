@@ -1,17 +1,17 @@
 //! Walks a subgraph's operators in their order, and keeps track of its variables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 
 use super::node::{Node, Scope};
 use super::operators::{self, Import};
-use super::options::OptionsOf;
+use super::options::{OperatorOptions, OptionsOf};
 use super::schema::{File, Subgraph};
 use crate::error::{Error, Result, Within, ensure, error, list};
 use crate::fold;
 use crate::graph::{Dim, Graph, Id, Op, State, volume};
-use crate::import::{declared, symbolic};
+use crate::import::{declared, shortened, symbolic};
 
 /// For each operator and tensor of a subgraph, whether the wanted tensors or a variable need it.
 pub struct Needed {
@@ -32,31 +32,59 @@ impl Needed {
         Self { operators, tensors }
     }
 
-    /// Names every operator and type that is missing, with the first place that uses it.
-    pub fn refuse_unsupported(&self, subgraph: &Subgraph) -> Result<()> {
-        let mut missing = BTreeMap::new();
-        for (index, operator) in subgraph.operators.iter().enumerate() {
-            if self.operators[index] && operators::find(operator).is_none() {
-                let kind = if operator.is_custom { "custom operator" } else { "operator" };
-                missing.entry(operator.name.clone()).or_insert(format!("{kind} {index}"));
+    /// Names every operator and type that is missing in a subgraph, or in a loop or a branch of it,
+    /// with the first place that uses it.
+    pub fn refuse_unsupported(self, file: &File, index: usize) -> Result<Self> {
+        let (mut missing, mut inner) = (BTreeMap::new(), BTreeSet::new());
+        let mut pending = self.note_missing(&file.subgraphs[index], &mut missing);
+        while let Some(index) = pending.pop() {
+            if let Some(subgraph) = file.subgraphs.get(index).filter(|_| inner.insert(index)) {
+                pending.extend(
+                    Self::new(subgraph, &subgraph.outputs).note_missing(subgraph, &mut missing),
+                );
             }
         }
-        let loops = missing.contains_key("WHILE");
-        for (tensor, _) in subgraph.tensors.iter().zip(&self.tensors).filter(|&(_, &needed)| needed)
-        {
-            if let Some(refusal) = tensor.refusal() {
-                missing.entry(refusal).or_insert(format!("tensor '{}'", tensor.name));
-            }
-        }
-        let remedy = if loops { "recurrent layers with unroll=True" } else { "without them" };
         ensure!(
             missing.is_empty(),
             Unsupported,
-            "these operators and types are not supported: {}; export {remedy}, or use --output \
+            "these operators and types are not supported: {}; export without them, or use --output \
              to keep only what comes before them",
             list(missing.iter().map(|(what, place)| format!("{what} ({place})")))
         );
-        Ok(())
+        Ok(self)
+    }
+
+    /// Gives the subgraphs of its loops and branches.
+    fn note_missing(
+        &self,
+        subgraph: &Subgraph,
+        missing: &mut BTreeMap<String, String>,
+    ) -> Vec<usize> {
+        let mut called = Vec::new();
+        for (index, operator) in
+            subgraph.operators.iter().enumerate().filter(|&(at, _)| self.operators[at])
+        {
+            match operators::find(operator) {
+                Some(Import::While | Import::If) => {
+                    let options = OperatorOptions(operator.options.map(|(_, table)| table));
+                    called.extend([0, 1].map(|field| {
+                        options.get::<i32>(field).map_or(usize::MAX, |it| it as usize)
+                    }));
+                }
+                Some(_) => {}
+                None => {
+                    let kind = if operator.is_custom { "custom operator" } else { "operator" };
+                    missing.entry(operator.name.clone()).or_insert(format!("{kind} {index}"));
+                }
+            }
+        }
+        for (tensor, _) in subgraph.tensors.iter().zip(&self.tensors).filter(|&(_, &needed)| needed)
+        {
+            if let Some(refusal) = tensor.refusal() {
+                missing.entry(refusal).or_insert(format!("tensor '{}'", shortened(&tensor.name)));
+            }
+        }
+        called
     }
 }
 
@@ -91,7 +119,9 @@ impl Variable {
 }
 
 pub struct Importer<'a> {
-    file: &'a File<'a>,
+    pub file: &'a File<'a>,
+    /// The number of loops and branches around the operator that is being imported.
+    pub depth: usize,
     pub graph: Graph,
     variables: BTreeMap<String, Variable>,
     /// The first shape that is not as declared.
@@ -100,7 +130,13 @@ pub struct Importer<'a> {
 
 impl<'a> Importer<'a> {
     pub fn new(file: &'a File<'a>) -> Self {
-        Self { file, graph: Graph::default(), variables: BTreeMap::new(), disagreement: None }
+        Self {
+            file,
+            depth: 0,
+            graph: Graph::default(),
+            variables: BTreeMap::new(),
+            disagreement: None,
+        }
     }
 
     /// Imports what is needed of a subgraph, and returns the value of each tensor.
@@ -116,7 +152,10 @@ impl<'a> Importer<'a> {
             subgraph.tensors.iter().enumerate().filter(|&(at, _)| needed.tensors[at])
         {
             self.graph.label = tensor.name.as_str().into();
-            scope.values[at] = tensor.constant()?.map(|it| self.graph.constant(it)).transpose()?;
+            scope.values[at] = tensor
+                .constant(&self.graph.allowance)?
+                .map(|it| self.graph.constant(it))
+                .transpose()?;
         }
         inputs.for_each(|(at, id)| scope.values[at] = Some(id));
 
@@ -161,6 +200,11 @@ impl<'a> Importer<'a> {
         let main = self.file.main;
         match operators::find(node.operator).ok_or_else(|| error!("it is not supported"))? {
             Import::Plain(import) => import(&mut self.graph, node),
+            Import::While => self.repeat(node),
+            Import::If => self.branch(node),
+            _ if self.depth > 0 => {
+                Err(error!(Unsupported, "variables within a loop or a branch are not supported"))
+            }
             Import::Handle => Ok(Vec::new()),
             Import::Read => self.read(node).map(|value| vec![value]),
             Import::Assign => {
@@ -176,8 +220,7 @@ impl<'a> Importer<'a> {
                 let called =
                     self.file.subgraphs.get(index).filter(|_| subgraph == main && index != main);
                 let called = called.ok_or_else(|| error!("it cannot call subgraph {index}"))?;
-                let needed = Needed::new(called, &[]);
-                needed.refuse_unsupported(called)?;
+                let needed = Needed::new(called, &[]).refuse_unsupported(self.file, index)?;
                 self.subgraph(index, [].into_iter(), &needed).map(|_| Vec::new())
             }
         }

@@ -1,12 +1,16 @@
 //! Imports a TFLite file as a graph.
 
+mod control;
+mod flexible;
 mod hybrid;
 mod importer;
+mod lists;
 mod names;
 mod node;
 mod operators;
 mod options;
 mod schema;
+mod sparse;
 mod state;
 mod table;
 mod tensor;
@@ -19,7 +23,7 @@ use self::importer::{Importer, Needed};
 use self::schema::{File, Subgraph, Tensor};
 use crate::Options;
 use crate::error::{Result, error};
-use crate::graph::{Annotation, Graph};
+use crate::graph::{Annotation, DataBounds, Graph};
 use crate::import::declared::Imported;
 use crate::import::interface::{self, Declared, DeclaredDim};
 use crate::import::{InputInfo, operator};
@@ -61,17 +65,22 @@ impl Model {
         Ok(kept.map(info).collect())
     }
 
-    pub fn import(&self, options: &Options) -> Result<Imported> {
+    pub fn import(&self, options: &Options, bounds: &DataBounds) -> Result<Imported> {
         let file = self.file(options)?;
         let main = &file.subgraphs[file.main];
         let (options, needed, inputs) = main.choose(options)?;
-        needed.refuse_unsupported(main)?;
+        let needed = needed.refuse_unsupported(&file, file.main)?;
         let declare = |inputs: &[usize]| -> Result<Vec<_>> {
             inputs.iter().map(|&at| declare(&main.tensors[at], &options)).collect()
         };
-        interface::check_names(&declare(&main.inputs)?, &options)?;
+        bounds.start(interface::check_names(
+            &declare(&main.inputs)?,
+            &Default::default(),
+            &options,
+        )?);
 
         let mut importer = Importer::new(&file);
+        importer.graph.data_bounds = bounds.clone();
         importer.graph.allowance.earn(self.0.len());
         let ids = interface::add_inputs(&mut importer.graph, &declare(&inputs)?, &options)?;
         let values = importer.subgraph(file.main, inputs.into_iter().zip(ids), &needed)?;
@@ -132,13 +141,11 @@ impl Subgraph<'_> {
             } else {
                 continue;
             };
-            let checked = tensor.is_quantized().then(|| tensor.quantization()).transpose()?;
             // Callers see the quantized values of the file, which may be unsigned.
-            let zero_point = tensor.zero_points.first().map_or(0, |&zero| zero as i32);
-            let annotation = Annotation {
-                alias: self.alias(side, at).unwrap_or_default().into(),
-                quantization: checked.map(|it| (it.scale, zero_point)),
-            };
+            let quantization =
+                tensor.is_quantized().then(|| tensor.scale_and_zero()).transpose()?;
+            let annotation =
+                Annotation { alias: self.alias(side, at).unwrap_or_default().into(), quantization };
             graph.annotations.insert(tensor.name.as_str().into(), annotation);
         }
         Ok(())

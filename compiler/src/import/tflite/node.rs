@@ -58,6 +58,11 @@ impl<'a> Node<'a> {
         Ok(&self.scope.tensors[*index])
     }
 
+    /// What the file says of any output.
+    pub fn output(&self, output: usize) -> Option<&'a Tensor> {
+        self.operator.outputs.get(output).map(|&index| &self.scope.tensors[index])
+    }
+
     pub fn input(&self, input: usize) -> Result<Id> {
         let name = &self.tensor(input)?.name;
         let value = self.index(input).and_then(|index| self.scope.values[index]);
@@ -83,9 +88,9 @@ impl<'a> Node<'a> {
         depends_on_data(self.tensor(input).map_or("", |tensor| &tensor.name))
     }
 
-    /// An input of integers that may depend on the sizes of the model's inputs.
+    /// An input of integers that are sizes.
     pub fn dims(&self, graph: &mut Graph, input: usize) -> Result<Vec<Dim>> {
-        symbolic::elements(graph, self.input(input)?)?.ok_or_else(|| self.depends_on_data(input))
+        symbolic::measured(graph, self.input(input)?)?.ok_or_else(|| self.depends_on_data(input))
     }
 
     /// [`dims`](Self::dims) of an input that is one number.
@@ -98,7 +103,7 @@ impl<'a> Node<'a> {
 
     /// An input of an operator that cannot work on quantized values.
     pub fn plain(&self, input: usize) -> Result<Id> {
-        ensure!(!self.tensor(input)?.is_quantized(), "it is not supported in int8");
+        ensure!(!self.tensor(input)?.is_quantized(), "it is not supported on quantized values");
         self.input(input)
     }
 
@@ -125,7 +130,7 @@ impl<'a> Node<'a> {
     /// An input with its quantization, as signed values.
     pub fn quantized(&self, graph: &mut Graph, input: usize) -> Result<QTensor> {
         let by = self.tensor(input)?.quantization()?;
-        Ok(QTensor::new(graph.with_sign(self.input(input)?, I8)?, by))
+        Ok(QTensor::new(graph.signed(self.input(input)?)?, by))
     }
 
     /// What a quantized output must hold.
@@ -152,6 +157,7 @@ impl<'a> Node<'a> {
         for (at, input) in inputs.iter_mut().enumerate().skip(1) {
             *input = self.quantized(graph, at)?;
         }
+        graph.common_element(inputs[0].id, &inputs.map(|it| it.id))?;
         graph.static_each(kind, inputs, self.goal(bounds)?).and_then(|y| self.give(graph, y))
     }
 

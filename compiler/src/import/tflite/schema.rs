@@ -1,12 +1,14 @@
 //! What qmote reads of a `.tflite` file. The numbers are those of the fields in `schema.fbs`.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 
 use bytes::Bytes;
 use qmote::MAX_RANK;
 use qmote_format::DType;
 
 use super::names;
+use super::sparse::Sparsity;
 use super::table::{Reader, Table, damaged};
 use crate::error::{Result, bail, ensure, error, list};
 
@@ -31,6 +33,8 @@ pub struct Subgraph<'a> {
     pub inputs: Vec<usize>,
     pub outputs: Vec<usize>,
     pub operators: Vec<Operator<'a>>,
+    /// For each tensor, the operator that makes it.
+    pub makers: Vec<Option<usize>>,
     /// The names that the chosen signature gives to inputs, and to outputs, with their tensors.
     pub aliases: [Vec<(&'a str, usize)>; 2],
 }
@@ -45,6 +49,8 @@ pub struct Tensor {
     pub signature: Vec<i32>,
     /// Empty unless it is a constant.
     pub data: Bytes,
+    /// How `data` leaves out zeros.
+    pub sparsity: Option<Rc<Sparsity>>,
     pub scales: Vec<f32>,
     pub zero_points: Vec<i64>,
     /// The axis that several scales run along.
@@ -63,6 +69,7 @@ pub struct Operator<'a> {
     pub outputs: Vec<usize>,
     /// The number of its kind of options, and those.
     pub options: Option<(u8, Table<'a>)>,
+    pub custom_options: &'a [u8],
 }
 
 impl Tensor {
@@ -72,20 +79,13 @@ impl Tensor {
 
     pub fn element(&self) -> Option<DType> {
         use DType::*;
-        let known = [(0, F32), (1, F16), (2, I32), (3, U8), (4, I64), (6, Bool), (9, I8)];
+        let known = [(0, F32), (1, F16), (2, I32), (3, U8), (4, I64), (6, Bool), (7, I16), (9, I8)];
         known.into_iter().find(|&(kind, _)| kind == self.kind).map(|(_, element)| element)
     }
 
-    pub fn is_int16(&self) -> bool {
-        self.kind == 7
-    }
-
-    /// What keeps qmote from holding it. The only 16-bit tensor is the cell of an LSTM.
+    /// What keeps qmote from holding it.
     pub fn refusal(&self) -> Option<String> {
-        match self.element().is_some()
-            || self.kind == Self::RESOURCE
-            || self.is_int16() && self.is_variable
-        {
+        match self.element().is_some() || self.kind == Self::RESOURCE {
             true => self.oddity.map(String::from),
             false => Some(names::element(self.kind)),
         }
@@ -184,11 +184,23 @@ fn subgraph<'a>(
         let input = |number: i32| (number != -1).then(|| index(number)).transpose();
         let inputs = reader.numbers(operator, 1)?.into_iter().map(input).collect::<Result<_>>()?;
         let options = Some(operator.get(3)?).filter(|&kind| kind != 0).zip(operator.optional(4)?);
-        Ok(Operator { name, is_custom, inputs, outputs: indices(operator, 2)?, options })
+        Ok(Operator {
+            name,
+            is_custom,
+            inputs,
+            outputs: indices(operator, 2)?,
+            options,
+            custom_options: operator.get(5)?,
+        })
     })?;
     let (inputs, outputs) = (indices(table, 1)?, indices(table, 2)?);
+    let mut makers = vec![None; tensors.len()];
+    for (at, operator) in operators.iter().enumerate() {
+        operator.outputs.iter().for_each(|&output| makers[output] = Some(at));
+    }
     let mut subgraph =
-        Subgraph { tensors, inputs, outputs, operators, aliases: Default::default() };
+        Subgraph { tensors, inputs, outputs, operators, makers, aliases: Default::default() };
+    super::lists::find_updates(&mut subgraph);
     super::hybrid::sign_weights(&mut subgraph);
     Ok(subgraph)
 }
@@ -209,7 +221,6 @@ fn tensor(reader: &Reader, table: Table, buffers: &[Bytes]) -> Result<Tensor> {
     };
     let quantization = table.optional::<Table>(4)?;
     let oddities = [
-        (table.optional::<Table>(6)?.is_some(), "sparse weights"),
         (table.get::<u32>(10)? != 0, "weights in another file"),
         (quantization.map_or(Ok(0), |it| it.get::<u8>(4))? != 0, "blocked or custom quantization"),
     ];
@@ -218,6 +229,10 @@ fn tensor(reader: &Reader, table: Table, buffers: &[Bytes]) -> Result<Tensor> {
         shape: shape.map_err(|_| error!("'{name}' has the shape {sizes:?}"))?,
         signature: reader.numbers(table, 7)?,
         data: data.ok_or_else(|| damaged(format_args!("'{name}' has no buffer")))?,
+        sparsity: table
+            .optional(6)?
+            .map(|it| Sparsity::read(reader, it).map(Rc::new))
+            .transpose()?,
         scales: quantization.map_or(Ok(Vec::new()), |it| reader.numbers(it, 2))?,
         zero_points: quantization.map_or(Ok(Vec::new()), |it| reader.numbers(it, 3))?,
         quantized_axis: quantization.map_or(Ok(0), |it| it.get(6))?,

@@ -1,6 +1,6 @@
 //! `--state` between an output and an input that hold quantized values.
 
-use qmote_format::DType::{I8, U8};
+use qmote_format::DType::U8;
 
 use super::schema::Tensor;
 use crate::error::Result;
@@ -19,11 +19,11 @@ pub fn carry_quantized(
     }
     let (from, to, next) = (output.quantization()?, input.quantization()?, graph.states[at].next);
     let (element, bytes) = (graph[next].element, graph[next].bytes());
-    let values = QTensor::new(graph.with_sign(next, I8)?, from);
+    let values = QTensor::new(graph.signed(next)?, from);
     let goal = Goal { by: to, bounds: UNBOUNDED, rounding: Rounding::Micro };
     let values = graph.static_each(Kind::Activation(Activation::Rescale), [values], goal)?;
     let zero = to.zero as u8 ^ if element == U8 { 0x80 } else { 0 };
-    graph.states[at].next = graph.with_sign(values, element)?;
+    graph.states[at].next = if element == U8 { graph.with_sign(values, U8)? } else { values };
     graph.states[at].initial = graph.allowance.repeat(&[zero], bytes)?.into();
     Ok(())
 }

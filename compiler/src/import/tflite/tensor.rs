@@ -1,20 +1,27 @@
 //! The values and the quantization of a file's tensors, checked.
 
-use qmote_format::DType::{F32, I8, U8};
+use qmote_format::DType::{F32, I8, I16, U8};
 use qmote_kernels::Quantization;
 
 use super::schema::Tensor;
 use crate::error::{Result, Within, ensure, error};
 use crate::graph::{self, Graph, Id};
+use crate::limits::Allowance;
 
 impl Tensor {
     /// Its value, if it has one in the file.
-    pub fn constant(&self) -> Result<Option<graph::Tensor>> {
-        let is_empty = self.shape.contains(&0);
+    pub fn constant(&self, allowance: &Allowance) -> Result<Option<graph::Tensor>> {
+        let is_empty = self.shape.contains(&0) || self.sparsity.is_some();
         let Some(element) = self.element().filter(|_| is_empty || !self.data.is_empty()) else {
             return Ok(None);
         };
-        let tensor = graph::Tensor::from_file(element, self.shape.clone(), self.data.clone());
+        let bytes = match &self.sparsity {
+            Some(sparsity) => {
+                sparsity.expand(&self.data, (&self.shape, element.bytes()), allowance)
+            }
+            None => Ok(self.data.clone()),
+        };
+        let tensor = bytes.and_then(|it| graph::Tensor::from_file(element, self.shape.clone(), it));
         tensor.map(Some).within(format_args!("tensor '{}'", self.name))
     }
 
@@ -26,15 +33,15 @@ impl Tensor {
             .then(|| self.shape.iter().enumerate().map(size).collect())
     }
 
-    /// Whether it holds 8-bit values.
+    /// Whether it holds values of 8 or 16 bits with a scale.
     pub fn is_quantized(&self) -> bool {
-        matches!(self.element(), Some(I8 | U8)) && !self.scales.is_empty()
+        matches!(self.element(), Some(I8 | U8 | I16)) && !self.scales.is_empty()
     }
 
     /// Each scale, with its zero point as a signed value.
     fn quantizations(&self) -> Result<Vec<Quantization>> {
         let name = &self.name;
-        ensure!(self.is_quantized(), "'{name}' must hold 8-bit values with a scale");
+        ensure!(self.is_quantized(), "'{name}' must hold values of 8 or 16 bits with a scale");
         let (count, lift) = (self.scales.len(), if self.element() == Some(U8) { 128 } else { 0 });
         ensure!(
             [0, 1, count].contains(&self.zero_points.len()),
@@ -47,10 +54,11 @@ impl Tensor {
             let is_valid =
                 scale.is_finite() && (scale > 0.0 || scale == 0.0 && !self.data.is_empty());
             ensure!(is_valid, "'{name}' has the scale {scale}");
-            let code = i8::try_from(zero.saturating_sub(lift));
+            let code = i8::try_from(zero.saturating_sub(lift)).ok();
+            let code = code.filter(|&zero| zero == 0 || self.element() != Some(I16));
             Ok(Quantization {
                 scale,
-                zero: code.map_err(|_| error!("'{name}' has the zero point {zero}"))?,
+                zero: code.ok_or_else(|| error!("'{name}' has the zero point {zero}"))?,
             })
         };
         self.scales.iter().zip(zeros).map(checked).collect()
@@ -61,6 +69,21 @@ impl Tensor {
         match self.quantizations()?[..] {
             [only] => Ok(only),
             _ => Err(error!("'{}' must have one scale, not one for each channel", self.name)),
+        }
+    }
+
+    /// Its one scale, and its zero point as the file has it. Unlike most operators, a conversion
+    /// takes 16- and 32-bit values with any zero point.
+    pub fn scale_and_zero(&self) -> Result<(f32, i32)> {
+        let zero = self.zero_points.first().copied().unwrap_or(0);
+        if matches!(self.element(), Some(I8 | U8)) {
+            return self.quantization().map(|it| (it.scale, zero as i32));
+        }
+        match (&self.scales[..], i16::try_from(zero)) {
+            (&[scale], Ok(zero)) if scale > 0.0 && scale.is_finite() => Ok((scale, zero.into())),
+            _ => {
+                Err(error!("'{}' needs one positive scale, and a zero point of 16 bits", self.name))
+            }
         }
     }
 
@@ -80,6 +103,8 @@ impl Tensor {
         let element = self.element().unwrap_or(F32);
         if !self.is_quantized() {
             return graph.number(0, element);
+        } else if element == I16 {
+            return graph.number(self.scale_and_zero()?.1.into(), element);
         }
         let code = graph.scalar(self.zero_point()?)?;
         graph.with_sign(code, element)

@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use qmote_format::DType::{F32, I32};
+use qmote_format::DType::{F32, I16, I32, I64};
+use qmote_format::instructions::Q16Stage;
 use qmote_kernels::Quantization;
 
-use super::{Site, TOLERANCE, transposed};
+use super::{Site, TOLERANCE, int16, transposed};
 use crate::error::{Result, decline_unless, error};
-use crate::graph::quantized::{Layer, OutputQuantization, QTensor, factor};
+use crate::graph::quantized::{Layer, Layer16, OutputQuantization, QTensor, clamp_16, factor};
 use crate::graph::{
-    Binary, Epilogue, Form, Goal, Graph, Id, Linear, Op, Rounding, Tensor, Weights, Window,
+    Binary, Bounds, Epilogue, Form, Goal, Graph, Id, Linear, Op, Rounding, Tensor, Weights, Window,
 };
 use crate::{fold, limits};
 
@@ -19,8 +20,8 @@ const EXACT_TAPS: usize = (1 << 24) / (255 * 255);
 pub const DEPTHWISE: &str = "a depthwise convolution has few weights, and gains no speed from int8";
 
 pub fn build(graph: &mut Graph, site: &Site, linear: &Linear) -> Result<Id> {
-    if let Form::Transposed(axes) = &linear.form {
-        return transposed::build(graph, site, axes, linear.bounds);
+    if let Form::Transposed(axes, groups) = &linear.form {
+        return transposed::build(graph, site, (axes, *groups), linear.bounds);
     }
     let (node, channels) = (site.node, site.types[1].unwrap_or_default());
     let layer = Stated { site, form: &linear.form, channels };
@@ -29,7 +30,10 @@ pub fn build(graph: &mut Graph, site: &Site, linear: &Linear) -> Result<Id> {
     }
     let by = node.quantization.is_some().then(|| node.per_tensor()).transpose()?;
     if let (Some(by), Some(x)) = (by, site.quantized(0)) {
-        let found = layer.requantized(graph, x, OutputQuantization::new(by, linear.bounds));
+        let found = match node.element == I16 {
+            true => layer.in_16_bits(graph, x, by.scale, linear.bounds),
+            false => layer.requantized(graph, x, OutputQuantization::new(by, linear.bounds)),
+        };
         if let Some(found) = graph.or_in_float([node.name.clone()], found)? {
             return Ok(found);
         }
@@ -38,7 +42,7 @@ pub fn build(graph: &mut Graph, site: &Site, linear: &Linear) -> Result<Id> {
     match by {
         Some(by) => {
             let goal = Goal { by, bounds: linear.bounds, rounding: Rounding::Nearest };
-            graph.quantize_to(real, goal)
+            site.quantize(graph, real, goal)
         }
         None => graph.bounded(real, linear.bounds),
     }
@@ -113,7 +117,7 @@ impl Stated<'_> {
     fn in_floats(&self, graph: &mut Graph, [x, matrix]: [Id; 2]) -> Result<Id> {
         graph.expect(x, &[F32])?;
         match self.form {
-            Form::Rows | Form::Transposed(_) => graph.matmul(x, matrix),
+            Form::Rows | Form::Transposed(..) => graph.matmul(x, matrix),
             Form::Depthwise(window) if !graph[x].shape[3].is(1) => {
                 let columns = graph[matrix].shape[1].clone();
                 let times = columns.largest() / graph[x].shape[3].largest().max(1);
@@ -132,6 +136,7 @@ impl Stated<'_> {
     /// Of int8 weights, to floats without the bias. An input of floats is quantized in each run.
     fn scaled(&self, graph: &mut Graph) -> Result<Id> {
         decline_unless!(!matches!(self.form, Form::Depthwise(_)), "{DEPTHWISE}");
+        decline_unless!(self.site.node.element != I16, "its input has 16 bits");
         self.by_groups(graph, self.inputs(), self.groups(), |graph, group| {
             let weights = self.weights(graph, &group)?;
             let scales = self.channels[group.columns].iter().map(|it| it.scale).collect();
@@ -162,7 +167,7 @@ impl Stated<'_> {
             self.in_floats(graph, [x, matrix])?
         };
         if let Some(mut bias) = self.site.bias() {
-            if let (Some(input), I32) = (input, graph[bias].element) {
+            if let (Some(input), I32 | I64) = (input, graph[bias].element) {
                 let scales = Vec::from_iter(self.channels.iter().map(|it| it.scale * input.scale));
                 let (count, scales) =
                     (graph.cast(bias, F32)?, graph.constant(Tensor::vector(&scales))?);
@@ -198,6 +203,24 @@ impl Stated<'_> {
                 Form::Depthwise(window) => graph.qdepthwise(x, layer, window.clone(), output),
                 _ => graph.qgemm(x, layer, self.window(), output),
             }
+        })
+    }
+
+    /// From 16-bit values to those of this scale. The type of the bias decides the rounding.
+    fn in_16_bits(&self, graph: &mut Graph, x: QTensor, scale: f32, bounds: Bounds) -> Result<Id> {
+        let bias = self.site.bias().map(|bias| fold::peek(graph, bias)).transpose()?.flatten();
+        let rounds_twice = bias.as_ref().is_some_and(|it| it.element == I32).into();
+        let (bias, stage) = (
+            bias.and_then(|it| it.integers()),
+            Q16Stage { clamp: clamp_16(scale, bounds), rounds_twice },
+        );
+        self.by_groups(graph, self.inputs(), self.groups(), |graph, group| {
+            let (weights, columns) = (self.weights(graph, &group)?, group.columns);
+            let factors =
+                self.channels[columns.clone()].iter().map(|it| factor([x.scale, it.scale, scale]));
+            let multipliers = factors.map(int16::multiplier_of_sums).collect::<Result<_>>()?;
+            let bias = columns.map(|at| bias.as_ref().map_or(0, |bias| bias[at])).collect();
+            int16::layer(graph, group.x, self.form, Layer16 { weights, bias, multipliers, stage })
         })
     }
 

@@ -10,17 +10,19 @@
 //! For each node that stays in float, the graph keeps the reason.
 
 mod floats;
+mod int16;
 mod integers;
 mod linear;
 mod transposed;
 
+use qmote_format::DType;
 use qmote_kernels::Quantization;
 
 pub(super) use self::linear::DEPTHWISE;
 use super::transposes::laid_out;
 use crate::error::Result;
 use crate::graph::quantized::QTensor;
-use crate::graph::{Graph, Id, Node, Op};
+use crate::graph::{Goal, Graph, Id, Node, Op};
 
 /// How far rounding an operand to an integer may move a result, in quantization steps of that.
 const TOLERANCE: f64 = 0.125;
@@ -33,7 +35,8 @@ pub fn run(typed: Graph) -> Result<Graph> {
             Op::Annotate => node.inputs[0],
             Op::Linear(linear) => linear::build(graph, &site, linear)?,
             Op::Static(op) => {
-                let found = integers::build(graph, &site, op);
+                let build = if node.element == DType::I16 { int16::build } else { integers::build };
+                let found = build(graph, &site, op);
                 let found = graph.or_in_float([node.name.clone()], found)?;
                 found.map_or_else(|| floats::build(graph, &site, op), Ok)?
             }
@@ -63,6 +66,14 @@ impl Site<'_> {
     /// The inputs of a `Static` node, which are all quantized but for a bias.
     fn operands(&self) -> Vec<QTensor> {
         (0..self.types.len()).map_while(|input| self.quantized(input)).collect()
+    }
+
+    /// Clamps floats, and quantizes them to the type of the node.
+    fn quantize(&self, graph: &mut Graph, real: Id, goal: Goal) -> Result<Id> {
+        if self.node.element != DType::I16 {
+            return graph.quantize_to(real, goal);
+        }
+        graph.bounded(real, goal.bounds).and_then(|real| graph.encode_16(real, goal.by.scale, 0))
     }
 
     fn bias(&self) -> Option<Id> {

@@ -4,6 +4,7 @@
 mod canonicalize;
 mod channels;
 mod fuse;
+mod loops;
 mod quantize;
 
 use qmote_format::DType;

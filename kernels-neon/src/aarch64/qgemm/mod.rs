@@ -118,9 +118,8 @@ impl<L: Loop> Microkernel for Kernel<'_, L> {
         accumulators: &mut Accumulators<Eight, MR, NV>,
     ) {
         // SAFETY: the promises are the same.
-        for (accumulators, row) in
-            accumulators.iter_mut().zip(unsafe { self.0.tile::<MR, NV>(tile, bias) })
-        {
+        let rows = unsafe { self.0.tile::<MR, NV>(tile, bias) };
+        for (accumulators, row) in accumulators.iter_mut().zip(rows) {
             accumulators.write(row);
         }
     }

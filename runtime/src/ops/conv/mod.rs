@@ -6,7 +6,7 @@ mod quantized;
 
 use qmote_format::instructions::{Conv, DynamicConv};
 
-use self::im2col::Im2col;
+pub(super) use self::im2col::Im2col;
 use super::gemm::dynamic::{self, Quantized};
 use super::gemm::epilogue::FLOAT_COST;
 use super::gemm::float;

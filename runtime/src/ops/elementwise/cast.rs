@@ -47,7 +47,18 @@ impl Run for Cast {
             (I64, I8 | U8) => conversion.integers::<Long, u8>(),
             (I64, I32) => conversion.integers::<Long, i32>(),
             (I64, Bool) => conversion.each(|value: Long| u8::from(i64::from(value) != 0)),
-            (F16 | I8 | U8 | I32 | Bool, _) | (F32, F32) | (I64, F16 | I64) => Err(Damaged.into()),
+            (I16, F32) => conversion.each::<i16, f32>(f32::from),
+            (I16, I32) => conversion.each::<i16, i32>(i32::from),
+            (I16, I64) => conversion.integers::<i16, Long>(),
+            (I32, I16) => conversion.each(|value: i32| value as i16),
+            (I32, I8 | U8) => conversion.each(|value: i32| value as u8),
+            (I64, I16) => conversion.integers::<Long, i16>(),
+            (F32, I16) => {
+                conversion.in_one_call(|from, to| truncate::<i16>(context.kernels, from, to))
+            }
+            (F16 | I8 | U8 | I16 | I32 | Bool, _) | (F32, F32) | (I64, F16 | I64) => {
+                Err(Damaged.into())
+            }
         }
     }
 }

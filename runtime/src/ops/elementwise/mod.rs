@@ -7,4 +7,5 @@ mod quantized;
 mod select;
 mod unary;
 
+pub(super) use broadcast::each_run;
 pub(super) use pairs::{of_integers, operation};

@@ -119,6 +119,12 @@ impl Run for FloorDiv {
     }
 }
 
+impl Run for instructions::Remainder {
+    fn run(op: Op<Self>, context: &Context, output: Output<f32>, _: Output) -> Outcome {
+        each_pair(context, op.axes(), (op.left(), op.right()), output, libm::fmodf)
+    }
+}
+
 /// The power is taken in `f64`, since `f32` holds integers only up to 2^24.
 impl Run for PowI64 {
     fn run(op: Op<Self>, context: &Context, output: Output<Long>, _: Output) -> Outcome {

@@ -1,6 +1,6 @@
 //! Softmax, its logarithm and unit length, in int8.
 
-use qmote_format::instructions::{QL2Norm, QLogSoftmax, QSoftmax};
+use qmote_format::instructions::{QL2Norm, QLogSoftmax, QSoftmax, QSoftmaxTo16};
 use qmote_kernels::quantized::{
     Multiplier, fraction_product, inverse_sqrt, reciprocal, rounding_shift, two_over_one_plus,
 };
@@ -72,6 +72,29 @@ fn softmax_in_blocks(source: Option<&[i8]>, output: &mut [i8], columns: usize, t
                 *value = (product.wrapping_add(half) >> shift).min(255) as i8 ^ i8::MIN;
             }
         }
+    }
+}
+
+impl Run for QSoftmaxTo16 {
+    fn run(op: Op<Self>, context: &Context, output: Output<i16>, _: Output) -> Outcome {
+        let (columns, table) =
+            (context.sizes.get(op.shape.columns)?, context.whole(op.exponentials())?);
+        let x = context.input(op.x(), &[context.sizes.get(op.shape.rows)?, columns])?;
+        for (row, results) in
+            slices::rows(x, columns).zip(slices::rows_mut(output.shaped(&[x.len()])?, columns))
+        {
+            let top = row.iter().copied().fold(i8::MIN, i8::max);
+            let exponential =
+                |value: i8| table.get(usize::from(top.abs_diff(value))).map_or(0, |&it| it);
+            let term = |&value| rounding_shift(exponential(value), INTEGER_BITS) as u32;
+            let (fraction, power) = reciprocal(row.iter().map(term).fold(0, u32::saturating_add));
+            let shift = (power + INTEGER_BITS).saturating_sub(16);
+            for (result, &value) in results.iter_mut().zip(row) {
+                let steps = rounding_shift(fraction_product(fraction, exponential(value)), shift);
+                *result = (steps.clamp(0, 65535) - 32768) as i16;
+            }
+        }
+        Ok(())
     }
 }
 

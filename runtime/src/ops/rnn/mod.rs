@@ -12,6 +12,7 @@ use qmote_kernels::functions::{Clip, Sigmoid, Tanh};
 use qmote_kernels::pairwise::{Add, Mul, Sub};
 use qmote_kernels::{Kernels, Operand::Each, Quantization};
 
+pub(super) use self::quantized::Curve;
 use super::gemm::dynamic::{self, Quantized};
 use super::gemm::float;
 use super::slices::{self, rows, rows_mut};

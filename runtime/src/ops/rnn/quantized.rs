@@ -13,7 +13,7 @@ fn saturate(x: i32) -> i32 {
 
 /// The sigmoid of `index / 24` with 16 bits after the point.
 #[derive(Clone, Copy)]
-struct Curve<'a>(&'a [u16; 256]);
+pub struct Curve<'a>(pub &'a [u16; 256]);
 
 impl Curve<'_> {
     /// The curve at `|x| / 2^BITS`, times `2^BITS`; `None` past its end.
@@ -24,16 +24,15 @@ impl Curve<'_> {
         Some((low << BITS) + rest as i32 * (high - low))
     }
 
-    /// From 12 bits after the point to 15.
+    /// From three times a number with 12 bits after the point to 15, like the next.
     #[inline(always)]
-    fn sigmoid(self, x: i32) -> i32 {
-        let upper = (self.at::<9>(3 * x).unwrap_or(0x7fff << 10) + (1 << 9)) >> 10;
-        if x < 0 { (1 << 15) - upper } else { upper }
+    pub fn sigmoid(self, tripled: i32) -> i32 {
+        let upper = (self.at::<9>(tripled).unwrap_or(0x7fff << 10) + (1 << 9)) >> 10;
+        if tripled < 0 { (1 << 15) - upper } else { upper }
     }
 
-    /// From three times a number with 12 bits after the point to 15.
     #[inline(always)]
-    fn tanh(self, tripled: i32) -> i32 {
+    pub fn tanh(self, tripled: i32) -> i32 {
         let upper = (self.at::<8>(tripled).unwrap_or(0xffff << 8) - (1 << 23) + (1 << 7)) >> 8;
         if tripled < 0 { -upper } else { upper }
     }
@@ -46,13 +45,13 @@ fn advance(lstm: &QLstmParams, curve: Curve, sums: [[i32; 2]; 4], cell: &mut i16
         let side = |side: usize| saturate(lstm.gates[gate][side].apply(sums[gate][side]));
         saturate(side(0) + side(1))
     });
-    let kept = saturate(lstm.kept.apply(curve.sigmoid(forget) * i32::from(*cell)));
-    let added = saturate(lstm.added.apply(curve.sigmoid(input) * curve.tanh(3 * candidate)));
+    let kept = saturate(lstm.kept.apply(curve.sigmoid(3 * forget) * i32::from(*cell)));
+    let added = saturate(lstm.added.apply(curve.sigmoid(3 * input) * curve.tanh(3 * candidate)));
     *cell = (kept + added).min(lstm.clip[1].into()).max(lstm.clip[0].into()) as i16;
 
     let [left, right] = lstm.cell_shifts.map(|shift| u32::from(shift % 14));
     let tripled = (((3 * i32::from(*cell)) << left) + (1 << right >> 1)) >> right;
-    lstm.output_stage.apply(lstm.shown.apply(curve.tanh(tripled) * curve.sigmoid(output)))
+    lstm.output_stage.apply(lstm.shown.apply(curve.tanh(tripled) * curve.sigmoid(3 * output)))
 }
 
 /// Side 0 is the GEMM of the input, and side 1 that of the hidden state.

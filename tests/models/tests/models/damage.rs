@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 use std::time::Duration;
 
-use qmote::format::{Header, Operand, Space, checksum};
+use qmote::format::{Header, Opcode, Operand, Space, checksum};
 use qmote::{Error, Model};
 use qmote_compiler::{AlignedBytes, Quantize, Target};
 use qmote_model_tests::untrusted::{load_and_run, pack_and_run};
@@ -70,6 +70,18 @@ fn a_step_with_nothing_to_do_ends_whatever_its_other_sizes() {
         }
     }
     assert!(runs > 1000, "{runs}");
+}
+
+#[test]
+fn a_loop_whose_counter_is_never_seen_still_ends() {
+    let packed = pack(&samples::looping(), &up_to(1));
+    let (file, mut bytes) = (packed.model().file(), AlignedBytes::from(&packed.0[..]));
+    let (at, repeat) = (0_u32..)
+        .zip(file.instructions())
+        .find(|(_, it)| it.opcode == Opcode::Repeat as u16)
+        .unwrap();
+    bytes[repeat.parameters.offset as usize..][..4].copy_from_slice(&at.to_le_bytes());
+    assert_eq!(load_and_run(&bytes), Err(Error::Damaged));
 }
 
 #[test]

@@ -36,6 +36,7 @@ fn bits(instance: &mut Instance) -> Vec<u8> {
                     ElementType::F32 => float.to_bits().into(),
                     ElementType::F16 => f16::from_f32(float).to_bits().into(),
                     ElementType::I8 | ElementType::U8 => (state >> 24).into(),
+                    ElementType::I16 => (state >> 16).into(),
                     _ => (state >> 31).into(),
                 };
                 bytes.copy_from_slice(&word.to_le_bytes()[..bytes.len()]);

@@ -69,7 +69,10 @@ fn steps_give_the_result_of_a_run() {
                 assert_eq!(instance.output::<f32>("y"), Err(Error::NoOutputs));
                 steps += 1;
             }
-            assert_eq!(steps, packed.operators().len());
+            // Only a loop runs an instruction more than once.
+            let operators = packed.operators();
+            assert_eq!(steps > operators.len(), operators.iter().any(|name| name == "Repeat"));
+            assert!(steps >= operators.len());
             assert_eq!(instance.output::<f32>("y").unwrap(), whole);
         });
     }

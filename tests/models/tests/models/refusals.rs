@@ -12,8 +12,8 @@ fn model(nodes: &str) -> Onnx {
 
 #[test]
 fn all_unsupported_operators_are_listed_at_once() {
-    let model = model("a = Det(x)\n b = my.Own(a)\n y = Loop(b)");
-    assert_mentions(refusal(&model, &Options::default()), &["Det", "my.Own", "Loop", "unroll"]);
+    let model = model("a = Det(x)\n b = my.Own(a)\n y = Unique(b)");
+    assert_mentions(refusal(&model, &Options::default()), &["Det", "my.Own", "Unique"]);
 }
 
 #[test]
@@ -50,19 +50,18 @@ fn an_option_that_names_nothing_is_an_error() {
 }
 
 #[test]
-fn a_shape_that_depends_on_data_is_refused() {
+fn a_shape_that_depends_on_data_needs_a_bound() {
     let mut model = model("y = Reshape(x, shape)");
     let message = refusal(model.input::<i64>("shape", "2"), &Options::default());
-    assert_mentions(message, &["Reshape", "--const"]);
+    assert_mentions(message, &["'y'", "--dim size_0=..MAX", "--const"]);
 }
 
 #[test]
-fn a_branch_needs_a_constant_condition() {
+fn a_branch_is_chosen_by_a_constant_condition() {
     let branch = |node| Onnx::new().node(node).output::<f32>("z").clone();
     let mut model = model("y = If(flag)");
     model.branch("then_branch", &branch("z = Neg(x)")).branch("else_branch", &branch("z = Abs(x)"));
     model.input::<bool>("flag", "");
-    assert_mentions(refusal(&model, &Options::default()), &["If", "--const"]);
     for (flag, y) in [(true, -2.0), (false, 2.0)] {
         let packed = pack(&model, &Options::default().constant("flag", flag));
         assert_eq!(packed.run(&[2, 3], &[2.0; 6]), [y; 6]);

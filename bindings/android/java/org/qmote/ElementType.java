@@ -15,7 +15,9 @@ public enum ElementType {
   /** {@code long}. */
   I64(6, 8),
   /** {@code boolean}; in a buffer, a byte that is 0 or 1. */
-  BOOL(7, 1);
+  BOOL(7, 1),
+  /** {@code short}. */
+  I16(8, 2);
 
   /** That of the C API. */
   final int code;

@@ -67,9 +67,9 @@ public final class Input {
     }
   }
 
-  /** Copies in all the elements of an f16 input. */
+  /** Copies in all the elements of an f16 or i16 input. */
   public void set(short[] values) {
-    enter(ElementType.F16, QmoteException.nonNull(values, "the array").length);
+    enter(info.shortType(), QmoteException.nonNull(values, "the array").length);
     try {
       view.halves().put(values);
     } finally {
@@ -128,9 +128,9 @@ public final class Input {
     return buffer;
   }
 
-  /** The place for an f16 input in the next run. */
+  /** The place for an f16 or i16 input in the next run. */
   public ShortBuffer shortBuffer() {
-    enter(ElementType.F16, -1);
+    enter(info.shortType(), -1);
     ShortBuffer buffer = view.halves();
     instance.leave();
     return buffer;

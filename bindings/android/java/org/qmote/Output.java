@@ -40,7 +40,7 @@ public final class Output {
     return values;
   }
 
-  /** A copy of an f16 output. */
+  /** A copy of an f16 or i16 output. */
   public short[] toShortArray() {
     short[] values = new short[length()];
     copyTo(values);
@@ -85,9 +85,9 @@ public final class Output {
     }
   }
 
-  /** Copies an f16 output to an array of exactly its length. */
+  /** Copies an f16 or i16 output to an array of exactly its length. */
   public void copyTo(short[] values) {
-    enter(ElementType.F16, QmoteException.nonNull(values, "the array").length);
+    enter(info.shortType(), QmoteException.nonNull(values, "the array").length);
     try {
       view.halves().get(values);
     } finally {
@@ -146,9 +146,9 @@ public final class Output {
     return buffer;
   }
 
-  /** An f16 output, with no copy. */
+  /** An f16 or i16 output, with no copy. */
   public ShortBuffer shortBuffer() {
-    enter(ElementType.F16, -1);
+    enter(info.shortType(), -1);
     ShortBuffer buffer = view.halves();
     instance.leave();
     return buffer;

@@ -4,7 +4,10 @@ import static org.qmote.QmoteException.nonNull;
 
 import java.util.Objects;
 
-/** A quantized value q stands for {@code scale * (q - zeroPoint)}. A u8 is the bits of a byte. */
+/**
+ * A quantized value q stands for {@code scale * (q - zeroPoint)}. A u8 is the bits of a byte, and
+ * an i16 is a short.
+ */
 public final class Quantization {
   /** Adding a whole half would also carry the float just below it up to 1. */
   private static final float NEARLY_HALF = 0.49999997f;
@@ -12,11 +15,14 @@ public final class Quantization {
   private final float scale;
   private final int zeroPoint;
   private final int lowest;
+  private final int highest;
 
   Quantization(float scale, int zeroPoint, ElementType type) {
     this.scale = scale;
     this.zeroPoint = zeroPoint;
-    lowest = type == ElementType.U8 ? 0 : -128;
+    int levels = 1 << (8 * type.getByteSize());
+    lowest = type == ElementType.U8 ? 0 : -levels / 2;
+    highest = lowest + levels - 1;
   }
 
   /** The value of one step, which is positive. */
@@ -31,9 +37,18 @@ public final class Quantization {
 
   /** To nearest. Halves round away from 0, as in TFLite, and NaN gives the zero point. */
   public byte quantize(float value) {
-    float steps = Math.max(-256, Math.min(value / scale, 256));
+    if (highest > 255) {
+      throw new QmoteException(
+          QmoteException.Reason.WRONG_TYPE, "the tensor holds i16; use quantizeToShort");
+    }
+    return (byte) quantizeToShort(value);
+  }
+
+  /** The same for an i16 tensor. */
+  public short quantizeToShort(float value) {
+    float steps = Math.max(-65536, Math.min(value / scale, 65536));
     int quantized = (int) (steps + Math.copySign(NEARLY_HALF, steps)) + zeroPoint;
-    return (byte) Math.max(lowest, Math.min(quantized, lowest + 255));
+    return (short) Math.max(lowest, Math.min(quantized, highest));
   }
 
   /** What a quantized value stands for. */
@@ -52,6 +67,29 @@ public final class Quantization {
 
   /** What each quantized value stands for. */
   public float[] dequantize(byte[] quantized) {
+    float[] values = new float[nonNull(quantized, "the array").length];
+    for (int at = 0; at < values.length; at++) {
+      values[at] = dequantize(quantized[at]);
+    }
+    return values;
+  }
+
+  /** What an i16 stands for. */
+  public float dequantize(short quantized) {
+    return (quantized - zeroPoint) * scale;
+  }
+
+  /** Quantizes each value for an i16 tensor. */
+  public short[] quantizeToShort(float[] values) {
+    short[] quantized = new short[nonNull(values, "the array").length];
+    for (int at = 0; at < quantized.length; at++) {
+      quantized[at] = quantizeToShort(values[at]);
+    }
+    return quantized;
+  }
+
+  /** What each i16 stands for. */
+  public float[] dequantize(short[] quantized) {
     float[] values = new float[nonNull(quantized, "the array").length];
     for (int at = 0; at < values.length; at++) {
       values[at] = dequantize(quantized[at]);

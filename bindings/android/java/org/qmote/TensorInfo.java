@@ -64,6 +64,11 @@ public final class TensorInfo {
     return type == ElementType.U8 ? type : ElementType.I8;
   }
 
+  /** What a {@code short[]} is taken to hold. */
+  ElementType shortType() {
+    return type == ElementType.I16 ? type : ElementType.F16;
+  }
+
   /** As {@code pixels: f32[batch=..8, 64]}. */
   @Override
   public String toString() {

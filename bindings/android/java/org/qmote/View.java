@@ -42,6 +42,7 @@ final class View {
       case F32:
         return slice.asFloatBuffer();
       case F16:
+      case I16:
         return slice.asShortBuffer();
       case I32:
         return slice.asIntBuffer();

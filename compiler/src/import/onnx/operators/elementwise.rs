@@ -14,8 +14,7 @@ pub const OPERATORS: &[Operator] = &[
         .limits("An integer over 0 is 0"),
     operator("Mod", |graph, node| {
         one(graph.remainder(node.input(0)?, node.input(1)?, !node.flag("fmod", false)?))
-    })
-    .limits("Integers"),
+    }),
     operator("Pow", |graph, node| one(graph.pow(node.input(0)?, node.input(1)?)))
         .limits("Fast for a constant exponent of 1, 2 or 3, or a fraction within ±3"),
     operator("Min", |graph, node| one(variadic(graph, node, Binary::Min))),

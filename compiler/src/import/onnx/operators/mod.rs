@@ -1,10 +1,12 @@
 //! The importer of each ONNX operator, by family.
 
 mod attention;
-mod control;
 mod einsum;
 mod elementwise;
+mod fused;
+mod fused_attention;
 mod gemm;
+mod grid_sample;
 mod indexing;
 mod layout;
 mod machine_learning;
@@ -12,9 +14,12 @@ mod normalization;
 mod pieces;
 mod qlinear;
 mod quantized;
+mod random;
 mod recurrent;
 mod reduction;
 mod resample;
+mod sampling;
+mod select;
 mod shapes;
 mod unary;
 mod window;
@@ -29,8 +34,10 @@ use crate::import::operator::{self, Outputs, one};
 pub enum Import {
     /// Builds a node's outputs.
     Plain(fn(&mut Graph, &Node) -> Outputs),
-    /// Picks the subgraph that takes a node's place.
-    Branch(for<'a> fn(&mut Graph, &Node<'a>) -> Result<&'a proto::Graph>),
+    /// These three have subgraphs.
+    If,
+    Loop,
+    Scan,
 }
 
 pub type Operator = operator::Operator<Import>;
@@ -39,10 +46,29 @@ const fn operator(name: &'static str, import: fn(&mut Graph, &Node) -> Outputs) 
     Operator { name, import: Import::Plain(import), limits: "" }
 }
 
+const CONTROL: &[Operator] = &[
+    Operator {
+        name: "If",
+        import: Import::If,
+        limits: "Unless its condition is known at pack time, both branches give the same shapes",
+    },
+    Operator {
+        name: "Loop",
+        import: Import::Loop,
+        limits: "Its values keep their shapes, and are no sequences",
+    },
+    Operator { name: "Scan", import: Import::Scan, limits: "From opset 9 on" },
+];
+
 pub fn all() -> impl Iterator<Item = &'static Operator> {
     [
         attention::OPERATORS,
-        control::OPERATORS,
+        CONTROL,
+        fused::OPERATORS,
+        fused_attention::OPERATORS,
+        grid_sample::OPERATORS,
+        random::OPERATORS,
+        select::OPERATORS,
         einsum::OPERATORS,
         elementwise::OPERATORS,
         indexing::OPERATORS,

@@ -44,7 +44,7 @@ pub fn along_rows(
 }
 
 /// Input `index` as `f32`.
-fn floats(graph: &mut Graph, node: &Node, index: usize) -> Result<Id> {
+pub fn floats(graph: &mut Graph, node: &Node, index: usize) -> Result<Id> {
     graph.expect(node.input(index)?, &[F32, F16])?;
     graph.cast(node.input(index)?, F32)
 }

@@ -5,19 +5,22 @@
 use std::ops::Range;
 
 use qmote_format::DType::{self, *};
+use qmote_kernels::functions::FunctionId;
 
 use super::{Node, Operator, Outputs, one, operator};
 use crate::error::{Result, bail, ensure};
 use crate::fold;
 use crate::graph::{Binary, Graph, Id, Weights, volume};
+use crate::import::onnx::tensor::UINT16;
 
-const EIGHT_BITS: &str = "8-bit values, per tensor or per axis";
+const QUANTIZED: &str =
+    "Values of 8 or 16 bits, per tensor or per axis. Between 16-bit ones, layers run in float";
 
 pub const OPERATORS: &[Operator] = &[
-    operator("QuantizeLinear", quantize_linear).limits(EIGHT_BITS),
+    operator("QuantizeLinear", quantize_linear).limits(QUANTIZED),
     operator("DequantizeLinear", dequantize_linear)
-        .limits("8- and 32-bit values, per tensor or per axis"),
-    operator("com.microsoft.QuantizeLinear", quantize_linear).limits(EIGHT_BITS),
+        .limits("Values of 8, 16 or 32 bits, per tensor or per axis"),
+    operator("com.microsoft.QuantizeLinear", quantize_linear).limits(QUANTIZED),
     operator("com.microsoft.DequantizeLinear", dequantize_linear).limits("As `DequantizeLinear`"),
     operator("DynamicQuantizeLinear", dynamic_quantize_linear),
     operator("MatMulInteger", |graph, node| {
@@ -47,41 +50,63 @@ fn channels(graph: &mut Graph, node: &Node, element: DType) -> Result<([Id; 2], 
         true => node.int("axis").map(|_| 0..0)?,
         false => node.axis(1, graph.rank(x)).map(|axis| axis..axis + 1)?,
     };
-    let zeros = signed_zeros(graph, node.optional(2).filter(|_| element != I32), element)?;
+    let zeros =
+        signed_zeros(graph, node.optional(2).filter(|_| matches!(element, I8 | U8)), element)?;
     let (scales, zeros) = (graph.cast(scales, F32)?, graph.flatten(zeros, 0)?);
     Ok(([scales, graph.expand(zeros, &[count])?], axes))
 }
 
+/// A value for each index of these axes of `x`, to be broadcast to it.
+fn along(graph: &mut Graph, values: Id, x: Id, axes: &Range<usize>) -> Result<Id> {
+    let mut shape = vec![1.into(); graph.rank(x)];
+    shape[axes.clone()].clone_from_slice(&graph[x].shape[axes.clone()]);
+    graph.reshape(values, shape)
+}
+
+/// Unsigned 16-bit values are held as `i32`.
 fn quantize_linear(graph: &mut Graph, node: &Node) -> Outputs {
     // This concerns only 8-bit floats, which are refused as a type.
     node.int("saturate")?;
     if let Some(other) = node.element("precision")?.filter(|&precision| precision != F32) {
         bail!("precision={other} is not supported");
     }
-    let declared = node.element("output_dtype")?;
+    let is_unsigned = node.int("output_dtype")? == Some(UINT16.into());
+    let declared = if is_unsigned { Some(I32) } else { node.element("output_dtype")? };
     let element = declared.or(node.optional(2).map(|zeros| graph[zeros].element)).unwrap_or(U8);
-    ensure!(matches!(element, I8 | U8), "it can make i8 or u8, not {element}");
+    ensure!(
+        matches!(element, I8 | U8 | I16 | I32),
+        "it can make values of 8 or 16 bits, not {element}"
+    );
     let ([scales, zeros], axes) = channels(graph, node, element)?;
     let x = graph.cast(node.input(0)?, F32)?;
+    if let I16 | I32 = element {
+        let [low, high] = if element == I16 { [-32768.0, 32767.0] } else { [0.0, 65535.0] };
+        let scales = along(graph, scales, x, &axes)?;
+        let mut steps = graph
+            .binary(Binary::Div, x, scales)
+            .and_then(|it| graph.unary(FunctionId::Round, it))?;
+        if let Some(zeros) = node.optional(2) {
+            let zeros = graph.cast(zeros, F32).and_then(|it| along(graph, it, x, &axes))?;
+            steps = graph.binary(Binary::Add, steps, zeros)?;
+        }
+        return one(graph.bounded(steps, [low, high]).and_then(|it| graph.cast(it, element)));
+    }
     let quantized = graph.quantize([x, scales, zeros], axes)?;
     one(graph.with_sign(quantized, element))
 }
 
 fn dequantize_linear(graph: &mut Graph, node: &Node) -> Outputs {
     let quantized = node.input(0)?;
-    let element = graph.expect(quantized, &[I8, U8, I32])?;
+    let element = graph.expect(quantized, &[I8, U8, I16, I32])?;
     let ([scales, zeros], axes) = channels(graph, node, element)?;
-    let values = if element == I32 {
-        let mut shape = vec![1.into(); graph.rank(quantized)];
-        shape[axes.clone()].clone_from_slice(&graph[quantized].shape[axes]);
-        let centred = match node.optional(2) {
-            Some(zeros) => {
-                let zeros = graph.reshape(zeros, shape.clone())?;
-                graph.binary(Binary::Sub, quantized, zeros)?
-            }
-            None => quantized,
-        };
-        let (centred, scales) = (graph.cast(centred, F32)?, graph.reshape(scales, shape)?);
+    let values = if let I16 | I32 = element {
+        let mut centred = graph.cast(quantized, I32)?;
+        if let Some(zeros) = node.optional(2) {
+            let zeros = along(graph, zeros, quantized, &axes)?;
+            centred = graph.centred(centred, zeros, I32)?;
+        }
+        let (centred, scales) =
+            (graph.cast(centred, F32)?, along(graph, scales, quantized, &axes)?);
         graph.binary(Binary::Mul, centred, scales)?
     } else {
         let quantized = graph.with_sign(quantized, I8)?;

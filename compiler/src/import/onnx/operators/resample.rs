@@ -1,17 +1,31 @@
 //! Operators that change the resolution of images.
 
+use qmote_kernels::functions::FunctionId;
+
+use super::sampling::{Filter, Grid, filtered};
 use super::{Node, Operator, Outputs, one, operator, required};
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::{Dim, Graph, Id, Sample, WindowAxis, inverse};
 
 pub const OPERATORS: &[Operator] = &[
     operator("DepthToSpace", depth_to_space),
+    operator("SpaceToDepth", space_to_depth),
     operator("Resize", resize).limits(
-        "From opset 11 on, `nearest` or `linear`; no cropping, `antialias` or `axes`. An axis that \
-         varies can only repeat its elements. `floor` and `ceil` round a coordinate that is computed \
-         in `f32`, as in ONNX Runtime",
+        "No cropping. Along an axis that varies, `linear`, or `nearest` by `floor` or `ceil`. `floor` and `ceil` round a \
+         coordinate that is computed in `f32`, as in ONNX Runtime",
     ),
+    operator("Upsample", resize).limits("As `Resize`"),
 ];
+
+fn space_to_depth(graph: &mut Graph, node: &Node) -> Outputs {
+    let (x, side) = (node.input(0)?, Dim::from(required(node.int("blocksize")?, "blocksize")?));
+    let [batch, channels, height, width] = graph.image(x)?;
+    let [down, across] = [height, width].map(|length| length.quotient(&side));
+    let blocks = graph
+        .reshape(x, [&batch, &channels, &down, &side, &across, &side].map(Dim::from).into())?;
+    let blocks = graph.transpose(blocks, &[0, 3, 5, 1, 2, 4])?;
+    one(graph.reshape(blocks, vec![batch, channels * &side * &side, down, across]))
+}
 
 fn depth_to_space(graph: &mut Graph, node: &Node) -> Outputs {
     let (x, side) = (node.input(0)?, Dim::from(required(node.int("blocksize")?, "blocksize")?));
@@ -29,60 +43,71 @@ fn depth_to_space(graph: &mut Graph, node: &Node) -> Outputs {
 }
 
 type Rounding = fn(f32) -> f32;
+type Choice = fn(f32, f32) -> f32;
 
-/// Where an element of the result lies in the input.
-#[derive(Clone, Copy, PartialEq)]
-enum Grid {
-    Centres,
-    /// As `Centres`, but a single element is the first.
-    CentresOrFirst,
-    Corners,
-    Starts,
-}
+/// Either a scale or a size for each axis of `x`, or both where the aspect ratio is kept.
+fn extents(graph: &mut Graph, node: &Node, x: Id) -> Result<(Vec<f32>, Vec<Dim>)> {
+    let (shape, is_old) = (graph[x].shape.clone(), node.opset() < 11);
+    let given =
+        node.constant(graph, if is_old { 1 } else { 2 })?.and_then(|scales| scales.values::<f32>());
+    let given = node.floats("scales")?.map(Vec::from).or(given).unwrap_or_default();
+    let wanted = node.dims(graph, 3)?.unwrap_or_default();
+    let axes = node
+        .ints("axes")?
+        .map_or_else(|| Ok((0..shape.len()).collect()), |it| crate::graph::axes(it, shape.len()))?;
+    let counts = [given.len(), wanted.len()];
+    ensure!(
+        counts.contains(&0) && counts.contains(&axes.len()),
+        "it needs either a scale or a size for each axis"
+    );
 
-impl Grid {
-    fn place(self, index: usize, scale: f32, [from, to]: [usize; 2]) -> f32 {
-        let place = match self {
-            Self::CentresOrFirst | Self::Corners if to == 1 => 0.0,
-            Self::Centres | Self::CentresOrFirst => (index as f32 + 0.5) / scale - 0.5,
-            Self::Corners => index as f32 * (from - 1) as f32 / (to - 1) as f32,
-            Self::Starts => index as f32 / scale,
-        };
-        place.clamp(0.0, (from - 1) as f32)
+    let (mut scales, mut sizes) = (vec![1.0; shape.len()], shape.clone());
+    axes.iter().zip(&given).for_each(|(&axis, &scale)| scales[axis] = scale);
+    axes.iter().zip(&wanted).for_each(|(&axis, size)| sizes[axis] = size.clone());
+    let policies: [(_, Option<Choice>); 3] =
+        [("stretch", None), ("not_larger", Some(f32::min)), ("not_smaller", Some(f32::max))];
+    let Some(pick) =
+        node.choice("keep_aspect_ratio_policy", &policies)?.filter(|_| given.is_empty())
+    else {
+        return Ok(if given.is_empty() { (Vec::new(), sizes) } else { (scales, Vec::new()) });
+    };
+    let ratios =
+        axes.iter().map(|&axis| Some(sizes[axis].fixed()? as f32 / shape[axis].fixed()? as f32));
+    let scale = ratios.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().reduce(pick));
+    let scale = scale.ok_or_else(|| error!("to keep the aspect ratio, its sizes must be fixed"))?;
+    for axis in axes {
+        (scales[axis], sizes[axis]) =
+            (scale, ((scale * shape[axis].largest() as f32).round() as i64).into());
     }
-
-    /// [`place`](Self::place), but exactly halfway between two elements where rounding in `f32` has
-    /// only just missed that. Sizes tell it exactly. A scale is itself rounded, so it gets the
-    /// tolerance that ONNX Runtime has.
-    fn place_with_ties(self, index: usize, scale: f32, sizes: [usize; 2], is_sized: bool) -> f32 {
-        let (place, [from, to]) = (self.place(index, scale, sizes), sizes.map(|it| it as u64));
-        let (below, index) = (place as u64, index as u64);
-        let is_tie = match self {
-            _ if !is_sized => (place.fract() - 0.5).abs() <= 1e-6,
-            Self::CentresOrFirst if to == 1 => false,
-            Self::Centres | Self::CentresOrFirst => (2 * index + 1) * from == 2 * (below + 1) * to,
-            Self::Corners => 2 * index * (from - 1) == (2 * below + 1) * (to - 1) && to > 1,
-            Self::Starts => 2 * index * from == (2 * below + 1) * to,
-        };
-        if is_tie && below + 1 < from { below as f32 + 0.5 } else { place }
-    }
+    Ok((scales, sizes))
 }
 
 fn resize(graph: &mut Graph, node: &Node) -> Outputs {
-    ensure!(node.opset() >= 11, "its old form is not supported; export with opset 11 or later");
-    node.only("antialias", 0)?;
-    node.choice("keep_aspect_ratio_policy", &[("stretch", ())])?;
-    // These concern only cropping and cubic weights.
+    // These concern only cropping.
     let _ = (node.optional(1), node.float("extrapolation_value")?);
-    let _ = (node.float("cubic_coeff_a")?, node.int("exclude_outside")?);
-    let is_linear = node.choice("mode", &[("nearest", false), ("linear", true)])?;
+    let cubic = Filter::Cubic(node.float("cubic_coeff_a")?.unwrap_or(-0.75));
+    let filter = node.choice(
+        "mode",
+        &[
+            ("nearest", Filter::Nearest),
+            ("linear", Filter::Linear),
+            ("bilinear", Filter::Linear),
+            ("cubic", cubic),
+        ],
+    )?;
+    let (is_smooth, excludes_outside) =
+        (node.flag("antialias", false)?, node.flag("exclude_outside", false)?);
     let grids = [
         ("half_pixel", Grid::Centres),
         ("pytorch_half_pixel", Grid::CentresOrFirst),
+        ("half_pixel_symmetric", Grid::Symmetric),
         ("align_corners", Grid::Corners),
         ("asymmetric", Grid::Starts),
+        ("tf_half_pixel_for_nn", Grid::CentresToStarts),
     ];
-    let grid = node.choice("coordinate_transformation_mode", &grids)?;
+    let is_old = node.opset() < 11;
+    let grid =
+        if is_old { Grid::Starts } else { node.choice("coordinate_transformation_mode", &grids)? };
     let roundings: [(_, Rounding); 4] = [
         ("round_prefer_floor", |place| (place - 0.5).ceil()),
         ("round_prefer_ceil", f32::round),
@@ -92,13 +117,7 @@ fn resize(graph: &mut Graph, node: &Node) -> Outputs {
     let round = node.choice("nearest_mode", &roundings)?;
 
     let source = node.input(0)?;
-    let scales = node.constant(graph, 2)?.and_then(|scales| scales.values::<f32>());
-    let (scales, sizes) = (scales.unwrap_or_default(), node.dims(graph, 3)?.unwrap_or_default());
-    let counts = [scales.len(), sizes.len()];
-    ensure!(
-        counts.contains(&0) && counts.contains(&graph.rank(source)),
-        "it needs either a scale or a size for each axis"
-    );
+    let (scales, sizes) = extents(graph, node, source)?;
     let order = graph.memory_order(source);
     let (mut x, mut blended) = (graph.transpose(source, &order)?, Vec::new());
     for (at, &axis) in order.iter().enumerate() {
@@ -109,28 +128,62 @@ fn resize(graph: &mut Graph, node: &Node) -> Outputs {
             whole.or_else(|| Some(to.fixed()? as f32 / from.fixed()? as f32))
         });
         let varies = || error!("its axis {axis} varies; fix that size with --dim or --shape");
-        let (scale, limit) = (scale.ok_or_else(varies)?, WindowAxis::LIMIT as f32);
+        let rounding = match (filter, &*node.text("nearest_mode")?.unwrap_or_default()) {
+            (Filter::Linear, _) if !is_smooth => Some(None),
+            (Filter::Nearest, "floor") => Some(Some(FunctionId::Floor)),
+            (Filter::Nearest, "ceil") => Some(Some(FunctionId::Ceil)),
+            _ => None,
+        };
+        let by_formulas = |graph: &mut Graph, x: Id| {
+            let rounding = rounding.filter(|_| grid != Grid::Symmetric).ok_or_else(varies)?;
+            let places = grid.places(graph, &from, scales.get(axis).copied(), sizes.get(axis))?;
+            graph.sample_at(x, at, places, rounding)
+        };
+        let Some(scale) = scale else {
+            x = by_formulas(graph, x)?;
+            continue;
+        };
+        let limit = WindowAxis::LIMIT as f32;
         let most = from.largest() as f32 * scale;
         let is_possible = scale == 1.0 || (0.0..limit).contains(&most) && !from.is(0);
         ensure!(is_possible, "it cannot scale {from} by {scale}");
 
+        let round = if !is_old {
+            round
+        } else if scale < 1.0 {
+            f32::ceil
+        } else {
+            f32::floor
+        };
         // On the grids that do not depend on the length, one inner element tells about all.
         let times = scale as usize;
         let is_copy = |index| round(grid.place(index, scale, [3, 3 * times])) == 1.0;
-        let is_plain = !is_linear && grid != Grid::Corners && scale.fract() == 0.0 && times > 0;
+        let is_plain =
+            filter == Filter::Nearest && grid != Grid::Corners && scale.fract() == 0.0 && times > 0;
         x = if scale == 1.0 {
             x
         } else if is_plain && (times..2 * times).all(is_copy) {
             graph.upsample(x, at, times)?
         } else {
-            let from = from.fixed().ok_or_else(varies)?;
+            let Some(from) = from.fixed() else {
+                x = by_formulas(graph, x)?;
+                continue;
+            };
             let to = sizes.get(axis).map_or(most as usize, Dim::largest);
-            if is_linear {
+            let stretch = if is_smooth && scale < 1.0 && to > 0 { 1.0 / scale } else { 1.0 };
+            if matches!(filter, Filter::Cubic(_)) || filter == Filter::Linear && stretch > 1.0 {
+                let places =
+                    Vec::from_iter((0..to).map(|index| grid.unclamped(index, scale, [from, to])));
+                x = graph.in_f32([x], |graph, [x]| {
+                    filtered(graph, (x, at), (filter, stretch), &places, excludes_outside)
+                })?;
+                continue;
+            } else if filter == Filter::Linear {
                 let sample = |index| Sample::at(grid.place(index, scale, [from, to]).into(), from);
                 blended.push((at, Vec::from_iter((0..to).map(sample))));
                 continue;
             }
-            let place = |index| grid.place_with_ties(index, scale, [from, to], !sizes.is_empty());
+            let place = |index| grid.place_with_ties(index, scale, [from, to], scales.is_empty());
             picked(graph, x, at, (0..to).map(place).map(round))?
         };
     }

@@ -1,10 +1,12 @@
 //! Operators that make a tensor from nothing, or from sizes.
 
 use qmote_format::DType::*;
+use qmote_kernels::functions::FunctionId;
 
 use super::{Node, Operator, Outputs, one, operator, required};
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::{Binary, Dim, Graph, Tensor, volume};
+use crate::import::symbolic;
 
 pub const OPERATORS: &[Operator] = &[
     operator("Constant", constant).limits("No strings or sparse values"),
@@ -13,7 +15,7 @@ pub const OPERATORS: &[Operator] = &[
     operator("Size", |graph, node| {
         one(graph.sizes(vec![volume(&graph[node.input(0)?].shape)], Vec::new()))
     }),
-    operator("Range", range).limits("The step, and for floats both ends, must be constants"),
+    operator("Range", range).limits("For integers, a constant step"),
 ];
 
 fn constant(graph: &mut Graph, node: &Node) -> Outputs {
@@ -50,7 +52,7 @@ fn range(graph: &mut Graph, node: &Node) -> Outputs {
     let length = match element {
         F32 => float_length(graph, node)?,
         F16 => bail!("it takes f32 or integers, not f16"),
-        I8 | U8 | I32 | I64 | Bool => integer_length(graph, node)?,
+        I8 | U8 | I16 | I32 | I64 | Bool => integer_length(graph, node)?,
     };
     let (indices, step) = (graph.count_up(length, element)?, graph.reshape(step, Vec::new())?);
     let (offsets, start) =
@@ -59,6 +61,16 @@ fn range(graph: &mut Graph, node: &Node) -> Outputs {
 }
 
 fn float_length(graph: &mut Graph, node: &Node) -> Result<Dim> {
+    if !node.inputs()?.iter().all(|&input| graph[input].is_constant) {
+        let distance = graph.binary(Binary::Sub, node.input(1)?, node.input(0)?)?;
+        let steps = graph.binary(Binary::Div, distance, node.input(2)?)?;
+        let steps = graph
+            .unary(FunctionId::Ceil, steps)
+            .and_then(|it| graph.with_float(Binary::Max, it, 0.0))?;
+        let steps = graph.cast(steps, I64)?;
+        let length = symbolic::measured(graph, steps)?.and_then(|mut only| only.pop());
+        return length.ok_or_else(|| error!("its inputs must be scalars"));
+    }
     let mut number = |index: usize| {
         let value = node.constant(graph, index)?.and_then(|tensor| tensor.values::<f32>()?.pop());
         value.map(f64::from).ok_or_else(|| error!("its inputs must be scalars"))

@@ -41,7 +41,7 @@ pub const OPERATORS: &[Operator] = &[
     operator("FLOOR_DIV", |graph, node| one(graph.floor_quotient(node.plain(0)?, node.input(1)?)))
         .limits(NOT_IN_INT8),
     operator("FLOOR_MOD", |graph, node| one(graph.remainder(node.plain(0)?, node.input(1)?, true)))
-        .limits("Integers"),
+        .limits(NOT_IN_INT8),
     operator("ADD_N", |graph, node| {
         let (first, inputs) = (node.plain(0)?, node.inputs()?);
         one(inputs[1..].iter().try_fold(first, |sum, &x| graph.binary(Binary::Add, sum, x)))

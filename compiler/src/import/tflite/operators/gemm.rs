@@ -1,6 +1,6 @@
 //! Matrix multiplication, and the operands that it shares with convolutions.
 
-use qmote_format::DType::{F32, I8, I32};
+use qmote_format::DType::{F32, I16, I32, I64};
 
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure, error};
@@ -52,16 +52,21 @@ impl Positions {
         Ok(Operands { x, weights, channels, bias, bounds, gives })
     }
 
-    fn accumulator_bias(&self, graph: &Graph, node: &Node) -> Result<Option<Id>> {
-        let Some(bias) = node.optional(self.bias)? else { return Ok(None) };
-        graph.expect(bias, &[I32])?;
+    /// For 16-bit values, its type is that of TFLite Micro's accumulators.
+    fn accumulator_bias(&self, graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
+        let Some(mut bias) = node.optional(self.bias)? else { return Ok(None) };
+        let is_wide = node.tensor(self.input)?.element() == Some(I16);
+        if is_wide && node.operator.name == "TRANSPOSE_CONV" && !graph[bias].is_float() {
+            bias = graph.cast(bias, I64)?;
+        }
+        graph.expect(bias, if is_wide { &[I32, I64] } else { &[I32] })?;
         graph[bias].is_constant.then_some(Some(bias)).ok_or_else(|| node.depends_on_data(self.bias))
     }
 }
 
 /// `x`, which holds the elements of this input, with the quantization of that.
 fn laid_out(graph: &mut Graph, node: &Node, input: usize, x: Id) -> Result<QTensor> {
-    Ok(QTensor::new(graph.with_sign(x, I8)?, node.tensor(input)?.quantization()?))
+    Ok(QTensor::new(graph.signed(x)?, node.tensor(input)?.quantization()?))
 }
 
 fn fully_connected(graph: &mut Graph, node: &Node) -> Outputs {
@@ -80,6 +85,7 @@ fn fully_connected(graph: &mut Graph, node: &Node) -> Outputs {
     };
     let y = if node.is_quantized()? && !graph[matrix].is_constant {
         let inputs = [laid_out(graph, node, 0, x)?, laid_out(graph, node, 1, matrix)?];
+        graph.common_element(inputs[0].id, &[inputs[1].id])?;
         let columns = vec![graph[matrix].shape[1].clone()];
         let bias = Positions::USUAL.accumulator_bias(graph, node)?;
         let bias = bias.map(|bias| graph.reshape(bias, columns)).transpose()?;
@@ -102,7 +108,7 @@ fn batch_matmul(graph: &mut Graph, node: &Node) -> Outputs {
     });
     let (a, b, rank) = (a?, b?, node.tensor(1)?.shape.len());
     let (batch, matrix) = graph[b].shape.split_at(graph.rank(b) - 2);
-    if graph[b].is_constant && volume(batch).is(1) {
+    if graph[b].is_constant && volume(batch).is(1) && graph[b].element != I16 {
         let (matrix, x) = (graph.reshape(b, matrix.to_vec())?, graph.with_rank(a, graph.rank(b))?);
         let channel_axis = rank.saturating_sub(if options.get(1)? { 2 } else { 1 });
         let positions = Positions { channel_axis, ..Positions::USUAL };
@@ -112,6 +118,7 @@ fn batch_matmul(graph: &mut Graph, node: &Node) -> Outputs {
     match [node.is_quantized()?, node.tensor(1)?.is_quantized()] {
         [true, _] => {
             let inputs = [laid_out(graph, node, 0, a)?, laid_out(graph, node, 1, b)?];
+            graph.common_element(inputs[0].id, &[inputs[1].id])?;
             let y = graph.static_matmul(inputs, None, node.goal(UNBOUNDED)?)?;
             node.give(graph, y)
         }

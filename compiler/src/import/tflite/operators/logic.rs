@@ -47,11 +47,8 @@ fn logical(graph: &mut Graph, node: &Node, operation: Binary) -> Outputs {
 
 fn one_hot(graph: &mut Graph, node: &Node) -> Outputs {
     let (indices, depth) = (node.input(0)?, node.dim(graph, 1)?);
-    let rank = graph.rank(indices) + 1;
-    let axis = crate::graph::axis(node.options(OptionsOf::OneHot)?.get::<i32>(0)?.into(), rank)?;
-    let classes = graph.count_up(depth, graph.expect(indices, &[I32, I64])?)?;
-    let classes = (1..rank - axis).try_fold(classes, |x, at| graph.unsqueeze(x, at))?;
-    let indices = graph.unsqueeze(indices, axis)?;
-    let is_hot = graph.binary(Binary::Equal, indices, classes)?;
+    graph.expect(indices, &[I32, I64])?;
+    let is_hot =
+        graph.one_hot(indices, depth, node.options(OptionsOf::OneHot)?.get::<i32>(0)?.into())?;
     one(graph.select(is_hot, node.input(2)?, node.input(3)?))
 }

@@ -4,6 +4,7 @@
 
 mod binary;
 mod blocks;
+mod detection;
 mod gemm;
 mod layout;
 mod logic;
@@ -11,6 +12,8 @@ mod pieces;
 mod recurrent;
 mod reduction;
 mod resize;
+mod select;
+mod svdf;
 mod unary;
 mod window;
 
@@ -20,12 +23,15 @@ use super::schema;
 use crate::graph::Graph;
 use crate::import::operator::{self, Outputs, one};
 
-const NOT_IN_INT8: &str = "Not in int8";
+const NOT_IN_INT8: &str = "Not on quantized values";
 
 #[derive(Clone, Copy)]
 pub enum Import {
     /// Builds an operator's outputs.
     Plain(fn(&mut Graph, &Node) -> Outputs),
+    /// These two call subgraphs.
+    While,
+    If,
     /// These four concern variables.
     CallOnce,
     Handle,
@@ -39,7 +45,17 @@ const fn operator(name: &'static str, import: fn(&mut Graph, &Node) -> Outputs) 
     Operator { name, import: Import::Plain(import), limits: "" }
 }
 
-const VARIABLES: &[Operator] = &[
+const SPECIAL: &[Operator] = &[
+    Operator {
+        name: "WHILE",
+        import: Import::While,
+        limits: "Its values keep their shapes; no variables within it",
+    },
+    Operator {
+        name: "IF",
+        import: Import::If,
+        limits: "Both branches give the same shapes; no variables within them",
+    },
     Operator { name: "CALL_ONCE", import: Import::CallOnce, limits: "It runs at pack time" },
     Operator { name: "VAR_HANDLE", import: Import::Handle, limits: "" },
     Operator { name: "READ_VARIABLE", import: Import::Read, limits: "" },
@@ -59,13 +75,18 @@ pub fn all() -> impl Iterator<Item = &'static Operator> {
         resize::OPERATORS,
         unary::OPERATORS,
         window::OPERATORS,
-        VARIABLES,
+        detection::OPERATORS,
+        select::OPERATORS,
+        svdf::OPERATORS,
+        SPECIAL,
     ]
     .into_iter()
     .flatten()
 }
 
 pub fn find(operator: &schema::Operator) -> Option<Import> {
-    let found = all().find(|known| known.name == operator.name && !operator.is_custom);
+    let found = all().find(|known| {
+        known.name == operator.name && operator.is_custom == (known.name == detection::CUSTOM)
+    });
     found.map(|known| known.import)
 }

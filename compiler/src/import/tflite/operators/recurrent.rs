@@ -1,7 +1,7 @@
 //! The fused LSTM: in float, hybrid, or in int8 with a 16-bit cell. As in TFLite, its state carries
 //! over from run to run.
 
-use qmote_format::DType::{F32, I8, I32};
+use qmote_format::DType::{F32, I8, I16, I32};
 
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure, error};
@@ -103,9 +103,10 @@ impl Fused<'_> {
     fn in_int8(&self, graph: &mut Graph, time_major: bool, cell_clip: f32) -> Outputs {
         let (node, cell) = (self.node, self.node.tensor(CELL)?);
         let (x, hidden) = (node.quantized(graph, 0)?, node.tensor(HIDDEN)?.quantization()?);
-        let (&[cell_scale], true) = (&cell.scales[..], cell.is_int16()) else {
+        let (&[cell_scale], true) = (&cell.scales[..], cell.element() == Some(I16)) else {
             return Err(error!("its cell must be int16, with one scale"));
         };
+        graph.expect(x.id, &[I8])?;
         let bias = self.matrix(graph, BIAS, None)?;
         graph.expect(bias, &[I32])?;
         let bias = fold::values(graph, bias)?;

@@ -1,6 +1,6 @@
 //! Operators that work along whole axes.
 
-use qmote_format::DType::I64;
+use qmote_format::DType::{I8, I16, I64};
 use qmote_kernels::functions::FunctionId;
 
 use super::{NOT_IN_INT8, Node, Operator, OptionsOf, Outputs, one, operator};
@@ -77,6 +77,16 @@ fn arg_max(graph: &mut Graph, node: &Node, largest: bool) -> Outputs {
 fn softmax(graph: &mut Graph, node: &Node) -> Outputs {
     let beta = node.options(OptionsOf::Softmax)?.get::<f32>(0)?;
     ensure!(beta.is_finite(), "it needs a finite beta");
+    if node.tensor(0)?.element() == Some(I8) && node.result()?.element() == Some(I16) {
+        let (x, (scale, zero)) = (node.quantized(graph, 0)?, node.result()?.scale_and_zero()?);
+        let is_usual =
+            (scale * 65536.0 - 1.0).abs() < 1e-3 && zero == -32768 && graph.rank(x.id) > 0;
+        ensure!(
+            is_usual,
+            "from 8 bits to 16, it needs an axis, the scale 1/65536 and the zero point -32768"
+        );
+        return one(graph.softmax_to_16(x, beta));
+    }
     let of_floats =
         |graph: &mut Graph, x, axis| graph.scaled(x, beta).and_then(|x| graph.softmax(x, axis));
     along_rows(graph, node, of_floats, Kind::Softmax(beta))

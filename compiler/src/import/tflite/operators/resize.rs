@@ -1,13 +1,14 @@
 //! Operators that change the height and the width of images. Quantized values keep their scale.
 
-use qmote_format::DType::{F32, I8};
+use qmote_format::DType::{F32, I8, I16};
+use qmote_kernels::functions::FunctionId;
 use qmote_kernels::resize::WEIGHT_BITS;
 
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Graph, Id, Sample, WindowAxis};
+use crate::graph::{Binary, Graph, Id, Sample, WindowAxis};
 
-const FIXED: &str = "A fixed height and width";
+const FIXED: &str = "If a height or a width varies, no `align_corners` for the nearest pixel, and no blending of quantized values";
 
 pub const OPERATORS: &[Operator] = &[
     operator("RESIZE_NEAREST_NEIGHBOR", nearest).limits(FIXED),
@@ -72,7 +73,43 @@ impl Sampling {
     }
 }
 
+/// The result, if a size varies. The options are as for [`Sampling::both`].
+fn varying(
+    graph: &mut Graph,
+    node: &Node,
+    (kind, first): (OptionsOf, usize),
+    rounding: Option<FunctionId>,
+) -> Result<Option<Id>> {
+    let (mut x, options, sizes) = (node.input(0)?, node.options(kind)?, node.dims(graph, 1)?);
+    let lengths = graph.image(x)?[1..3].to_vec();
+    if lengths.iter().chain(&sizes).all(|it| it.known().is_some()) || sizes.len() != 2 {
+        return Ok(None);
+    }
+    let (aligns_corners, start) =
+        (options.get::<bool>(first)?, if options.get(first + 1)? { 0.5 } else { 0.0 });
+    let is_supported = if rounding.is_some() { !aligns_corners } else { graph[x].is_float() };
+    ensure!(is_supported, Unsupported, "its images must have a fixed size, not {lengths:?}");
+    for (axis, (from, to)) in (1..).zip(lengths.iter().zip(sizes)) {
+        let [from, gaps] = [from, &to].map(|it| graph.float_of(it - i32::from(aligns_corners)));
+        let step = graph
+            .with_float(Binary::Max, gaps?, 1.0)
+            .and_then(|it| graph.binary(Binary::Div, from?, it))?;
+        let indices =
+            graph.count_up(to, F32).and_then(|it| graph.with_float(Binary::Add, it, start))?;
+        let places = graph.binary(Binary::Mul, indices, step)?;
+        let places =
+            graph.with_float(Binary::Sub, places, if rounding.is_some() { 0.0 } else { start })?;
+        x = graph.sample_at(x, axis, places, rounding)?;
+    }
+    Ok(Some(x))
+}
+
 fn nearest(graph: &mut Graph, node: &Node) -> Outputs {
+    if let Some(y) =
+        varying(graph, node, (OptionsOf::ResizeNearestNeighbor, 0), Some(FunctionId::Floor))?
+    {
+        return Ok(vec![y]);
+    }
     one(Sampling::both(graph, node, OptionsOf::ResizeNearestNeighbor, 0)?.iter().try_fold(
         node.input(0)?,
         |x, by| {
@@ -83,9 +120,18 @@ fn nearest(graph: &mut Graph, node: &Node) -> Outputs {
 }
 
 fn bilinear(graph: &mut Graph, node: &Node) -> Outputs {
+    if let Some(y) = varying(graph, node, (OptionsOf::ResizeBilinear, 2), None)? {
+        return Ok(vec![y]);
+    }
     let (both, x) = (Sampling::both(graph, node, OptionsOf::ResizeBilinear, 2)?, node.input(0)?);
     if both.iter().all(|by| by.from == by.to) {
         return one(Ok(x));
+    } else if graph[x].element == I16 {
+        let (steps, samples) =
+            (graph.cast(x, F32)?, both.iter().map(Sampling::int8_samples).collect());
+        return one(graph
+            .interpolate(steps, 1, samples)
+            .and_then(|it| graph.encode_16(it, 1.0, 0)));
     } else if node.is_quantized()? {
         let x = graph.with_sign(x, I8)?;
         let values = graph.interpolate(x, 1, both.iter().map(Sampling::int8_samples).collect())?;

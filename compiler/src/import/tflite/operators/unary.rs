@@ -1,11 +1,11 @@
 //! Operators on each element, and conversions.
 
-use qmote_format::DType::{F16, F32};
+use qmote_format::DType::{F16, F32, I8, I16, I32, U8};
 use qmote_kernels::functions::FunctionId::{self, *};
 
 use super::{NOT_IN_INT8, Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, error};
-use crate::graph::quantized::Activation;
+use crate::graph::quantized::{Activation, Rescaling};
 use crate::graph::{Binary, Bounds, Function, Graph, Id, Kind, UNBOUNDED};
 
 pub const OPERATORS: &[Operator] = &[
@@ -47,6 +47,8 @@ pub const OPERATORS: &[Operator] = &[
         one(graph.binary(Binary::Mul, node.plain(0)?, node.input(0)?))
     })
     .limits(NOT_IN_INT8),
+    operator("DENSIFY", |_, node| one(node.input(0)))
+        .limits("The packed file holds the weights dense"),
     operator("QUANTIZE", quantize),
     operator("DEQUANTIZE", |graph, node| one(floats(graph, node, 0))),
     operator("CAST", |graph, node| {
@@ -78,7 +80,16 @@ fn rectify(graph: &mut Graph, node: &Node, bounds: Bounds) -> Outputs {
 }
 
 fn quantize(graph: &mut Graph, node: &Node) -> Outputs {
-    if node.is_quantized()? {
+    let (x, to) = (node.input(0)?, node.result()?.element().unwrap_or(F32));
+    if [graph[x].element, to].iter().any(|it| matches!(it, I16 | I32)) {
+        let (scale, zero) = node.result()?.scale_and_zero()?;
+        if graph.expect(x, &[F32, I8, U8, I16, I32])? == F32 {
+            return one(graph.encode_16(x, scale, zero));
+        }
+        let from = node.tensor(0)?.scale_and_zero()?;
+        let factor = f64::from(from.0) / f64::from(scale);
+        return one(graph.rescale(x, Rescaling { factor, zeros: [from.1, zero], to }));
+    } else if node.is_quantized()? {
         return rectify(graph, node, UNBOUNDED);
     }
     let y = graph.encode(node.input(0)?, node.result()?.quantization()?)?;
@@ -90,6 +101,9 @@ pub fn floats(graph: &mut Graph, node: &Node, input: usize) -> Result<Id> {
     let (x, tensor) = (node.input(input)?, node.tensor(input)?);
     if graph[x].element == F16 {
         return graph.cast(x, F32);
+    } else if graph[x].element == I16 {
+        let (scale, zero) = tensor.scale_and_zero()?;
+        return graph.decode_16(x, scale, zero);
     } else if tensor.scales.len() <= 1 {
         let x = node.quantized(graph, input)?;
         return graph.decode(x);

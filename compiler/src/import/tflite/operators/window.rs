@@ -4,7 +4,7 @@ use super::gemm::Positions;
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, Within, bail, ensure, error};
 use crate::graph::{
-    Form, Graph, Id, KernelAxis, Kind, Pooling, TransposedAxis, Window, WindowAxis,
+    Dim, Form, Graph, Id, KernelAxis, Kind, Op, Pooling, TransposedAxis, Window, WindowAxis,
 };
 use crate::import::tflite::options::OperatorOptions;
 
@@ -13,7 +13,10 @@ const CONSTANT: &str = "With int8 weights, those are constant";
 pub const OPERATORS: &[Operator] = &[
     operator("CONV_2D", convolution).limits(CONSTANT),
     operator("DEPTHWISE_CONV_2D", depthwise).limits("As `CONV_2D`. A hybrid one runs in float"),
-    operator("TRANSPOSE_CONV", transposed).limits(CONSTANT),
+    operator("TRANSPOSE_CONV", transposed).limits(
+        "As `CONV_2D`. A shape that is an input of the model is ignored, as in TFLite Micro",
+    ),
+    operator("CONV_3D", volumes).limits(super::NOT_IN_INT8),
     operator("AVERAGE_POOL_2D", |graph, node| pool(graph, node, Pooling::Mean)),
     operator("MAX_POOL_2D", |graph, node| pool(graph, node, Pooling::Maximum)),
 ];
@@ -88,6 +91,38 @@ fn convolution(graph: &mut Graph, node: &Node) -> Outputs {
     graph.linear(Form::grouped(window, groups, depth), operands).and_then(|y| node.give(graph, y))
 }
 
+/// The options give the padding; the strides deep, across and down; the activation; and the dilations.
+fn volumes(graph: &mut Graph, node: &Node) -> Outputs {
+    let (x, weights, options) = (node.plain(0)?, node.plain(1)?, node.options(OptionsOf::Conv3D)?);
+    let taps = graph[weights].fixed_shape().filter(|it| it.len() == 5 && graph.rank(x) == 5);
+    let taps =
+        taps.ok_or_else(|| error!("weights of {:?} do not fit its input", graph[weights].shape))?;
+    let [deep, down, across] = [(0, 1), (1, 3), (2, 2)].map(|(axis, field)| {
+        let sizes = [
+            taps[axis] as i64,
+            options.get::<i32>(field)?.into(),
+            options.or::<i32>(field + 4, 1)?.into(),
+        ];
+        ensure!(
+            sizes.iter().all(|size| (1..WindowAxis::LIMIT).contains(size)),
+            "taps, a stride and a dilation of {sizes:?} are not possible"
+        );
+        let ([taps, stride, dilation], length) =
+            (sizes.map(|size| size as usize), graph[x].shape[axis + 1].clone());
+        match options.get::<i8>(0)? {
+            0 => Ok(graph.covering_axis(&length, KernelAxis { taps, stride, dilation }, true)),
+            _ => graph.padded_axis(
+                &length,
+                KernelAxis { taps, stride, dilation },
+                Default::default(),
+                false,
+            ),
+        }
+    });
+    let inputs = ([x, graph.transpose(weights, &[4, 1, 2, 0, 3])?], node.optional(2)?);
+    one(graph.convolve_volumes(inputs, [deep?, down?, across?], (1, options.activation(4)?)))
+}
+
 fn depthwise(graph: &mut Graph, node: &Node) -> Outputs {
     // Before it comes a multiplier, which the shapes tell too.
     const ACTIVATION: usize = 4;
@@ -101,9 +136,22 @@ fn depthwise(graph: &mut Graph, node: &Node) -> Outputs {
     graph.linear(Form::Depthwise(window), operands).and_then(|y| node.give(graph, y))
 }
 
+/// That of a transposed convolution. If it is given as an input of the model, a shape that the file
+/// fixes counts instead, as in TFLite Micro.
+fn result_shape(graph: &mut Graph, node: &Node) -> Result<Vec<Dim>> {
+    let is_input = graph[node.input(0)?].op == Op::Input;
+    let declared =
+        node.result()?.declared_shape().and_then(|all| all.into_iter().collect::<Option<Vec<_>>>());
+    match declared.filter(|_| is_input) {
+        Some(sizes) => Ok(sizes.into_iter().map(Dim::from).collect()),
+        None => node.dims(graph, 0),
+    }
+}
+
 fn transposed(graph: &mut Graph, node: &Node) -> Outputs {
     let (x, options) = (node.input(2)?, node.options(OptionsOf::TransposeConv)?);
-    let ((weights, [_, down, across, _]), result) = (kernel(graph, node)?, node.dims(graph, 0)?);
+    let ((weights, [_, down, across, _]), result) =
+        (kernel(graph, node)?, result_shape(graph, node)?);
     graph.image(x)?;
     ensure!(result.len() == 4, "its output needs four axes, not {result:?}");
     let movement = Movement::new(&options, [down as i64, across as i64], [1, 1])?;
@@ -118,7 +166,7 @@ fn transposed(graph: &mut Graph, node: &Node) -> Outputs {
     let positions = Positions { input: 2, bias: 3, channel_axis: 0 };
     let matrix = graph.filter_matrix(weights)?;
     let operands = positions.operands(graph, node, [x, matrix], options.activation(3)?)?;
-    graph.linear(Form::Transposed(axes), operands).and_then(|y| node.give(graph, y))
+    graph.linear(Form::Transposed(axes, 1), operands).and_then(|y| node.give(graph, y))
 }
 
 fn pool(graph: &mut Graph, node: &Node, pooling: Pooling) -> Outputs {

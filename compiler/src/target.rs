@@ -2,6 +2,7 @@
 
 use qmote_format::Blocking;
 use qmote_format::instructions::AttentionParams;
+use qmote_kernels::int16::Q16Gemm;
 use qmote_kernels::{COLUMN_BLOCK, Layout};
 
 use crate::Target;
@@ -20,6 +21,10 @@ pub struct TargetSpec {
     pub folds_zero_points: bool,
     /// The words of workspace that the kernel of a static GEMM wants for `[rows, depth, columns]`.
     pub kernel_words: fn([usize; 3]) -> usize,
+    /// The same for 16-bit rows.
+    pub kernel_words_16: fn([usize; 3]) -> usize,
+    /// The rows of a static GEMM are fastest in multiples of this.
+    pub tile_rows: usize,
     /// Float weights are padded so that kernels can read the last row in vectors this wide.
     pub float_lanes: usize,
     /// A layer that loses channels keeps a multiple of this many, which fills its kernels' vectors.
@@ -44,6 +49,8 @@ const HOST: TargetSpec = TargetSpec {
         let height = (accumulators / columns / row_block).max(1) * row_block;
         (height.min(rows) * columns).max(COLUMN_BLOCK)
     },
+    kernel_words_16: |[rows, depth, columns]| rows * Q16Gemm::row_words(depth, columns),
+    tile_rows: 24,
     float_lanes: COLUMN_BLOCK,
     channel_multiple: 16,
     keeps_probes: true,
@@ -56,6 +63,8 @@ const HELIUM: TargetSpec = TargetSpec {
     blocking: Blocking { im2col_rows: [4, 4], im2col_bytes: 0, queries: 1 },
     folds_zero_points: true,
     kernel_words: |_| COLUMN_BLOCK,
+    kernel_words_16: |_| 0,
+    tile_rows: 3,
     float_lanes: 1,
     channel_multiple: 8,
     keeps_probes: false,
@@ -68,6 +77,7 @@ const SCALAR_BOARD: TargetSpec = TargetSpec {
         let widened = if rows >= 3 { 3 * 2 * depth.div_ceil(4) } else { 0 };
         widened.max(COLUMN_BLOCK)
     },
+    kernel_words_16: |[rows, depth, _]| rows * 2 * depth.div_ceil(4),
     channel_multiple: 4,
     ..HELIUM
 };

@@ -4,6 +4,7 @@ use bytemuck::Pod;
 use half::f16;
 
 use crate::functions::{Function, Parameters};
+use crate::int16::{Merged16, Q16Gemm, Q16Operation, Q16Pair, Requantization16};
 use crate::pairwise::Pairwise;
 use crate::quantized::{
     Multiplier, OutputStage, QConv, QDepthwise, QGemm, QOperation, QPair, Requantization, Symmetry,
@@ -179,6 +180,48 @@ crate::sets::contract! {
         #[inline]
         fn rescale(self, acc: &[i32], by: Multiplier, stage: OutputStage, outputs: &mut [i8]) {
             portable::rescale(acc, by, stage, outputs)
+        }
+
+        /// The GEMM of dense 16-bit rows, requantized.
+        #[inline]
+        fn q16_gemm(self, layer: &Q16Gemm, rows: &[i16], workspace: &mut [u32], output: &mut [i16]) {
+            portable::q16_gemm(self, layer, (rows, workspace, output), |high, low| {
+                self.vectorized(#[inline(always)] || portable::join_bytes(high, low))
+            })
+        }
+
+        /// The high byte of each value, and its low byte less 128.
+        #[inline]
+        fn split_i16(self, values: &[i16], bytes: [&mut [i8]; 2]) {
+            self.vectorized(#[inline(always)] || portable::split_i16(values, bytes))
+        }
+
+        /// Requantizes dense rows of accumulators to 16 bits.
+        #[inline]
+        fn requantize_i16(self, acc: &[i32], by: &Requantization16, output: &mut [i16]) {
+            self.vectorized(#[inline(always)] || {
+                portable::requantize_i16((acc, by, output), portable::requantize_row_i16)
+            })
+        }
+
+        /// An accumulator for each window and channel. A sum wraps.
+        #[inline]
+        fn merge_i16(self, run: &Merged16, acc: &mut [i32]) {
+            self.vectorized(#[inline(always)] || portable::merge_i16(run, acc, portable::tap_i16))
+        }
+
+        /// Replaces each left value by the operation on it and the right one.
+        #[inline]
+        fn q16_binary(self, operation: Q16Operation, pair: &Q16Pair, left: &mut [i16], right: &[i16]) {
+            self.vectorized(#[inline(always)] || portable::q16_binary(operation, pair, left, right))
+        }
+
+        /// The exact sum of the products.
+        #[inline]
+        fn dot_i16(self, a: &[i16], b: &[i16]) -> i64 {
+            let mut sum = 0;
+            self.vectorized(#[inline(always)] || sum = portable::dot_i16(a, b));
+            sum
         }
 
         /// [`Blend::across`] for each sample of a line, and each channel.

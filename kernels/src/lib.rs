@@ -18,6 +18,7 @@ mod depthwise;
 pub mod driver;
 pub mod functions;
 mod gemm;
+pub mod int16;
 pub mod lanes;
 mod layout;
 #[cfg(target_has_atomic = "ptr")]

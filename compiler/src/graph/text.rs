@@ -191,6 +191,7 @@ fn quantized(op: &QOp) -> String {
         QOp::Table(_) => "Table",
         QOp::QuantizeTiesAway(_) => "QuantizeTiesAway",
         QOp::Lstm(_) => "QLstm",
+        QOp::Cell(_) => "QLstmCell",
     };
     name.into()
 }

@@ -157,7 +157,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn qgemm(&mut self, node: &Node, layer: &QLayer) -> Result<QGemm<Encoder>> {
-        let (&QLayer { zero, ref weights, requantization: ref by }, layout) =
+        let (&QLayer { zero, ref weights, requantization: ref by, .. }, layout) =
             (layer, self.layout());
         let rows = volume(&node.shape[..node.shape.len() - 1]);
         let (mut bias, is_folded) = (by.bias.clone(), self.target.folds_zero_points);

@@ -1,13 +1,14 @@
 //! Nodes on 16-bit values.
 
-use qmote_format::DType::I16;
 use qmote_format::instructions::{
-    Q16Binary, Q16Conv, Q16Depthwise, Q16Dot, Q16MatMul, Q16Pool, Q16Quantize, Q16Requantization,
-    Q16Rsqrt, Q16Sigmoid, Q16Softmax, Q16Table, Q16Tanh, QPool, QSoftmaxTo16, Rescale16, Rescale32,
+    LongQ16Conv, LongQ16Depthwise, Q16Binary, Q16Conv, Q16Depthwise, Q16Dot, Q16GemmParams,
+    Q16MatMul, Q16Pool, Q16Quantize, Q16Requantization, Q16Rsqrt, Q16Sigmoid, Q16Softmax, Q16Table,
+    Q16Tanh, QPool, QSoftmaxTo16, Rescale32,
 };
+use qmote_kernels::int16::Q16Gemm;
 use qmote_kernels::quantized::Multiplier;
 
-use super::weights::pack_int8;
+use super::weights::{pack_int8, requantization};
 use super::{Call, Encoder, Lowering, Place};
 use crate::error::{Result, bail};
 use crate::graph::quantized::{Layer16, Lstm, Merge, Op16};
@@ -18,13 +19,7 @@ impl Lowering<'_> {
         let (length, [x, right]) = (self.count(&node.shape)?, self.inputs_of(node));
         Ok(match *op {
             Op16::Conv { ref layer, ref window } => self.conv_16(node, window, layer)?,
-            Op16::Depthwise { ref layer, ref window } => Call::Q16Depthwise(Q16Depthwise {
-                window: self.window(node, window)?,
-                stage: layer.stage,
-                images: x,
-                weights: Place::constant(&layer.weights.values),
-                requantization: requantization(&layer.bias, &layer.multipliers),
-            }),
+            Op16::Depthwise { ref layer, ref window } => self.depthwise_16(node, window, layer)?,
             Op16::MatMul(multiplier) => self.matmul_16(node, multiplier)?,
             Op16::Dot => {
                 let shape = self.matrix(&self.graph[node.inputs[1]])?;
@@ -44,13 +39,9 @@ impl Lowering<'_> {
                     images: x,
                 })
             }
-            Op16::Binary { operation, multipliers, clamp } => {
-                let (axes, left, right) = self.pairs(node, false)?;
-                let operation = operation.map_or(Q16Binary::ADD, |it| it as u32);
-                Call::Q16Binary(Q16Binary { operation, multipliers, clamp, axes, left, right })
-            }
-            Op16::Rescale(by) if node.element == I16 => {
-                Call::Rescale16(Rescale16 { length, by, x })
+            Op16::Binary(operation, pair) => {
+                let ((axes, left, right), operation) = (self.pairs(node, false)?, operation as u32);
+                Call::Q16Binary(Q16Binary { operation, pair, axes, left, right })
             }
             Op16::Rescale(by) => Call::Rescale32(Rescale32 { length, by, x }),
             Op16::Quantize { scale, zero } => {
@@ -80,26 +71,46 @@ impl Lowering<'_> {
     }
 
     fn conv_16(&mut self, node: &Node, window: &Window, layer: &Layer16) -> Result<Call> {
-        let (layout, weights) = (self.layout(), &layer.weights);
-        let with_offset = |(column, &bias): (usize, &i64)| {
-            bias.wrapping_add(128 * weights.column(column).map(i64::from).sum::<i64>())
-        };
-        let bias = Vec::from_iter(layer.bias.iter().enumerate().map(with_offset));
-        // Each window makes two rows of the GEMM.
-        let block =
-            (self.target.blocking.im2col_rows[0] / 2).min(volume(&node.shape[1..3]).largest());
-        Ok(Call::Q16Conv(Q16Conv {
-            window: self.window(node, window)?,
+        let (layout, weights, stage) = (self.layout(), &layer.weights, layer.stage);
+        let block = self.target.tile_rows.min(volume(&node.shape[1..3]).largest());
+        let gemm = Q16GemmParams {
             columns: weights.columns as u32,
-            layout: layout as u32,
-            bounds: weights.bounds().map(i16::from),
-            // Two windows of an odd length fill whole words.
-            block: block.next_multiple_of(1 + weights.depth % 2) as u32,
-            stage: layer.stage,
-            images: self.input(node, 0),
-            rhs: pack_int8(weights, layout),
-            requantization: requantization(&bias, &layer.multipliers),
+            layout: layout as u16,
+            bounds: weights.bounds(),
+            // The workspace has whole words, which would hold one more of these windows.
+            block: if weights.depth == 1 { block.next_multiple_of(2) } else { block } as u32,
+        };
+        let (window, images, rhs) =
+            (self.window(node, window)?, self.input(node, 0), pack_int8(weights, layout));
+        let Some((bias, multipliers)) = layer.in_32_bits() else {
+            let requantization = long_requantization(layer);
+            return Ok(Call::LongQ16Conv(LongQ16Conv { window, gemm, stage, images, rhs, requantization }));
+        };
+        let words = (self.target.kernel_words_16)([block, weights.depth, weights.columns]);
+        Ok(Call::Q16Conv(Q16Conv {
+            window,
+            gemm,
+            kernel_words: words.max(Q16Gemm::row_words(weights.depth, weights.columns)) as u32,
+            clamp: stage.clamp,
+            images,
+            rhs,
+            requantization: requantization(&bias, &multipliers),
         }))
+    }
+
+    fn depthwise_16(&mut self, node: &Node, window: &Window, layer: &Layer16) -> Result<Call> {
+        let (window, images, stage) = (self.window(node, window)?, self.input(node, 0), layer.stage);
+        let weights = Place::constant(&layer.weights.values);
+        Ok(match layer.in_32_bits() {
+            Some((bias, multipliers)) => {
+                let (clamp, requantization) = (stage.clamp, requantization(&bias, &multipliers));
+                Call::Q16Depthwise(Q16Depthwise { window, clamp, images, weights, requantization })
+            }
+            None => {
+                let requantization = long_requantization(layer);
+                Call::LongQ16Depthwise(LongQ16Depthwise { window, stage, images, weights, requantization })
+            }
+        })
     }
 
     fn matmul_16(&mut self, node: &Node, multiplier: Multiplier) -> Result<Call> {
@@ -122,10 +133,10 @@ impl Lowering<'_> {
     }
 }
 
-fn requantization(bias: &[i64], multipliers: &[Multiplier]) -> Q16Requantization<Encoder> {
-    let each = || multipliers.iter();
+fn long_requantization(layer: &Layer16) -> Q16Requantization<Encoder> {
+    let each = || layer.multipliers.iter();
     Q16Requantization {
-        bias: Place::constant(bias),
+        bias: Place::constant(&layer.bias),
         fractions: Place::constant(&Vec::from_iter(each().map(|it| it.fraction))),
         shifts: Place::constant(&Vec::from_iter(each().map(|it| it.left as i8 - it.right as i8))),
     }

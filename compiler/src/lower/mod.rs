@@ -167,6 +167,7 @@ impl Lowering<'_> {
             QOp::Table(table) => self.table(node, table),
             QOp::QuantizeTiesAway(by) => self.quantize_ties_away(node, *by),
             QOp::Lstm(lstm) => self.qlstm(node, lstm),
+            QOp::Cell(cell) => self.qlstm_cell(node, cell),
         }
     }
 

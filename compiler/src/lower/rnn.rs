@@ -1,8 +1,8 @@
 //! Recurrent layers.
 
 use qmote_format::instructions::{
-    DynamicGemmParams, DynamicGru, DynamicLstm, DynamicRhs, FloatGemmParams, FloatRhs, Gru, Lstm,
-    QLstm, QLstmParams, Recurrence, Sequences,
+    CellOperands, DynamicGemmParams, DynamicGru, DynamicLstm, DynamicRhs, FloatGemmParams, FloatRhs, Gru, Lstm,
+    QLstm, QLstmCell, QLstmParams, Recurrence, Sequences,
 };
 
 use super::gemm::Right;
@@ -74,6 +74,30 @@ impl Lowering<'_> {
     ) -> Result<(DynamicGemmParams, DynamicRhs<Encoder>)> {
         let groups = if op.per_row { batch.clone() } else { 1.into() };
         self.dynamic_layer([batch, &groups], weights, Some(scales), epilogue)
+    }
+
+    pub(super) fn qlstm_cell(&mut self, node: &Node, op: &quantized::Cell) -> Result<Call> {
+        let &quantized::Cell { ref layers, gemms, sums, products, tables } = op;
+        let (layout, [rows, hidden]) = (self.layout(), [1, 2].map(|at| &node.shape[at]));
+        let depth = gemms[0].depth.max(gemms[1].depth) as usize;
+        let [_, _, cell, bias] = self.inputs_of(node);
+        Ok(Call::QLstmCell(QLstmCell {
+            rows: self.size(rows)?,
+            hidden: hidden.largest() as u32,
+            layout: layout as u32,
+            kernel_words: (self.target.kernel_words)([rows.largest(), depth, 4 * hidden.largest()]) as u32,
+            gemms,
+            sums,
+            products,
+            tables,
+            operands: [0, 1].map(|side| CellOperands {
+                lhs: self.input(node, side),
+                rhs: pack_int8(&layers[side].weights, layout),
+                scales: layers[side].scales.as_ref().map_or(Place::ABSENT, |it| Place::constant(&it.weights)),
+            }),
+            cell,
+            bias: Some(bias),
+        }))
     }
 
     pub(super) fn qlstm(&mut self, node: &Node, op: &quantized::Lstm) -> Result<Call> {

@@ -15,6 +15,7 @@ mod gelu;
 mod hard_swish;
 mod hoist;
 mod layer_norm;
+mod lstm_cell;
 mod matching;
 mod padding;
 mod projections;
@@ -108,6 +109,7 @@ pub fn optimize(graph: Graph, options: &Options, observer: Observer) -> Result<G
         ])?
         .rules(&[("attention", attention::fuse), ("transposes", transposes::merge)])?
         .rules(&[("tables", tables::fuse), ("separable", separable::split)])?
+        .pass("lstm_cell", lstm_cell::fuse)?
         .pass("channels", |graph| channels::fold(graph, target.channel_multiple))?
         .rules(&[("hoist", hoist::before_copies)])?
         .rules(&[("bias", bias::fuse), ("scale", scale::fuse)])?

@@ -1,12 +1,23 @@
 //! Instructions on statically quantized 16-bit values, whose zero point is 0.
 
+use qmote_kernels::int16::{Q16Gemm, Q16Pair};
 use qmote_kernels::quantized::Multiplier;
 
-use super::{Axis, Rows, SymmetricWeights, Window};
+use super::{Axis, Requantization, Rows, SymmetricWeights, Window};
 use crate::description::product;
-use crate::{Cost, Long, Size, Unit};
+use crate::{Blocking, Bounds, Cost, Long, Size, Unit};
 
 records! {
+    /// A GEMM of 16-bit windows and int8 weights.
+    Q16GemmParams {
+        columns: u32,
+        layout: u16,
+        /// The lowest and the highest weight.
+        bounds: [i8; 2],
+        /// The number of windows that it takes at a time; at most 24.
+        block: u32,
+    }
+
     /// The last steps of a layer whose accumulators have 64 bits.
     Q16Stage {
         /// The lowest and the highest value.
@@ -19,10 +30,7 @@ records! {
     /// `(x - zeros[0]) * multiplier + zeros[1]`, clamped.
     RescaleParams {
         zeros: [i32; 2],
-        /// For a difference that is not negative, and for one that is.
-        multipliers: [Multiplier; 2],
-        /// What the latter product is multiplied by: 1 or -1.
-        sign: i32,
+        multiplier: Multiplier,
         clamp: [i32; 2],
     }
 }
@@ -37,56 +45,80 @@ groups! {
     }
 }
 
-impl Q16Conv {
-    /// The words that a block of rows needs beside its windows: the high and the low bytes of
-    /// those, and the accumulators of both.
-    pub const fn block_words(rows: usize, depth: usize, columns: usize) -> usize {
-        rows.saturating_mul(depth.div_ceil(2).saturating_add(columns.saturating_mul(2)))
-    }
+/// The size of a workspace of some words, and then some windows.
+fn with_windows(words: usize, window: &Window, rows: u32, bounds: Bounds) -> usize {
+    let [_, taps, channels] = window.sizes(bounds);
+    let windows = product([rows as usize, taps, channels]).div_ceil(2);
+    product([words.saturating_add(windows), size_of::<u32>()])
+}
+
+fn gemm_cost(window: &Window, columns: u32, bounds: Bounds) -> Cost {
+    let [windows, taps, channels] = window.sizes(bounds);
+    Cost::new(Unit::IntegerMacs, [windows, product([taps, channels]), columns as usize])
+}
+
+/// The size of the accumulators of a few pixels.
+fn accumulator_bytes(window: &Window, bounds: Bounds, blocking: &Blocking) -> usize {
+    let channels = bounds.of(window.channels);
+    let pixels = (32 * blocking.im2col_rows[0] / channels.max(1)).min(bounds.of(window.axes[1].output));
+    product([pixels.max(1), channels, size_of::<i32>()])
 }
 
 instructions! {
-    /// The windows times int8 weights, requantized. With `x = 256 * high + low + 128`, that is one
-    /// int8 GEMM of twice the rows; the bias accounts for the 128.
-    Q16Conv = 114 => {
+    /// The windows times int8 weights. With the bias, each accumulator fits 32 bits. It is multiplied
+    /// by `fraction / 2^(31 - shift)` and rounded once, with halves up. No shift is above -2.
+    Q16Conv = 82 => {
         parameters {
             window: Window,
-            columns: u32,
-            layout: u32,
-            /// The lowest and the highest weight, each an `i8`.
-            bounds: [i16; 2],
-            /// The number of windows that it takes at a time.
-            block: u32,
-            stage: Q16Stage,
+            gemm: Q16GemmParams,
+            /// The words at the start of the workspace that are the kernel's.
+            kernel_words: u32,
+            clamp: [i16; 2],
         }
-        inputs { images: i16, rhs: SymmetricWeights, requantization: Q16Requantization }
+        inputs { images: i16, rhs: SymmetricWeights, requantization: Requantization }
         output: i16,
-        /// Workspace for a block: its bytes, its accumulators and its windows.
-        second: |op, bounds, _| {
-            let ([_, taps, channels], rows) = (op.window.sizes(bounds), op.block as usize);
-            let depth = product([taps, channels]);
-            let words = Q16Conv::block_words(rows, depth, op.columns as usize);
-            product([words.saturating_add(product([rows, depth]).div_ceil(2)), size_of::<u32>()])
-        },
-        cost: |op, bounds| {
-            let [windows, taps, channels] = op.window.sizes(bounds);
-            Cost::new(Unit::IntegerMacs, [windows, product([taps, channels]), op.columns as usize])
-        },
+        /// `kernel_words` words, then a block of windows.
+        second: |op, bounds, _| with_windows(op.kernel_words as usize, &op.window, op.gemm.block, bounds),
+        cost: |op, bounds| gemm_cost(&op.window, op.gemm.columns, bounds),
     }
 
-    /// For each channel by itself, the total of `x * w` over the taps on the image, which fits 32
-    /// bits, requantized.
-    Q16Depthwise = 115 => {
-        parameters { window: Window, stage: Q16Stage }
+    /// `Q16Conv` with accumulators of 64 bits, and any multipliers.
+    LongQ16Conv = 114 => {
+        parameters { window: Window, gemm: Q16GemmParams, stage: Q16Stage }
+        inputs { images: i16, rhs: SymmetricWeights, requantization: Q16Requantization }
+        output: i16,
+        /// For a block of windows: their bytes and accumulators, then the windows.
+        second: |op, bounds, _| {
+            let [_, taps, channels] = op.window.sizes(bounds);
+            let each = Q16Gemm::row_words(product([taps, channels]), op.gemm.columns as usize);
+            with_windows(product([each, op.gemm.block as usize]), &op.window, op.gemm.block, bounds)
+        },
+        cost: |op, bounds| gemm_cost(&op.window, op.gemm.columns, bounds),
+    }
+
+    /// For each channel by itself, the total of `x * w` over the taps on the image, requantized as in
+    /// `Q16Conv`.
+    Q16Depthwise = 83 => {
+        parameters { window: Window, clamp: [i16; 2] }
         inputs {
             images: i16,
             /// `[taps, channels]`
             weights: i8,
-            requantization: Q16Requantization,
+            requantization: Requantization,
         }
         output: i16,
-        /// A word of workspace for each channel.
-        second: |op, bounds, _| product([bounds.of(op.window.channels), size_of::<i32>()]),
+        /// A word of workspace for each channel of one pixel or more.
+        second: |op, bounds, blocking| accumulator_bytes(&op.window, bounds, blocking),
+        cost: |op, bounds| Cost::new(Unit::IntegerMacs, op.window.sizes(bounds)),
+    }
+
+    /// `Q16Depthwise` with a bias of 64 bits, and any multipliers.
+    LongQ16Depthwise = 115 => {
+        parameters { window: Window, stage: Q16Stage }
+        inputs { images: i16, weights: i8, requantization: Q16Requantization }
+        output: i16,
+        /// As for `Q16Depthwise`.
+        second: |op, bounds, blocking| accumulator_bytes(&op.window, bounds, blocking),
         cost: |op, bounds| Cost::new(Unit::IntegerMacs, op.window.sizes(bounds)),
     }
 
@@ -118,30 +150,16 @@ instructions! {
         parameters { window: Window, kind: u32, multiplier: Multiplier }
         inputs { images: i16 }
         output: i16,
-        /// A word of workspace for each channel.
-        second: |op, bounds, _| product([bounds.of(op.window.channels), size_of::<i32>()]),
+        /// As for `Q16Depthwise`.
+        second: |op, bounds, blocking| accumulator_bytes(&op.window, bounds, blocking),
         cost: |op, bounds| super::pool::cost(op.window, bounds),
     }
 
-    /// `QAdd`, or `QBinary` but for `Div`.
+    /// A `Q16Operation` of two values.
     Q16Binary = 119 => {
-        parameters {
-            /// A `QOperation`, or 255 for the sum.
-            operation: u32,
-            /// Of the left value, of the right one and of the result.
-            multipliers: [Multiplier; 3],
-            clamp: [i16; 2],
-        }
+        parameters { operation: u32, pair: Q16Pair }
         list { axes: Axis }
         inputs { left: i16, right: i16 }
-        output: i16,
-        in_place: true,
-    }
-
-    /// Each value at another scale.
-    Rescale16 = 120 => {
-        parameters { length: Size, by: RescaleParams }
-        inputs { x: i16 }
         output: i16,
         in_place: true,
     }
@@ -222,8 +240,4 @@ instructions! {
         inputs { x: i8, exponentials: i32 }
         output: i16,
     }
-}
-
-impl Q16Binary {
-    pub const ADD: u32 = 255;
 }

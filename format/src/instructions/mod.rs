@@ -6,6 +6,7 @@
 #![expect(missing_docs, reason = "the fields without a comment are what their names say")]
 
 mod attention;
+mod cell;
 mod control;
 mod conv;
 mod elementwise;
@@ -22,7 +23,7 @@ mod rnn;
 mod select;
 
 pub use {
-    attention::*, control::*, conv::*, elementwise::*, gemm::*, geometry::*, int16::*, layout::*,
+    attention::*, cell::*, control::*, conv::*, elementwise::*, gemm::*, geometry::*, int16::*, layout::*,
     norm::*, pool::*, quantize::*, reduce::*, resize::*, rnn::*, select::*,
 };
 
@@ -45,10 +46,10 @@ macro_rules! with_instructions {
             Reduce ReduceI64 LongSum ArgMax ArgMaxI8 ArgMaxI64
             Softmax LayerNorm QSoftmax QLogSoftmax QL2Norm
             Attention MaskedAttention
-            Lstm DynamicLstm Gru DynamicGru QLstm
+            Lstm DynamicLstm Gru DynamicGru QLstm QLstmCell
             Test Repeat PutRow Measure
             TopK TopKI64 Scatter ScatterF32 ScatterI64 Compact Suppress Random
-            Q16Conv Q16Depthwise Q16MatMul Q16Dot Q16Pool Q16Binary Rescale16 Rescale32
+            Q16Conv LongQ16Conv Q16Depthwise LongQ16Depthwise Q16MatMul Q16Dot Q16Pool Q16Binary Rescale32
             Q16Quantize Q16Sigmoid Q16Tanh Q16Rsqrt Q16Table Q16Softmax QSoftmaxTo16
         }
     };
@@ -95,6 +96,7 @@ pub fn records() -> impl Iterator<Item = &'static Record> {
         reduce::RECORDS,
         attention::RECORDS,
         rnn::RECORDS,
+        cell::RECORDS,
         int16::RECORDS,
     ];
     families.into_iter().flatten()
@@ -102,5 +104,5 @@ pub fn records() -> impl Iterator<Item = &'static Record> {
 
 /// Every shared group of inputs.
 pub fn groups() -> impl Iterator<Item = &'static Record> {
-    [gemm::GROUPS, attention::GROUPS, rnn::GROUPS, int16::GROUPS].into_iter().flatten()
+    [gemm::GROUPS, attention::GROUPS, rnn::GROUPS, cell::GROUPS, int16::GROUPS].into_iter().flatten()
 }

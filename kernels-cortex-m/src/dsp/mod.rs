@@ -2,6 +2,7 @@
 
 mod bytes;
 mod depthwise;
+mod int16;
 mod pairs;
 mod pool;
 mod quantized;
@@ -43,6 +44,7 @@ impl Kernels for Dsp {
     }
 
     crate::quantized::layer_kernels!();
+    crate::quantized::int16::int16_kernels!();
 
     fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
         pairs::add(pair, left, right)

@@ -25,6 +25,7 @@ mod depthwise;
 mod elementwise;
 mod epilogue;
 mod float_gemm;
+mod int16;
 mod pairs;
 mod pool;
 mod quantized;
@@ -78,6 +79,7 @@ impl Kernels for Helium {
     }
 
     crate::quantized::layer_kernels!();
+    crate::quantized::int16::int16_kernels!();
 
     fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
         pairs::add(pair, left, right)

@@ -6,6 +6,8 @@
 mod depthwise;
 mod gemm;
 #[cfg(dsp)]
+pub mod int16;
+#[cfg(dsp)]
 pub mod pool;
 #[cfg(dsp)]
 pub mod resize;

@@ -9,6 +9,7 @@ mod detect;
 mod elementwise;
 pub mod epilogue;
 mod float_gemm;
+mod int16;
 mod pairs;
 mod pool;
 mod qdepthwise;
@@ -26,6 +27,7 @@ mod widening;
 
 use bytemuck::Pod;
 use qmote_kernels::functions::{Function, Parameters};
+use qmote_kernels::int16::{Merged16, Q16Gemm, Q16Operation, Q16Pair, Requantization16};
 use qmote_kernels::pairwise::Pairwise;
 use qmote_kernels::quantized::{
     Multiplier, OutputStage, QConv, QDepthwise, QGemm, QOperation, QPair, Requantization, Symmetry,
@@ -156,6 +158,33 @@ impl Kernels for Neon {
 
     fn sum_pool_i8(self, windows: &Pooled<i8>, bias: i32, output: &mut [i32]) {
         pool::sum_i8(self, windows, bias, output)
+    }
+
+    fn q16_gemm(self, layer: &Q16Gemm, rows: &[i16], workspace: &mut [u32], output: &mut [i16]) {
+        let join = |high: &_, low: &mut _| int16::join(self, high, low);
+        portable::q16_gemm(self, layer, (rows, workspace, output), join)
+    }
+
+    fn split_i16(self, values: &[i16], bytes: [&mut [i8]; 2]) {
+        int16::split(self, values, bytes)
+    }
+
+    fn requantize_i16(self, acc: &[i32], by: &Requantization16, output: &mut [i16]) {
+        portable::requantize_i16((acc, by, output), |acc, by, output| {
+            int16::requantize_row(self, acc, by, output)
+        })
+    }
+
+    fn merge_i16(self, run: &Merged16, acc: &mut [i32]) {
+        portable::merge_i16(run, acc, |merge, acc, values| int16::tap(self, merge, acc, values))
+    }
+
+    fn q16_binary(self, operation: Q16Operation, pair: &Q16Pair, left: &mut [i16], right: &[i16]) {
+        int16::binary(self, operation, pair, left, right)
+    }
+
+    fn dot_i16(self, a: &[i16], b: &[i16]) -> i64 {
+        int16::dot(self, a, b)
     }
 
     fn interpolate<T: Blend>(self, samples: &Samples<T>, line: &mut [T::Wide]) {

@@ -6,6 +6,7 @@ mod depthwise;
 mod elementwise;
 mod float_gemm;
 mod gemm;
+mod int16;
 mod layout;
 mod pool;
 mod quantized;
@@ -21,6 +22,10 @@ pub use elementwise::{
 };
 pub use float_gemm::float_gemm;
 pub use gemm::{finish, gemm, remove_column_zeros, remove_row_zero};
+pub use int16::{
+    MOST_ROWS_BY_BYTES, dot_i16, gemm_by_bytes, join_bytes, merge_i16, q16_binary, q16_gemm,
+    requantize_i16, requantize_row_i16, split_i16, tap_i16,
+};
 pub use layout::transpose;
 pub use pool::{accumulate_i8, max_i8, max_pool, max_pool_i8, sum_pool, sum_pool_i8};
 pub use quantized::{qadd, qbinary, qdepthwise, qgemm, requantize, rescale};

@@ -15,6 +15,8 @@ pub struct Stretch {
     pub windows: WindowRun,
     /// Where the first of those lies in the images.
     pub corner: usize,
+    /// Which tap of a window that is.
+    pub first_tap: usize,
 }
 
 /// Visits each run of `line`, which is counted through the batch.
@@ -30,6 +32,7 @@ pub fn each_stretch(
         visit(Stretch {
             windows: WindowRun::new(window, pixels.len(), [rows.taps.len(), columns.taps.len()]),
             corner: window.offset(item, rows.position, columns.position),
+            first_tap: rows.taps.start.wrapping_mul(across.taps).wrapping_add(columns.taps.start),
             pixels,
         })?;
     }

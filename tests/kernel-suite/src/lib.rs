@@ -16,6 +16,7 @@ mod float_gemm;
 mod gemm;
 mod guarded;
 mod images;
+mod int16;
 mod quantized;
 mod windows;
 
@@ -27,6 +28,7 @@ pub use float_gemm::*;
 pub use gemm::int8_gemms_are_exact;
 pub use guarded::Guarded;
 pub use images::*;
+pub use int16::*;
 pub use quantized::*;
 
 /// Calls `$callback!` with the name of every check, each a `fn(impl Kernels, &mut Draw)`.
@@ -45,6 +47,9 @@ macro_rules! with_checks {
             quantized_depthwise_convolutions_skip_the_padding
             quantized_adds_round_each_side
             quantized_pairs_follow_their_formulas
+            gemms_of_16_bits_round_once
+            windows_of_16_bits_merge_their_taps
+            pairs_of_16_bits_follow_their_formulas
             rescaling_saturates_its_shift
             bytes_are_mapped_one_by_one
             quantizer_can_round_ties_away

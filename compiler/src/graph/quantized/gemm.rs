@@ -3,7 +3,7 @@
 use qmote_format::DType::{I8, I32};
 use qmote_kernels::quantized::OutputStage;
 
-use super::{OutputQuantization, QLayer, QOp, QTensor, Requantization, gain};
+use super::{OutputQuantization, QLayer, QOp, QTensor, Requantization, Scales, gain};
 use crate::error::{Result, decline_unless, ensure};
 use crate::graph::{Binary, Graph, Id, Op, Tensor, Weights, Window};
 
@@ -13,12 +13,13 @@ pub struct Layer {
     pub bias: Vec<i32>,
     /// The scale of the input times that of the weights, over that of the output.
     pub factors: Vec<f64>,
+    pub scales: Option<Scales>,
 }
 
 impl Layer {
     /// Declines if, for some input, an accumulator leaves 32 bits.
     pub(super) fn checked(self, zero: i8, output: OutputQuantization) -> Result<QLayer> {
-        let Self { weights, bias, factors } = self;
+        let Self { weights, bias, factors, scales } = self;
         decline_unless!(weights.columns > 0 && weights.depth > 0, "it has no weights");
         ensure!(bias.len() == weights.columns, "it needs a bias for each of its channels");
         let multipliers = factors.into_iter().map(gain).collect::<Result<Vec<_>>>()?;
@@ -38,7 +39,7 @@ impl Layer {
         }
         let requantization =
             Requantization { bias, multipliers, output_stage: output.output_stage };
-        Ok(QLayer { zero, weights, requantization })
+        Ok(QLayer { zero, weights, requantization, scales })
     }
 }
 

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use qmote_format::DType::{self, *};
-use qmote_format::instructions::{Q16Stage, QOperation, RescaleParams};
+use qmote_format::instructions::{Q16Stage, RescaleParams};
+use qmote_kernels::int16::{Q16Operation, Q16Pair};
 use qmote_kernels::quantized::Multiplier;
 
 use super::rows::exponentials;
@@ -30,13 +31,9 @@ pub enum Op16 {
         merge: Merge,
         window: Arc<Window>,
     },
-    /// With broadcasting. Without an operation, the sum.
-    Binary {
-        operation: Option<QOperation>,
-        multipliers: [Multiplier; 3],
-        clamp: [i16; 2],
-    },
-    /// Of `i16` or `i32`.
+    /// With broadcasting.
+    Binary(Q16Operation, Q16Pair),
+    /// Of `i32`.
     Rescale(RescaleParams),
     Quantize {
         scale: f32,
@@ -71,7 +68,7 @@ impl Op16 {
             Self::MatMul(_) => "Q16MatMul",
             Self::Dot => "Q16Dot",
             Self::Pool { .. } => "Q16Pool",
-            Self::Binary { .. } => "Q16Binary",
+            Self::Binary(..) => "Q16Binary",
             Self::Rescale(_) => "Rescale",
             Self::Quantize { .. } => "Q16Quantize",
             Self::Curve { is_tanh: false, .. } => "Q16Sigmoid",
@@ -91,6 +88,22 @@ pub struct Layer16 {
     pub bias: Vec<i64>,
     pub multipliers: Vec<Multiplier>,
     pub stage: Q16Stage,
+}
+
+impl Layer16 {
+    /// The bias, and the multipliers with 15 bits in their fractions, if 32 bits hold each accumulator
+    /// and one rounding of such a multiplier gives the layer's bits.
+    pub fn in_32_bits(&self) -> Option<(Vec<i32>, Vec<Multiplier>)> {
+        let column = |(at, (&bias, by)): (usize, (&i64, &Multiplier))| {
+            let reach = 32768 * self.weights.column(at).map(|it| i64::from(it.abs())).sum::<i64>();
+            let fraction = (((by.fraction >> 15) + 1) >> 1).min(0x7fff) << 16;
+            let right = if fraction == 0 { 2 } else { by.right };
+            let fits = i32::try_from(bias.abs() + reach).is_ok() || fraction == 0;
+            (fits && right >= 2).then_some((bias as i32, Multiplier { fraction, left: 0, right }))
+        };
+        let columns = self.bias.iter().zip(&self.multipliers).enumerate();
+        columns.map(column).collect::<Option<_>>().filter(|_| self.stage.rounds_twice == 0)
+    }
 }
 
 /// From integers with one scale and zero point to those with another.
@@ -144,10 +157,22 @@ impl Graph {
             I32 | I64 | F32 | F16 | Bool => [i32::MIN, i32::MAX],
         };
         let by = if to == I32 { multiplier(factor)? } else { gain_16(factor)? };
-        let op = Op16::Rescale(RescaleParams { zeros, multipliers: [by; 2], sign: 1, clamp });
-        let computed = if (self[x].element, to) == (I16, I16) { I16 } else { I32 };
-        let x = self.cast(x, computed)?;
-        self.each_16(op, [x], computed).and_then(|y| self.cast(y, to))
+        if (self[x].element, to, zeros) == (I16, I16, [0; 2]) {
+            return self.rescale_sides(x, [factor; 2], [i16::MIN, i16::MAX]);
+        }
+        let (op, x) = (Op16::Rescale(RescaleParams { zeros, multiplier: by, clamp }), self.cast(x, I32)?);
+        self.each_16(op, [x], I32).and_then(|y| self.cast(y, to))
+    }
+
+    /// Of 16-bit values, with one factor for those that are not negative, and one for the others.
+    pub fn rescale_sides(&mut self, x: Id, factors: [f64; 2], clamp: [i16; 2]) -> Result<Id> {
+        if factors == [1.0; 2] && clamp == [i16::MIN, i16::MAX] {
+            return Ok(x);
+        }
+        let multipliers = [gain_16(factors[0])?, Multiplier::default(), gain_16(factors[1].abs())?];
+        let op = Op16::Binary(Q16Operation::PRelu, Q16Pair { multipliers, clamp });
+        let sign = self.scalar(factors[1].signum() as i16)?;
+        self.each_16(op, [x, sign], I16)
     }
 
     /// The softmax of 8-bit values, in steps of 2^-16 from the lowest 16-bit one.

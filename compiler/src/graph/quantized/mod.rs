@@ -19,7 +19,7 @@ pub use elementwise::sum_resolution;
 pub use gemm::Layer;
 pub use int16::{Layer16, Op16, Rescaling, clamp_16, gain_16};
 pub use lstm::{Lstm, Memory};
-use qmote_format::instructions::QOperation;
+use qmote_format::instructions::{CellGemm, QOperation, RisingTable};
 use qmote_kernels::Quantization;
 use qmote_kernels::quantized::{Multiplier, OutputStage, QPair};
 
@@ -62,6 +62,8 @@ pub enum QOp {
     QuantizeTiesAway(Quantization),
     /// Of quantized values and a state. The second result is the last state.
     Lstm(Arc<Lstm>),
+    /// Of the rows of two GEMMs, a cell, and perhaps a bias. It stacks the hidden state on the cell.
+    Cell(Arc<Cell>),
 }
 
 impl QOp {
@@ -81,6 +83,26 @@ pub struct QLayer {
     pub zero: i8,
     pub weights: Weights,
     pub requantization: Requantization,
+    pub scales: Option<Scales>,
+}
+
+/// What the multipliers of a layer were made from.
+#[derive(Debug, PartialEq)]
+pub struct Scales {
+    /// Of each column.
+    pub weights: Vec<f32>,
+    /// The scale of the input over that of the output.
+    pub ratio: f64,
+}
+
+/// The constants of a `QLstmCell`.
+#[derive(Debug, PartialEq)]
+pub struct Cell {
+    pub layers: [Arc<QLayer>; 2],
+    pub gemms: [CellGemm; 2],
+    pub sums: [QPair; 3],
+    pub products: [QPair; 3],
+    pub tables: [RisingTable; 3],
 }
 
 /// How each column's accumulator becomes a quantized value.

@@ -64,7 +64,7 @@ fn zeros(weights: &Weights) -> Vec<i8> {
 /// The layer for an input with only the kept channels. Each other one counts as some value of its
 /// range: it has only one, or which it is changes no column that is needed.
 fn with_rows(layer: &QLayer, kept: &Kept, ranges: &[[i8; 2]]) -> Result<Arc<QLayer>> {
-    let QLayer { zero, ref weights, requantization: ref by } = *layer;
+    let QLayer { zero, ref weights, requantization: ref by, .. } = *layer;
     let (zeros, columns) = (zeros(weights), weights.columns);
     let (mut bias, mut values) = (by.bias.clone(), Vec::new());
     for tap in weights.values.chunks(ranges.len() * columns) {
@@ -88,13 +88,13 @@ fn with_rows(layer: &QLayer, kept: &Kept, ranges: &[[i8; 2]]) -> Result<Arc<QLay
     }
     let weights = Weights::new(values.len() / columns, values, zeros)?;
     let requantization = Requantization { bias, multipliers: by.multipliers.clone(), ..*by };
-    Ok(QLayer { zero, weights, requantization }.into())
+    Ok(QLayer { zero, weights, requantization, scales: None }.into())
 }
 
 fn with_columns(layer: &QLayer, kept: &Kept) -> Result<Arc<QLayer>> {
-    let QLayer { zero, ref weights, requantization: ref by } = *layer;
+    let QLayer { zero, ref weights, requantization: ref by, .. } = *layer;
     let values = weights.values.chunks(weights.columns).flat_map(|row| kept.pick(row)).collect();
     let weights = Weights::new(weights.depth, values, kept.pick(&zeros(weights)).collect())?;
     let (bias, multipliers) = (kept.pick(&by.bias).collect(), kept.pick(&by.multipliers).collect());
-    Ok(QLayer { zero, weights, requantization: Requantization { bias, multipliers, ..*by } }.into())
+    Ok(QLayer { zero, weights, requantization: Requantization { bias, multipliers, ..*by }, scales: None }.into())
 }

@@ -114,7 +114,7 @@ fn overhangs(
 
 /// The range of each column, where the weight at a row and a column meets values within `input`.
 fn requantized(layer: &QLayer, input: impl Fn(usize, usize) -> [i8; 2]) -> Vec<[i8; 2]> {
-    let QLayer { zero, weights, requantization: by } = layer;
+    let QLayer { zero, weights, requantization: by, .. } = layer;
     let zeros = super::zeros(weights);
     let mut sums = Vec::from_iter(by.bias.iter().map(|&bias| [i64::from(bias); 2]));
     for (row, values) in weights.values.chunks(weights.columns).enumerate() {

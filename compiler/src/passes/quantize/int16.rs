@@ -5,7 +5,8 @@ use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 use std::sync::Arc;
 
 use qmote_format::DType::I16;
-use qmote_format::instructions::{QOperation, RescaleParams};
+use qmote_format::instructions::QOperation;
+use qmote_kernels::int16::{Q16Operation, Q16Pair};
 use qmote_kernels::functions::FunctionId;
 use qmote_kernels::quantized::Multiplier;
 
@@ -30,18 +31,18 @@ pub fn build(graph: &mut Graph, site: &Site, op: &Static) -> Result<Id> {
     // From fractions, unless that is the result's scale, as TFLite demands.
     let from_fractions = |graph: &mut Graph, y: Id| match (by.scale / FRACTION - 1.0).abs() < 1e-3 {
         true => Ok(y),
-        false => rescale(graph, y, [f64::from(FRACTION / by.scale); 2], clamp),
+        false => graph.rescale_sides(y, [f64::from(FRACTION / by.scale); 2], clamp),
     };
     match op.kind {
         Kind::Add => binary(graph, None, [x, inputs[1]], by.scale, clamp),
         Kind::Binary(operation) => binary(graph, Some(operation), [x, inputs[1]], by.scale, clamp),
         Kind::Activation(Activation::Rescale | Activation::RescaleInFloat) => {
-            rescale(graph, x.id, [ratio; 2], clamp)
+            graph.rescale_sides(x.id, [ratio; 2], clamp)
         }
-        Kind::Activation(Activation::Abs) => rescale(graph, x.id, [ratio, -ratio], clamp),
+        Kind::Activation(Activation::Abs) => graph.rescale_sides(x.id, [ratio, -ratio], clamp),
         Kind::Activation(Activation::Rectify { slope }) => {
             let sloped = f64::from(x.scale) * f64::from(slope) / f64::from(by.scale);
-            rescale(graph, x.id, [ratio, sloped], clamp)
+            graph.rescale_sides(x.id, [ratio, sloped], clamp)
         }
         Kind::Activation(which @ (Activation::Sigmoid | Activation::Tanh)) => {
             let y = graph.each_16(curve(x.scale, which == Activation::Tanh), [x.id], I16)?;
@@ -72,7 +73,7 @@ pub fn build(graph: &mut Graph, site: &Site, op: &Static) -> Result<Id> {
         Kind::Pool(pooling, ref window) => {
             let merge = if pooling == Pooling::Maximum { Merge::Maximum } else { Merge::Mean };
             let pooled = graph.qpool(x.id, merge, window.clone(), Graph::FULL_RANGE)?;
-            rescale(graph, pooled, [1.0; 2], clamp)
+            graph.rescale_sides(pooled, [1.0; 2], clamp)
         }
         Kind::Reduce(reduction @ (Reduction::Sum | Reduction::Mean), ref axes) => graph.qsum(
             x,
@@ -112,28 +113,13 @@ pub fn build(graph: &mut Graph, site: &Site, op: &Static) -> Result<Id> {
             let inputs = [x.id, graph.swap_axes(inputs[1].id, rank - 2, rank - 1)?];
             let y =
                 graph.add(Op::Int16(Op16::MatMul(by)), &inputs, I16, site.node.shape.clone())?;
-            rescale(graph, y, [1.0; 2], clamp)
+            graph.rescale_sides(y, [1.0; 2], clamp)
         }
         Kind::Activation(Activation::HardSwish | Activation::Elu)
         | Kind::Values(_)
         | Kind::LogSoftmax
         | Kind::L2Norm => None.or_decline(NO_INTEGERS),
     }
-}
-
-/// With one factor for values that are not negative, and one for those that are.
-fn rescale(graph: &mut Graph, x: Id, factors: [f64; 2], clamp: [i16; 2]) -> Result<Id> {
-    if factors == [1.0; 2] && clamp == [i16::MIN, i16::MAX] {
-        return Ok(x);
-    }
-    let multipliers = [gain_16(factors[0])?, gain_16(factors[1].abs())?];
-    let by = RescaleParams {
-        zeros: [0; 2],
-        multipliers,
-        sign: factors[1].signum() as i32,
-        clamp: clamp.map(i32::from),
-    };
-    graph.each_16(Op16::Rescale(by), [x], I16)
 }
 
 /// Without an operation, the sum.
@@ -164,10 +150,19 @@ fn binary(
             [to_common(left)?, to_common(right)?, gain_16(unit * unit / result)?]
         }
         Some(Mul | PRelu) => [gain_16(left / result)?, unused, gain_16(left * right / result)?],
-        Some(Min | Max) => [unused; 3],
+        Some(Min | Max | Div) => [unused; 3],
+    };
+    let operation = match operation {
+        None => Q16Operation::Add,
+        Some(Sub) => Q16Operation::Sub,
+        Some(SquaredDifference) => Q16Operation::SquaredDifference,
+        Some(Mul) => Q16Operation::Mul,
+        Some(PRelu) => Q16Operation::PRelu,
+        Some(Min) => Q16Operation::Min,
+        Some(Max) => Q16Operation::Max,
         Some(Div) => return None.or_decline("its quotients are more exact in float"),
     };
-    graph.each_16(Op16::Binary { operation, multipliers, clamp }, [a.id, b.id], I16)
+    graph.each_16(Op16::Binary(operation, Q16Pair { multipliers, clamp }), [a.id, b.id], I16)
 }
 
 /// The curve's index is three times a value with 12 bits after the point.

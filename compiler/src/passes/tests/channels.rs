@@ -32,7 +32,7 @@ fn layer(
     let columns = bias.len();
     let values = (0..depth * columns).map(|at| weight(at / columns, at % columns)).collect();
     let weights = Weights::new(depth, values, vec![weight_zero; columns])?;
-    let layer = Layer { weights, bias: bias.to_vec(), factors: vec![0.003; columns] };
+    let layer = Layer { weights, bias: bias.to_vec(), factors: vec![0.003; columns], scales: None };
     Ok((layer, OutputQuantization::new(BY, [0.0, UNBOUNDED[1]])))
 }
 

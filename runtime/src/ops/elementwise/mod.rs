@@ -9,3 +9,4 @@ mod unary;
 
 pub(super) use broadcast::each_run;
 pub(super) use pairs::{of_integers, operation};
+pub(super) use self::quantized::in_full;

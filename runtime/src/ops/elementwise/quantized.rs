@@ -8,7 +8,7 @@ use crate::ops::{Context, Damaged, IS_BOARD, Op, Outcome, Output, Run};
 
 /// The kernels take a right value for each left one, so a single one is repeated.
 #[inline(always)]
-fn in_full(left: &mut [i8], right: &[i8], kernel: impl Fn(&mut [i8], &[i8])) {
+pub fn in_full<T: Copy>(left: &mut [T], right: &[T], kernel: impl Fn(&mut [T], &[T])) {
     const REPEATS: usize = if IS_BOARD { 32 } else { 1024 };
     match *right {
         [same] => {

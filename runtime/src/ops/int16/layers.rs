@@ -1,9 +1,13 @@
 //! GEMMs and convolutions.
 
-use qmote_format::instructions::{Q16Conv, Q16Dot, Q16MatMul, Q16Requantization, Q16Stage};
+use qmote_format::instructions::{
+    self, LongQ16Conv, Q16Conv, Q16Dot, Q16GemmParams, Q16MatMul, Q16Requantization, Q16Stage,
+    SymmetricWeights,
+};
 use qmote_format::{Long, Slot};
+use qmote_kernels::int16::{Q16Gemm, Requantization16};
 use qmote_kernels::quantized::Multiplier;
-use qmote_kernels::{Int8Gemm, Kernels, Layout, Matrix, MatrixMut, PerRow, Weights};
+use qmote_kernels::{Kernels, Layout, Weights, portable};
 
 use super::{clamped, saturated};
 use crate::ops::conv::Im2col;
@@ -25,15 +29,25 @@ fn scaled(sum: i64, fraction: i32, shift: i8) -> i32 {
     narrowed(sum.wrapping_mul(fraction.into()).wrapping_shr(shift).wrapping_add(1) >> 1)
 }
 
-/// What turns a row of accumulators into values.
-pub struct Requantization<'a> {
+pub fn requantization<'a>(
+    context: &'a Context,
+    inputs: Slot<instructions::Requantization>,
+    columns: usize,
+    clamp: [i16; 2],
+) -> Result<Requantization16<'a>, Damaged> {
+    let words = [context.whole(inputs.bias())?, context.whole(inputs.fractions())?];
+    Requantization16::new(columns, words, context.whole(inputs.shifts())?, clamp).ok_or(Damaged)
+}
+
+/// What turns a row of 64-bit accumulators into values.
+pub struct LongRequantization<'a> {
     bias: &'a [Long],
     fractions: &'a [i32],
     shifts: &'a [i8],
     stage: Q16Stage,
 }
 
-impl<'a> Requantization<'a> {
+impl<'a> LongRequantization<'a> {
     pub fn new(
         context: &'a Context,
         inputs: Slot<Q16Requantization>,
@@ -60,44 +74,51 @@ impl<'a> Requantization<'a> {
     }
 }
 
+fn weights<'a>(
+    context: &'a Context,
+    gemm: &Q16GemmParams,
+    rhs: Slot<SymmetricWeights>,
+) -> Result<Weights<'a>, Damaged> {
+    Ok(Weights {
+        layout: Layout::from_code(gemm.layout.into()).ok_or(Damaged)?,
+        columns: gemm.columns as usize,
+        values: context.whole(rhs.weights())?,
+        lowest: gemm.bounds[0],
+        highest: gemm.bounds[1],
+        column_sums: context.whole(rhs.column_sums())?,
+        zeros: None,
+    })
+}
+
 impl Run for Q16Conv {
     fn run(op: Op<Self>, context: &Context, output: Output<i16>, workspace: Output) -> Outcome {
-        let (window, columns) = (context.sizes.window(&op.window)?, op.columns as usize);
-        let (depth, kernels) = (window.depth().ok_or(Damaged)?, context.kernels);
-        let weights = Weights {
-            layout: Layout::from_code(op.layout).ok_or(Damaged)?,
-            columns,
-            values: context.whole(op.rhs().weights())?,
-            lowest: op.bounds[0] as i8,
-            highest: op.bounds[1] as i8,
-            column_sums: context.whole(op.rhs().column_sums())?,
-            zeros: None,
-        };
-        let by = Requantization::new(context, op.requantization(), op.stage)?;
-        let input = context.input(op.images(), &window.input_shape())?;
-        let kernel_words = Self::block_words(op.block as usize, depth, columns);
+        let (window, columns) = (context.sizes.window(&op.window)?, op.gemm.columns as usize);
+        let by = requantization(context, op.requantization(), columns, op.clamp)?;
+        let (depth, weights) = (window.depth().ok_or(Damaged)?, weights(context, &op.gemm, op.rhs())?);
+        let layer = Q16Gemm::new(depth, weights, by).ok_or(Damaged)?;
+        let (input, kernel_words) =
+            (context.input(op.images(), &window.input_shape())?, op.kernel_words as usize);
         let im2col = Im2col { window, input, columns, padding: &[0], cost: 2, kernel_words };
         im2col.run(context.pool, output, workspace, |_, block| {
-            let (count, length) = (block.output.len() / columns.max(1), block.windows.len());
-            let (sums, bytes) =
-                block.workspace.split_at_mut_checked(2 * block.output.len()).ok_or(Damaged)?;
-            let bytes: &mut [i8] = bytemuck::cast_slice_mut(bytes);
-            let (high, low) = bytes.split_at_mut_checked(length).ok_or(Damaged)?;
-            kernels.vectorized(
-                #[inline(always)]
-                || {
-                    for ((high, low), &value) in high.iter_mut().zip(low).zip(block.windows) {
-                        (*high, *low) = ((value >> 8) as i8, value as i8 ^ i8::MIN);
-                    }
-                },
-            );
-            let lhs = Matrix::new(bytes, 2 * count, depth, depth).ok_or(Damaged)?;
-            let gemm = Int8Gemm::new(lhs, PerRow(&[0]), weights, None).ok_or(Damaged)?;
-            kernels.gemm(&gemm, MatrixMut::new(sums, 2 * count, columns, columns).ok_or(Damaged)?);
+            context.kernels.q16_gemm(&layer, block.windows, block.workspace, block.output);
+            Ok(())
+        })
+    }
+}
 
-            let (high, low) = sums.split_at(sums.len() / 2);
-            let joined =
-                |(&high, &low): (&u32, &u32)| 256 * i64::from(high as i32) + i64::from(low as i32);
+impl Run for LongQ16Conv {
+    fn run(op: Op<Self>, context: &Context, output: Output<i16>, workspace: Output) -> Outcome {
+        let (window, columns) = (context.sizes.window(&op.window)?, op.gemm.columns as usize);
+        let by = LongRequantization::new(context, op.requantization(), op.stage)?;
+        let (depth, weights) = (window.depth().ok_or(Damaged)?, weights(context, &op.gemm, op.rhs())?);
+        let (input, kernels) = (context.input(op.images(), &window.input_shape())?, context.kernels);
+        let kernel_words = Q16Gemm::row_words(depth, columns).saturating_mul(op.gemm.block as usize);
+        let im2col = Im2col { window, input, columns, padding: &[0], cost: 2, kernel_words };
+        im2col.run(context.pool, output, workspace, |_, block| {
+            let halves =
+                portable::gemm_by_bytes(kernels, (block.windows, depth), &weights, block.workspace);
+            let [high, low] = halves.ok_or(Damaged)?;
+            let joined = |(&high, &low): (&i32, &i32)| 256 * i64::from(high) + i64::from(low);
             kernels.vectorized(
                 #[inline(always)]
                 || {
@@ -112,11 +133,6 @@ impl Run for Q16Conv {
     }
 }
 
-#[inline(always)]
-fn products<'a>(a: &'a [i16], b: &'a [i16]) -> impl Iterator<Item = i32> {
-    a.iter().zip(b).map(|(&a, &b)| i32::from(a) * i32::from(b))
-}
-
 impl Run for Q16MatMul {
     fn run(op: Op<Self>, context: &Context, output: Output<i16>, _: Output) -> Outcome {
         let (size, walk) = (|size| context.sizes.get(size), Walk::new(op.batch(), context.sizes)?);
@@ -129,17 +145,11 @@ impl Run for Q16MatMul {
             let lhs = slices::part(context.whole(op.lhs())?, starts[0], volume(&[count, depth])?)?;
             let rhs =
                 slices::part(context.whole(op.rhs())?, starts[1], volume(&[columns, depth])?)?;
-            context.kernels.vectorized(
-                #[inline(always)]
-                || {
-                    for (a, results) in rows(lhs, depth).zip(rows_mut(matrix, columns)) {
-                        for (b, result) in rows(rhs, depth).zip(results) {
-                            let sum = products(a, b).map(i64::from).sum();
-                            *result = saturated(scaled(sum, fraction, shift));
-                        }
-                    }
-                },
-            );
+            for (a, results) in rows(lhs, depth).zip(rows_mut(matrix, columns)) {
+                for (b, result) in rows(rhs, depth).zip(results) {
+                    *result = saturated(scaled(context.kernels.dot_i16(a, b), fraction, shift));
+                }
+            }
         }
         Ok(())
     }
@@ -156,7 +166,7 @@ impl Run for Q16Dot {
         );
         let pairs = rows(x, depth).zip(rows(weights, depth).cycle());
         for (sum, (a, b)) in output.shaped(&[batch, count])?.iter_mut().zip(pairs) {
-            *sum = products(a, b).fold(0, i32::wrapping_add);
+            *sum = context.kernels.dot_i16(a, b) as i32;
         }
         Ok(())
     }

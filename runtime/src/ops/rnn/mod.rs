@@ -1,6 +1,7 @@
 //! LSTM and GRU. What the input adds to the gates is one large GEMM, made beforehand; here the
 //! hidden state adds its part, one time step after the other.
 
+mod cell;
 mod quantized;
 
 use qmote_format::Slot;

@@ -115,7 +115,7 @@ impl Fused<'_> {
             (0..4).try_for_each(|gate| node.tensor(first + gate)?.quantization().map(drop))?;
             let (weights, scales) = self.weights(graph, first, None)?;
             let factors = scales.iter().map(|&it| factor([scale, it, Lstm::GATE_SCALE]));
-            Ok::<_, crate::Error>(Layer { weights, bias, factors: factors.collect() })
+            Ok::<_, crate::Error>(Layer { weights, bias, factors: factors.collect(), scales: None })
         };
         let layers = [
             layer(WEIGHTS, x.scale, bias)?,

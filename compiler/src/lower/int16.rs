@@ -84,7 +84,14 @@ impl Lowering<'_> {
             (self.window(node, window)?, self.input(node, 0), pack_int8(weights, layout));
         let Some((bias, multipliers)) = layer.in_32_bits() else {
             let requantization = long_requantization(layer);
-            return Ok(Call::LongQ16Conv(LongQ16Conv { window, gemm, stage, images, rhs, requantization }));
+            return Ok(Call::LongQ16Conv(LongQ16Conv {
+                window,
+                gemm,
+                stage,
+                images,
+                rhs,
+                requantization,
+            }));
         };
         let words = (self.target.kernel_words_16)([block, weights.depth, weights.columns]);
         Ok(Call::Q16Conv(Q16Conv {
@@ -99,7 +106,8 @@ impl Lowering<'_> {
     }
 
     fn depthwise_16(&mut self, node: &Node, window: &Window, layer: &Layer16) -> Result<Call> {
-        let (window, images, stage) = (self.window(node, window)?, self.input(node, 0), layer.stage);
+        let (window, images, stage) =
+            (self.window(node, window)?, self.input(node, 0), layer.stage);
         let weights = Place::constant(&layer.weights.values);
         Ok(match layer.in_32_bits() {
             Some((bias, multipliers)) => {
@@ -108,7 +116,13 @@ impl Lowering<'_> {
             }
             None => {
                 let requantization = long_requantization(layer);
-                Call::LongQ16Depthwise(LongQ16Depthwise { window, stage, images, weights, requantization })
+                Call::LongQ16Depthwise(LongQ16Depthwise {
+                    window,
+                    stage,
+                    images,
+                    weights,
+                    requantization,
+                })
             }
         })
     }

@@ -1,8 +1,8 @@
 //! Recurrent layers.
 
 use qmote_format::instructions::{
-    CellOperands, DynamicGemmParams, DynamicGru, DynamicLstm, DynamicRhs, FloatGemmParams, FloatRhs, Gru, Lstm,
-    QLstm, QLstmCell, QLstmParams, Recurrence, Sequences,
+    CellOperands, DynamicGemmParams, DynamicGru, DynamicLstm, DynamicRhs, FloatGemmParams,
+    FloatRhs, Gru, Lstm, QLstm, QLstmCell, QLstmParams, Recurrence, Sequences,
 };
 
 use super::gemm::Right;
@@ -85,7 +85,8 @@ impl Lowering<'_> {
             rows: self.size(rows)?,
             hidden: hidden.largest() as u32,
             layout: layout as u32,
-            kernel_words: (self.target.kernel_words)([rows.largest(), depth, 4 * hidden.largest()]) as u32,
+            kernel_words: (self.target.kernel_words)([rows.largest(), depth, 4 * hidden.largest()])
+                as u32,
             gemms,
             sums,
             products,
@@ -93,7 +94,10 @@ impl Lowering<'_> {
             operands: [0, 1].map(|side| CellOperands {
                 lhs: self.input(node, side),
                 rhs: pack_int8(&layers[side].weights, layout),
-                scales: layers[side].scales.as_ref().map_or(Place::ABSENT, |it| Place::constant(&it.weights)),
+                scales: layers[side]
+                    .scales
+                    .as_ref()
+                    .map_or(Place::ABSENT, |it| Place::constant(&it.weights)),
             }),
             cell,
             bias: Some(bias),

@@ -58,7 +58,9 @@ fn table(graph: &Graph, id: Id) -> Option<(RisingTable, Id)> {
 /// The table of `id` and the matrix of gates, if its input is this quarter of that.
 fn gate(graph: &Graph, id: Id, quarter: usize) -> Option<(RisingTable, Id)> {
     let (table, x) = table(graph, id)?;
-    let ((gates, view), [rows, hidden]) = (graph.as_view(x), &graph[x].shape[..]) else { return None };
+    let ((gates, view), [rows, hidden]) = (graph.as_view(x), &graph[x].shape[..]) else {
+        return None;
+    };
     let is_quarter = graph[gates].shape == [rows.clone(), hidden * 4]
         && view.offset == hidden * quarter
         && (rows.is(1) || view.strides[0] == hidden * 4)
@@ -69,11 +71,13 @@ fn gate(graph: &Graph, id: Id, quarter: usize) -> Option<(RisingTable, Id)> {
 /// The node with its inputs, and the cell that it also computes.
 fn find(graph: &Graph, node: &Node) -> Option<(Cell, Vec<Id>, Id)> {
     orders(node, false).find_map(|(shown, [squashed, output])| {
-        let (sigmoid @ (_, gates), (last, cell)) = (gate(graph, output, 3)?, table(graph, squashed)?);
+        let (sigmoid @ (_, gates), (last, cell)) =
+            (gate(graph, output, 3)?, table(graph, squashed)?);
         let is = |id: Id, quarter: usize| gate(graph, id, quarter) == Some(sigmoid);
         orders(&graph[cell], true).find_map(|(of_cell, [old, new])| {
             let (kept, [_, earlier]) = orders(&graph[old], false).find(|(_, it)| is(it[0], 1))?;
-            let (added, [_, candidate]) = orders(&graph[new], false).find(|(_, it)| is(it[0], 0))?;
+            let (added, [_, candidate]) =
+                orders(&graph[new], false).find(|(_, it)| is(it[0], 0))?;
             let (tanh, _) = gate(graph, candidate, 2).filter(|it| it.1 == gates)?;
             let (of_bias, sum, bias) = without_bias(graph, gates);
             let (of_gemms, sides) = orders(&graph[sum], true).next()?;
@@ -86,7 +90,8 @@ fn find(graph: &Graph, node: &Node) -> Option<(Cell, Vec<Id>, Id)> {
                 products: [kept, added, shown],
                 tables: [sigmoid.0, tanh, last],
             };
-            let inputs = sides.map(|it| graph[it].inputs[0]).into_iter().chain([earlier]).chain(bias);
+            let inputs =
+                sides.map(|it| graph[it].inputs[0]).into_iter().chain([earlier]).chain(bias);
             let is_whole = [earlier, cell].iter().all(|&it| graph[it].shape == node.shape)
                 && graph[output].shape == node.shape;
             is_whole.then(|| (found, inputs.collect(), cell))
@@ -97,7 +102,9 @@ fn find(graph: &Graph, node: &Node) -> Option<(Cell, Vec<Id>, Id)> {
 /// The terms of the sum with a bias, what that is added to, and the bias.
 fn without_bias(graph: &Graph, gates: Id) -> (Option<QPair>, Id, Option<Id>) {
     let columns = &graph[gates].shape[1];
-    let is_bias = |it: &Node| it.is_constant && it.shape.last() == Some(columns) && volume(&it.shape) == *columns;
+    let is_bias = |it: &Node| {
+        it.is_constant && it.shape.last() == Some(columns) && volume(&it.shape) == *columns
+    };
     match orders(&graph[gates], true).find(|(_, [_, bias])| is_bias(&graph[*bias])) {
         Some((pair, [sum, bias])) => (Some(pair), sum, Some(bias)),
         None => (None, gates, None),
@@ -119,7 +126,9 @@ fn gemm(node: &Node, shape: &[Dim]) -> Option<(CellGemm, Arc<QLayer>)> {
         output_stage: by.output_stage,
     };
     let worked_out = scales.weights.iter().map(|&it| gemm.multiplier(it));
-    let fits = worked_out.map(|(fraction, shift)| Multiplier::new(fraction, shift)).eq(by.multipliers.iter().copied())
+    let fits = worked_out
+        .map(|(fraction, shift)| Multiplier::new(fraction, shift))
+        .eq(by.multipliers.iter().copied())
         && by.bias.iter().all(|&it| it == 0)
         && weights.zeros.is_none()
         && node.shape == shape;

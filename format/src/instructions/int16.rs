@@ -60,7 +60,8 @@ fn gemm_cost(window: &Window, columns: u32, bounds: Bounds) -> Cost {
 /// The size of the accumulators of a few pixels.
 fn accumulator_bytes(window: &Window, bounds: Bounds, blocking: &Blocking) -> usize {
     let channels = bounds.of(window.channels);
-    let pixels = (32 * blocking.im2col_rows[0] / channels.max(1)).min(bounds.of(window.axes[1].output));
+    let pixels =
+        (32 * blocking.im2col_rows[0] / channels.max(1)).min(bounds.of(window.axes[1].output));
     product([pixels.max(1), channels, size_of::<i32>()])
 }
 

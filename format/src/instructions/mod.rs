@@ -23,8 +23,8 @@ mod rnn;
 mod select;
 
 pub use {
-    attention::*, cell::*, control::*, conv::*, elementwise::*, gemm::*, geometry::*, int16::*, layout::*,
-    norm::*, pool::*, quantize::*, reduce::*, resize::*, rnn::*, select::*,
+    attention::*, cell::*, control::*, conv::*, elementwise::*, gemm::*, geometry::*, int16::*,
+    layout::*, norm::*, pool::*, quantize::*, reduce::*, resize::*, rnn::*, select::*,
 };
 
 use crate::{Definition, Description, Record};
@@ -104,5 +104,7 @@ pub fn records() -> impl Iterator<Item = &'static Record> {
 
 /// Every shared group of inputs.
 pub fn groups() -> impl Iterator<Item = &'static Record> {
-    [gemm::GROUPS, attention::GROUPS, rnn::GROUPS, cell::GROUPS, int16::GROUPS].into_iter().flatten()
+    [gemm::GROUPS, attention::GROUPS, rnn::GROUPS, cell::GROUPS, int16::GROUPS]
+        .into_iter()
+        .flatten()
 }

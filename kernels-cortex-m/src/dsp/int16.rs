@@ -261,10 +261,13 @@ pub fn binary(operation: Q16Operation, pair: &Q16Pair, left: &mut [i16], right: 
     match operation {
         Q16Operation::Add | Q16Operation::Sub => {
             let sign = if operation == Q16Operation::Add { 1 } else { -1 };
-            each!(|a, b| result.apply(second.apply(b).wrapping_mul(sign).wrapping_add(first.apply(a))))
+            each!(|a, b| result
+                .apply(second.apply(b).wrapping_mul(sign).wrapping_add(first.apply(a))))
         }
         Q16Operation::Mul => each!(|a, b| result.apply(a * b)),
-        Q16Operation::PRelu => each!(|a, b| if a < 0 { result.apply(a * b) } else { first.apply(a) }),
+        Q16Operation::PRelu => {
+            each!(|a, b| if a < 0 { result.apply(a * b) } else { first.apply(a) })
+        }
         Q16Operation::SquaredDifference | Q16Operation::Min | Q16Operation::Max => return false,
     }
     true

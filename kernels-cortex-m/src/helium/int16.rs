@@ -4,8 +4,8 @@ use qmote_kernels::Layout;
 use qmote_kernels::int16::{Merge16, Q16Operation, Q16Pair, Requantization16};
 
 use super::Helium;
-use crate::quantized::int16::Pieces16;
 use crate::quantized::Quads;
+use crate::quantized::int16::Pieces16;
 
 /// Multiplies the 16 values in two vectors by a group of each of four columns.
 macro_rules! group {
@@ -141,7 +141,13 @@ pub fn tap(merge: Merge16, acc: &mut [i32], values: &[i16]) {
 macro_rules! scale {
     ($x:literal, $offset:literal) => {
         concat!(
-            concat!("ldrd r2, r3, [{by}, #", $offset, "]; ldrd r4, r5, [{by}, #", $offset, " + 8]\n"),
+            concat!(
+                "ldrd r2, r3, [{by}, #",
+                $offset,
+                "]; ldrd r4, r5, [{by}, #",
+                $offset,
+                " + 8]\n"
+            ),
             concat!("vqshl.s32 ", $x, ", r2; vqrdmulh.s32 ", $x, ", ", $x, ", r3\n"),
             concat!("vshr.s32 q2, ", $x, ", #31; vmla.s32 ", $x, ", q2, r4\n"),
             concat!("vrshl.s32 ", $x, ", r5\n"),
@@ -156,9 +162,9 @@ macro_rules! scale {
 /// ```
 pub fn binary(operation: Q16Operation, pair: &Q16Pair, left: &mut [i16], right: &[i16]) -> bool {
     // The third word takes 1 off what is negative, so that `vrshl` rounds halves away from 0.
-    let by = pair.multipliers.map(|it| {
-        [it.left.into(), it.fraction, (it.right > 0).into(), -i32::from(it.right)]
-    });
+    let by = pair
+        .multipliers
+        .map(|it| [it.left.into(), it.fraction, (it.right > 0).into(), -i32::from(it.right)]);
     macro_rules! each {
         ($($body:expr),*) => {
             vector_asm!(

@@ -49,10 +49,12 @@ pub fn gemms_of_16_bits_round_once(kernels: impl Kernels, draw: &mut Draw) {
 
     for (at, &got) in output.iter().enumerate() {
         let (row, column) = (at / columns, at % columns);
-        let term = |k: usize| i32::from(lhs[row * depth + k]) * i32::from(plain[k * columns + column]);
+        let term =
+            |k: usize| i32::from(lhs[row * depth + k]) * i32::from(plain[k * columns + column]);
         let sum = (0..depth).map(term).fold(bias[column], i32::wrapping_add);
         let divisor = 1_i64 << (31 - shifts[column]);
-        let want = (i64::from(sum) * i64::from(fractions[column]) + divisor / 2).div_euclid(divisor);
+        let want =
+            (i64::from(sum) * i64::from(fractions[column]) + divisor / 2).div_euclid(divisor);
         let want = want.clamp(clamp[0].into(), clamp[1].into());
         assert_eq!(i64::from(got), want, "{layout:?}, {rows}×{depth}×{columns} at {row}, {column}");
     }
@@ -61,7 +63,8 @@ pub fn gemms_of_16_bits_round_once(kernels: impl Kernels, draw: &mut Draw) {
 /// Checks [`Kernels::merge_i16`].
 pub fn windows_of_16_bits_merge_their_taps(kernels: impl Kernels, draw: &mut Draw) {
     let [pixels, channels] = [draw.usize(1..6), draw.size(40).max(1)];
-    let ([height, width], pixel_stride) = ([draw.size(3), draw.size(4)], channels * draw.usize(1..3));
+    let ([height, width], pixel_stride) =
+        ([draw.size(3), draw.size(4)], channels * draw.usize(1..3));
     let (line, weight_line) = (pixels * pixel_stride + width * channels, (width + 1) * channels);
     let [lines, taps] = [height, width].map(|count| count.saturating_sub(1));
     let input = values(draw, (pixels - 1) * pixel_stride + lines * line + (taps + 1) * channels);
@@ -78,7 +81,8 @@ pub fn windows_of_16_bits_merge_their_taps(kernels: impl Kernels, draw: &mut Dra
     for (at, &got) in acc.iter().enumerate() {
         let (start, channel) = (at / channels * pixel_stride, at % channels);
         let places = (0..height * width).map(|tap| (tap / width, tap % width * channels + channel));
-        let terms = places.map(|(y, x)| (input[start + y * line + x], weights[y * weight_line + x]));
+        let terms =
+            places.map(|(y, x)| (input[start + y * line + x], weights[y * weight_line + x]));
         let terms = terms.map(|(value, weight)| (i32::from(value), i32::from(weight)));
         let want = match merge {
             Merge16::Max => terms.map(|it| it.0).max().unwrap_or(-32768),
@@ -109,7 +113,8 @@ pub fn pairs_of_16_bits_follow_their_formulas(kernels: impl Kernels, draw: &mut 
     });
     let (result, clamp, length) = (any(draw, -14), clamp(draw), draw.size(100));
     let [left, right] = [0; 2].map(|_| values(draw, length));
-    let (pair, mut results) = (Q16Pair { multipliers: [first, second, result], clamp }, draw.guard(&left));
+    let (pair, mut results) =
+        (Q16Pair { multipliers: [first, second, result], clamp }, draw.guard(&left));
     kernels.q16_binary(operation, &pair, &mut results, &right);
 
     let saturated = |x: i64, by: Multiplier| match i32::try_from(x << by.left) {

@@ -160,7 +160,8 @@ impl Graph {
         if (self[x].element, to, zeros) == (I16, I16, [0; 2]) {
             return self.rescale_sides(x, [factor; 2], [i16::MIN, i16::MAX]);
         }
-        let (op, x) = (Op16::Rescale(RescaleParams { zeros, multiplier: by, clamp }), self.cast(x, I32)?);
+        let (op, x) =
+            (Op16::Rescale(RescaleParams { zeros, multiplier: by, clamp }), self.cast(x, I32)?);
         self.each_16(op, [x], I32).and_then(|y| self.cast(y, to))
     }
 

@@ -96,5 +96,11 @@ fn with_columns(layer: &QLayer, kept: &Kept) -> Result<Arc<QLayer>> {
     let values = weights.values.chunks(weights.columns).flat_map(|row| kept.pick(row)).collect();
     let weights = Weights::new(weights.depth, values, kept.pick(&zeros(weights)).collect())?;
     let (bias, multipliers) = (kept.pick(&by.bias).collect(), kept.pick(&by.multipliers).collect());
-    Ok(QLayer { zero, weights, requantization: Requantization { bias, multipliers, ..*by }, scales: None }.into())
+    Ok(QLayer {
+        zero,
+        weights,
+        requantization: Requantization { bias, multipliers, ..*by },
+        scales: None,
+    }
+    .into())
 }

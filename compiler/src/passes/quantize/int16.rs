@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use qmote_format::DType::I16;
 use qmote_format::instructions::QOperation;
-use qmote_kernels::int16::{Q16Operation, Q16Pair};
 use qmote_kernels::functions::FunctionId;
+use qmote_kernels::int16::{Q16Operation, Q16Pair};
 use qmote_kernels::quantized::Multiplier;
 
 use super::Site;

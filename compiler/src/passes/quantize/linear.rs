@@ -8,7 +8,9 @@ use qmote_kernels::Quantization;
 
 use super::{Site, TOLERANCE, int16, transposed};
 use crate::error::{Result, decline_unless, error};
-use crate::graph::quantized::{Layer, Layer16, OutputQuantization, QTensor, Scales, clamp_16, factor};
+use crate::graph::quantized::{
+    Layer, Layer16, OutputQuantization, QTensor, Scales, clamp_16, factor,
+};
 use crate::graph::{
     Binary, Bounds, Epilogue, Form, Goal, Graph, Id, Linear, Op, Rounding, Tensor, Weights, Window,
 };
@@ -202,7 +204,8 @@ impl Stated<'_> {
                 weights: self.channels[group.columns].iter().map(|it| it.scale).collect(),
                 ratio: f64::from(x.scale) / f64::from(output.scale),
             });
-            let (x, layer) = (QTensor { id: group.x, ..x }, Layer { weights, bias, factors, scales });
+            let (x, layer) =
+                (QTensor { id: group.x, ..x }, Layer { weights, bias, factors, scales });
             match self.form {
                 Form::Depthwise(window) => graph.qdepthwise(x, layer, window.clone(), output),
                 _ => graph.qgemm(x, layer, self.window(), output),

@@ -7,6 +7,6 @@ mod quantized;
 mod select;
 mod unary;
 
+pub(super) use self::quantized::in_full;
 pub(super) use broadcast::each_run;
 pub(super) use pairs::{of_integers, operation};
-pub(super) use self::quantized::in_full;

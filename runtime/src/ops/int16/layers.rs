@@ -94,7 +94,8 @@ impl Run for Q16Conv {
     fn run(op: Op<Self>, context: &Context, output: Output<i16>, workspace: Output) -> Outcome {
         let (window, columns) = (context.sizes.window(&op.window)?, op.gemm.columns as usize);
         let by = requantization(context, op.requantization(), columns, op.clamp)?;
-        let (depth, weights) = (window.depth().ok_or(Damaged)?, weights(context, &op.gemm, op.rhs())?);
+        let (depth, weights) =
+            (window.depth().ok_or(Damaged)?, weights(context, &op.gemm, op.rhs())?);
         let layer = Q16Gemm::new(depth, weights, by).ok_or(Damaged)?;
         let (input, kernel_words) =
             (context.input(op.images(), &window.input_shape())?, op.kernel_words as usize);
@@ -110,9 +111,12 @@ impl Run for LongQ16Conv {
     fn run(op: Op<Self>, context: &Context, output: Output<i16>, workspace: Output) -> Outcome {
         let (window, columns) = (context.sizes.window(&op.window)?, op.gemm.columns as usize);
         let by = LongRequantization::new(context, op.requantization(), op.stage)?;
-        let (depth, weights) = (window.depth().ok_or(Damaged)?, weights(context, &op.gemm, op.rhs())?);
-        let (input, kernels) = (context.input(op.images(), &window.input_shape())?, context.kernels);
-        let kernel_words = Q16Gemm::row_words(depth, columns).saturating_mul(op.gemm.block as usize);
+        let (depth, weights) =
+            (window.depth().ok_or(Damaged)?, weights(context, &op.gemm, op.rhs())?);
+        let (input, kernels) =
+            (context.input(op.images(), &window.input_shape())?, context.kernels);
+        let kernel_words =
+            Q16Gemm::row_words(depth, columns).saturating_mul(op.gemm.block as usize);
         let im2col = Im2col { window, input, columns, padding: &[0], cost: 2, kernel_words };
         im2col.run(context.pool, output, workspace, |_, block| {
             let halves =

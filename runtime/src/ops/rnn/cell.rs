@@ -45,14 +45,20 @@ fn multiply(
     let by = Requantization::new(columns, [bias, fractions], shifts, gemm.output_stage);
     let layer = by.and_then(|by| QGemm::new(sums, by)).ok_or(Damaged)?;
     let output = MatrixMut::new(output, count, columns, columns).ok_or(Damaged)?;
-    context.kernels.qgemm::<Symmetric>(&layer, workspace.take(&[op.kernel_words as usize])?, output);
+    context.kernels.qgemm::<Symmetric>(
+        &layer,
+        workspace.take(&[op.kernel_words as usize])?,
+        output,
+    );
     Ok(())
 }
 
 impl Run for QLstmCell {
     fn run(op: Op<Self>, context: &Context, output: Output<i8>, mut workspace: Output) -> Outcome {
-        let (count, hidden, kernels) = (context.sizes.get(op.rows)?, op.hidden as usize, context.kernels);
-        let (gates, addend) = (workspace.take(&[count, 4, hidden])?, workspace.take(&[count, 4, hidden])?);
+        let (count, hidden, kernels) =
+            (context.sizes.get(op.rows)?, op.hidden as usize, context.kernels);
+        let (gates, addend) =
+            (workspace.take(&[count, 4, hidden])?, workspace.take(&[count, 4, hidden])?);
         let (mut results, columns) = (output.shaped(&[2, count, hidden])?, hidden.wrapping_mul(4));
         if results.is_empty() {
             return Ok(());

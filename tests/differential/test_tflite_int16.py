@@ -161,3 +161,25 @@ def test_svdf(w, kind):
         "SVDF", [x, features, times, bias, state], y, "SVDF", rank=rank, fusedActivationFunction=1
     )
     w.check(y, runs=12)
+
+
+@pytest.mark.parametrize("is_depthwise", [False, True])
+def test_a_bias_beyond_32_bits_takes_long_accumulators(w, is_depthwise):
+    channels = w.between(1, 20)
+    x, shape = w.input([1, 5, 6, channels]), [1 if is_depthwise else channels, 3, 3, channels]
+    weights, bias, scale = layer(w, x, shape, 3 * is_depthwise, np.int64)
+    large = w.values([channels], np.int32, -(2**30), 2**30).astype(np.int64) * 8
+    large[0] = 2**33
+    w.buffers[w.tensors[bias].buffer].data = large.view(np.uint8)
+    y, options = w.tensor([1, 5, 6, channels], scale=scale * 2000), {"strideH": 1, "strideW": 1}
+    names = ("DEPTHWISE_CONV_2D", "DepthwiseConv2D") if is_depthwise else ("CONV_2D", "Conv2D")
+    options |= {"depthMultiplier": 1} if is_depthwise else {}
+    w.check(w.operator(names[0], [x, weights, bias], y, names[1], **options))
+    assert "LongQ16" in w.steps()
+
+
+@pytest.mark.parametrize("name", ["ABS", "LEAKY_RELU"])
+def test_a_negative_slope_rounds_its_ties(w, name):
+    x, y = w.input([4000], scale=2.0**-12), w.tensor([4000], scale=2.0**-11)
+    options = (["LeakyRelu"], {"alpha": -0.5}) if name == "LEAKY_RELU" else ([], {})
+    w.check(w.operator(name, [x], y, *options[0], **options[1]))

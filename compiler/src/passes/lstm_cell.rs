@@ -19,18 +19,25 @@ use crate::graph::quantized::{Cell, QLayer, QOp};
 use crate::graph::{Dim, Graph, Id, Node, Op, volume};
 
 pub fn fuse(graph: Graph) -> Result<Graph> {
-    // The pattern ends at the hidden state, so what reads the cell later must be told of the new one.
-    let mut cells = HashMap::new();
-    graph.rewrite(|graph, node| {
-        let inputs = Vec::from_iter(node.inputs.iter().map(|it| *cells.get(it).unwrap_or(it)));
-        let Some((cell, inputs, old)) = find(graph, node) else {
-            let is_changed = inputs != node.inputs;
-            return is_changed.then(|| graph.insert(Node { inputs, ..node.clone() })).transpose();
+    // The pattern ends at the hidden state, but the new node takes the place of the cell, which
+    // comes first and has readers of its own.
+    let found = graph.ancestry(graph.results()).into_iter().filter_map(|hidden| {
+        let (step, inputs, cell) = find(&graph, &graph[hidden])?;
+        Some((cell, (step, inputs, hidden)))
+    });
+    let mut steps: HashMap<_, _> = found.collect();
+    let (mut copies, mut hidden_states) = (HashMap::new(), HashMap::new());
+    graph.rewrite_by_id(|copy, node, old| {
+        copies.extend(graph[old].inputs.iter().zip(node.inputs.clone()));
+        let Some((step, inputs, hidden)) = steps.remove(&old) else {
+            return Ok(hidden_states.remove(&old));
         };
+        let inputs = Vec::from_iter(inputs.iter().map(|it| copies[it]));
         let shape = [&[2.into()], &node.shape[..]].concat();
-        let both = graph.add(Op::Quantized(QOp::Cell(cell.into())), &inputs, I8, shape)?;
-        cells.insert(old, graph.pick(both, 0, 1)?);
-        graph.pick(both, 0, 0).map(Some)
+        let both = copy.add(Op::Quantized(QOp::Cell(step.into())), &inputs, I8, shape)?;
+        let mut half = |index| copy.pick(both, 0, index).and_then(|it| copy.squeeze(it, &[0]));
+        hidden_states.insert(hidden, half(0)?);
+        half(1).map(Some)
     })
 }
 

@@ -12,8 +12,8 @@ macro_rules! group {
     ($first:literal, $second:literal) => {
         concat!(
             ".irp sum, r0, r2, r4, r8\n",
-            concat!(r"vldrb.s16 q1, [{weights}], #8; vmladava.s16 \sum, q1, ", $first, "\n"),
-            concat!(r"vldrb.s16 q1, [{weights}], #8; vmladava.s16 \sum, q1, ", $second, "\n"),
+            concat!(r"vldrb.s16 q1, [r1], #8; vmladava.s16 \sum, q1, ", $first, "\n"),
+            concat!(r"vldrb.s16 q1, [r1], #8; vmladava.s16 \sum, q1, ", $second, "\n"),
             ".endr\n",
         )
     };
@@ -31,6 +31,7 @@ impl Pieces16 for Helium {
     ///
     /// ```text
     /// r0, r2, r4, r8  accs      q0, q2  input      q1  weights      q3, q4  the last group
+    /// r1  the next weights: a widening load takes only a low register
     /// ```
     #[inline(never)]
     unsafe fn accumulate((row, _): (&[i16], usize), _: &[u32], weights: *const i8, quads: Quads) {
@@ -58,10 +59,10 @@ impl Pieces16 for Helium {
                 inputs = inout(reg) row.as_ptr().add(16 * whole) => _,
                 row = in(reg) row.as_ptr(),
                 whole = in(reg) whole,
-                weights = inout(reg) weights => _,
                 acc = inout(reg) acc => _,
                 end = in(reg) acc.add(4 * quads),
                 inout("r0") rest => _,
+                inout("r1") weights => _,
                 inout("r2") rest.saturating_sub(8) => _,
                 out("r4") _, out("r8") _, out("d8") _, out("d9") _,
             );

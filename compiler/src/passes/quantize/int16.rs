@@ -42,7 +42,12 @@ pub fn build(graph: &mut Graph, site: &Site, op: &Static) -> Result<Id> {
         Kind::Activation(Activation::Abs) => graph.rescale_sides(x.id, [ratio, -ratio], clamp),
         Kind::Activation(Activation::Rectify { slope }) => {
             let sloped = f64::from(x.scale) * f64::from(slope) / f64::from(by.scale);
-            graph.rescale_sides(x.id, [ratio, sloped], clamp)
+            if slope >= 0.0 {
+                return graph.rescale_sides(x.id, [ratio, sloped], clamp);
+            }
+            // The reference rounds before it changes the sign, where its ABS rounds after.
+            let y = graph.rescale_sides(x.id, [ratio, -sloped], [i16::MIN, i16::MAX])?;
+            graph.rescale_sides(y, [1.0, -1.0], clamp)
         }
         Kind::Activation(which @ (Activation::Sigmoid | Activation::Tanh)) => {
             let y = graph.each_16(curve(x.scale, which == Activation::Tanh), [x.id], I16)?;

@@ -12,12 +12,14 @@ use crate::ops::slices::{rows, rows_mut, take_mut};
 use crate::ops::windows::each_stretch;
 use crate::ops::{Context, Damaged, Op, Outcome, Output, Run};
 
-/// `finish` is given the accumulators of some pixels, their number of taps, and their results.
+/// It is given the accumulators of some pixels, their number of taps, and their results.
+type Finish<'a> = &'a dyn Fn(&[i32], usize, &mut [i16]);
+
 fn each_window(
     context: &Context,
     (window, images, merge): (&Window, Slot<i16>, Merge16),
     (output, workspace): (Output<i16>, Output),
-    finish: &dyn Fn(&[i32], usize, &mut [i16]),
+    finish: Finish,
 ) -> Outcome {
     let (input, channels) = (context.input(images, &window.input_shape())?, window.channels);
     let (output, acc) = (output.shaped(&window.output_shape(channels))?, workspace.cast().whole()?);

@@ -210,11 +210,11 @@ impl Job<'_> {
                     kernels.combine::<pairwise::Add>(scores.row(row), Operand::Each(mask));
                 }
                 *factor = self.top(scores.row(row), mask);
-                if self.keys > norm::MEDIUM_ROW {
+                if !norm::is_medium_row(self.keys) {
                     *factor = norm::exponentials(kernels, scores.row(row), *factor);
                 }
             }
-            if self.keys <= norm::MEDIUM_ROW {
+            if norm::is_medium_row(self.keys) {
                 let scores = workspace.get_mut(..count * line).ok_or(Damaged)?;
                 norm::exponentials_of_rows(kernels, scores, [self.keys, line], &mut factors);
             }

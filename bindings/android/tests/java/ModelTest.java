@@ -98,7 +98,7 @@ public class ModelTest {
     assertNull(model.input("x").getAlias());
     assertNull(model.input("small").getQuantization());
     assertTrue(model.getStateBytes() == 0 && Samples.load("total").getStateBytes() > 0);
-    Samples.assertFails(NO_SUCH_TENSOR, "the model has 7", () -> model.input(7));
+    Samples.assertFails(NO_SUCH_TENSOR, "the model has 8", () -> model.input(8));
     Samples.assertFails(NO_SUCH_TENSOR, "-1", () -> model.output(-1));
   }
 

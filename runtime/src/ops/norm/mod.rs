@@ -21,8 +21,11 @@ pub fn exponentials(kernels: impl Kernels, row: &mut [f32], top: f32) -> f32 {
     1.0 / sum::of_row(row, |it| kernels.sum(it))
 }
 
-/// Rows of up to this many values take less time than the wait for their maximum and their sum.
-pub const MEDIUM_ROW: usize = if IS_BOARD { 0 } else { 256 };
+/// Whether a row takes less time than the wait for its maximum and its sum.
+#[inline(always)]
+pub fn is_medium_row(columns: usize) -> bool {
+    !IS_BOARD && columns <= 256
+}
 
 /// So many of those are taken through each step together.
 const TOGETHER: usize = if IS_BOARD { 1 } else { 16 };
@@ -54,7 +57,7 @@ impl Run for Softmax {
         if !IS_BOARD && short_rows::suit(columns, length) {
             return short_rows::softmax(context.kernels, source, output, columns);
         }
-        if (1..=MEDIUM_ROW).contains(&columns) {
+        if columns > 0 && is_medium_row(columns) {
             let (kernels, mut factors) = (context.kernels, [0.0; TOGETHER]);
             for block in slices::filled(source, output, factors.len() * columns) {
                 for (row, top) in slices::rows(block, columns).zip(&mut factors) {
@@ -94,7 +97,7 @@ impl Run for LayerNorm {
             let source = source.and_then(|source| source.get(index * each..));
             // Each step is done for a few rows before the next, so that none waits for its sums.
             let (mut terms, count) =
-                ([0.0; TOGETHER], if columns <= MEDIUM_ROW { TOGETHER } else { 1 });
+                ([0.0; TOGETHER], if is_medium_row(columns) { TOGETHER } else { 1 });
             for block in slices::filled(source, part, count * columns) {
                 for (row, mean) in slices::rows(block, columns).zip(&mut terms) {
                     *mean = sum::of_row(row, |it| kernels.sum(it)) / columns as f32;

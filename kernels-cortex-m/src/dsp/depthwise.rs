@@ -1,7 +1,8 @@
 //! Depthwise convolutions: four channels and two taps at a time, requantized in registers.
 //!
 //! The constants of four channels are laid out once as a [`Program`], in the order in which the
-//! loop loads them, and then serve a whole rectangle. Eight multiply-adds take 13 instructions.
+//! loop loads them, and then serve a whole rectangle. Eight multiply-adds take 13 instructions. A band
+//! of a few lines has small rectangles, so the loop over the channels is in assembly too.
 //!
 //! ```text
 //! r0-r3   the accs of four channels        r11  the window
@@ -16,7 +17,7 @@ use core::slice;
 use qmote_kernels::quantized::{QDepthwise, Requantization, Symmetry};
 
 use super::{bytes, requantize};
-use crate::quantized::{MOST_TAPS, Rectangle, Taps};
+use crate::quantized::{MOST_TAPS, Rectangle, Tap, Taps};
 
 const PAIRS: usize = MOST_TAPS / 2;
 
@@ -48,37 +49,74 @@ struct Tail {
     first_pair: *mut Pair,
 }
 
-/// A window with fewer pairs has only the last ones.
+/// What each four channels start from, in three parts. The pointers are those of channel 0.
+#[repr(C)]
+struct Source {
+    bias: *const i32,
+    fractions: *const i32,
+    shifts: *const i8,
+
+    pairs: [*const [Tap; 2]; 2],
+    weights: *const i8,
+
+    lines: usize,
+    /// From the first result of a line to its end.
+    length: usize,
+    output: *mut i8,
+    /// A pixel before the first window, since the window moves before each pixel.
+    inputs: *const i8,
+    minus_zero: u32,
+    weight_zeros: *const i8,
+}
+
+/// A window with fewer pairs has only the last ones. An odd tap comes first, as half a pair.
 #[repr(C)]
 struct Program {
     pairs: [MaybeUninit<Pair>; PAIRS],
     tail: Tail,
+    source: Source,
 }
 
 /// See [`QPieces::depthwise`](crate::quantized::QPieces::depthwise), also for what makes it safe.
 #[inline(never)]
 pub unsafe fn depthwise<S: Symmetry>(layer: &QDepthwise, rectangle: &Rectangle) {
     let (channels, by) = (layer.window().channels, layer.requantization());
+    let Rectangle { taps, pairs, output, outer, inner } = *rectangle;
     let mut program = MaybeUninit::<Program>::uninit();
     let program = program.as_mut_ptr();
     // SAFETY: a list has at most `PAIRS` pairs, so the first lies in the program. The groups of
-    // four lie within the channels, and each runs once all of the program is written.
+    // four lie within the channels, and `run` writes the rest of the program.
     unsafe {
         let tail = &raw mut (*program).tail;
-        let first_pair = tail.cast::<Pair>().sub(rectangle.pairs.len());
         (*tail).zero = 2 * i32::from(by.output_stage().zero) + 1;
-        (*tail).output_stride = rectangle.inner.output_stride;
-        (*tail).input_stride = rectangle.inner.input_stride;
-        (*tail).first_pair = first_pair;
+        (*tail).output_stride = inner.output_stride;
+        (*tail).input_stride = inner.input_stride;
+        (*tail).first_pair = tail.cast::<Pair>().sub(pairs.len());
+        (*program).source = Source {
+            bias: by.bias().as_ptr(),
+            fractions: by.fractions().as_ptr(),
+            shifts: by.shifts().as_ptr(),
+            pairs: [pairs.as_ptr(), pairs.as_ptr_range().end],
+            weights: taps.weights,
+            lines: outer.length,
+            length: inner.length.wrapping_mul(inner.output_stride),
+            output,
+            inputs: taps.inputs.wrapping_sub(inner.input_stride),
+            minus_zero: bytes::minus_twice(taps.zero as i16),
+            weight_zeros: taps.weight_zeros,
+        };
         // Channels that are not a multiple of four have two groups that overlap.
-        let mut first = channels;
-        while first > 0 {
-            first = first.saturating_sub(4);
-            if channels >= 4 && set_multipliers(tail, by, first) {
-                set_weights::<S>(rectangle, first, first_pair);
-                run(tail, rectangle, first);
-            } else {
-                slowly::<S>(rectangle, by, first, channels.min(4));
+        let is_fast = channels >= 4 && !pairs.is_empty();
+        let (mut first, mut is_set) = (channels as isize - 4, false);
+        while first > -4 {
+            first = first.max(0);
+            if is_fast {
+                first = run::<S>(tail, rectangle, first, is_set);
+            }
+            is_set = is_fast && first >= 0 && set_dead_channels(tail, by, first as usize);
+            if first >= 0 && !is_set {
+                slowly::<S>(rectangle, by, first as usize, channels.min(4));
+                first -= 4;
             }
         }
         if by.output_stage().clamps() {
@@ -89,46 +127,12 @@ pub unsafe fn depthwise<S: Symmetry>(layer: &QDepthwise, rectangle: &Rectangle) 
     }
 }
 
-/// Sets the bias, the fractions and the shifts. Returns `false` if a multiplier is unusual.
-///
-/// # Safety
-///
-/// `tail` is writable, and `by` has four columns from `first` on.
-#[inline(always)]
-unsafe fn set_multipliers(tail: *mut Tail, by: &Requantization, first: usize) -> bool {
-    let unusual: u32;
-    // SAFETY: it reads those columns, and writes those fields.
-    unsafe {
-        asm!(
-            "ldm {bias}, {{r0-r3}}",
-            "strd r0, r1, [{tail}, #{at_bias}]; strd r2, r3, [{tail}, #{at_bias} + 8]",
-            "ldm {fractions}, {{r0-r3}}",
-            "lsls r0, #1; lsls r1, #1; lsls r2, #1; lsls r3, #1",
-            "stm {tail}, {{r0-r3}}",
-            "ands r0, r1; ands r2, r3; and {bias}, r0, r2",
-            "mvn r0, {shifts}; lsrs r1, r0, #8; lsrs r2, r0, #16; lsrs r3, r0, #24",
-            "strd r0, r1, [{tail}, #{at_shifts}]; strd r2, r3, [{tail}, #{at_shifts} + 8]",
-            // Every doubled fraction and every shift should have had its top bit set.
-            "orn {bias}, r0, {bias}, asr #31",
-            at_bias = const offset_of!(Tail, bias),
-            at_shifts = const offset_of!(Tail, shifts),
-            tail = in(reg) tail,
-            bias = inout(reg) by.bias().as_ptr().add(first) => unusual,
-            fractions = in(reg) by.fractions().as_ptr().add(first),
-            shifts = in(reg) by.shifts().as_ptr().add(first).cast::<u32>().read_unaligned(),
-            out("r0") _, out("r1") _, out("r2") _, out("r3") _,
-            options(nostack),
-        );
-        unusual & 0x8080_8080 == 0 || set_dead_channels(tail, by, first)
-    }
-}
-
 /// Lets the channels whose multiplier is 0 shift all their bits out. Returns `false` if another
 /// multiplier is unusual.
 ///
 /// # Safety
 ///
-/// As [`set_multipliers`].
+/// `tail` is writable, and `by` has four columns from `first` on.
 #[cold]
 #[inline(never)]
 unsafe fn set_dead_channels(tail: *mut Tail, by: &Requantization, first: usize) -> bool {
@@ -142,90 +146,106 @@ unsafe fn set_dead_channels(tail: *mut Tail, by: &Requantization, first: usize) 
     })
 }
 
-/// Writes the pairs of four channels from `first` on.
-///
-/// # Safety
-///
-/// The layer has those channels, and `target` a place for each of the rectangle's pairs.
-#[inline(always)]
-unsafe fn set_weights<S: Symmetry>(rectangle: &Rectangle, first: usize, target: *mut Pair) {
-    let (taps, list) = (rectangle.taps.skip(first), rectangle.pairs.as_ptr_range());
-    if list.is_empty() {
-        return;
-    }
-    // SAFETY: each turn reads a pair of taps and a word of the weights of both, at any alignment,
-    // and writes one pair. A layer with zero points has one for each channel.
-    unsafe {
-        let end: *mut Pair;
-        asm!(
-            "2: ldm {list}!, {{r4, r5, r8, r9}}",
-            "ldr r5, [{weights}, r5]; ldr r9, [{weights}, r9]",
-            "pkhbt r1, r5, r9, lsl #16; pkhtb r3, r9, r5, asr #16",
-            "sxtb16 r0, r1; sxtb16 r1, r1, ror #8; sxtb16 r2, r3; sxtb16 r3, r3, ror #8",
-            "stm {target}!, {{r0-r4, r8}}",
-            "cmp {list}, {list_end}",
-            "bne 2b",
-            list = inout(reg) list.start => _,
-            list_end = in(reg) list.end,
-            weights = in(reg) taps.weights,
-            target = inout(reg) target => end,
-            out("r0") _, out("r1") _, out("r2") _, out("r3") _,
-            out("r4") _, out("r5") _, out("r8") _, out("r9") _,
-            options(nostack),
-        );
-        if S::HAS_ZEROS {
-            asm!(
-                "pkhbt r5, r9, r9, lsl #16; pkhtb r9, r9, r9, asr #16",
-                "sxtb16 r4, r5; sxtb16 r5, r5, ror #8; sxtb16 r8, r9; sxtb16 r9, r9, ror #8",
-                "2: ldm {target}, {{r0-r3}}",
-                "ssub16 r0, r0, r4; ssub16 r1, r1, r5; ssub16 r2, r2, r8; ssub16 r3, r3, r9",
-                "stm {target}, {{r0-r3}}",
-                "add {target}, #{size}",
-                "cmp {target}, {end}",
-                "bne 2b",
-                size = const size_of::<Pair>(),
-                target = inout(reg) target => _,
-                end = in(reg) end,
-                inout("r9") taps.weight_zeros.cast::<u32>().read_unaligned() => _,
-                out("r0") _, out("r1") _, out("r2") _, out("r3") _,
-                out("r4") _, out("r5") _, out("r8") _,
-                options(nostack),
-            );
-        }
-        // The partner of an odd last tap has no weight.
-        if taps.list.len() % 2 == 1 {
-            let halves = end.sub(1).cast::<[u16; 8]>();
-            ((*halves)[1], (*halves)[3], (*halves)[5], (*halves)[7]) = (0, 0, 0, 0);
-        }
-    }
+/// Sets the bias, the fractions and the shifts of the channels from r4 on. It clears the Z flag if a
+/// multiplier is unusual: every doubled fraction and every shift should have its top bit set.
+macro_rules! set_multipliers {
+    () => {
+        "add r10, lr, #{source}; ldm r10, {{r8-r10}}
+        add r8, r8, r4, lsl #2; ldm r8, {{r0-r3}}; stm lr, {{r0-r3}}
+        add r9, r9, r4, lsl #2; ldm r9, {{r0-r3}}
+        lsls r0, #1; lsls r1, #1; lsls r2, #1; lsls r3, #1
+        strd r0, r1, [lr, #-{tail}]; strd r2, r3, [lr, #8 - {tail}]
+        ands r0, r1; ands r2, r3; and r8, r0, r2
+        ldr r0, [r10, r4]; mvns r0, r0; lsrs r1, r0, #8; lsrs r2, r0, #16; lsrs r3, r0, #24
+        strd r0, r1, [lr, #-{shifts}]; strd r2, r3, [lr, #8 - {shifts}]
+        orn r8, r0, r8, asr #31; tst r8, #0x80808080"
+    };
 }
 
-/// Computes four channels from `first` on, in all of the rectangle.
+/// Writes the pairs of those channels, from the tail down. It leaves the first pair in r6, and the
+/// last part of the [`Source`] in r7.
+macro_rules! set_weights {
+    () => {
+        "sub r6, lr, #{tail}; add r7, lr, #{source} + 12
+        ldm r7!, {{r10-r12}}; add r12, r4
+        2: ldm r10!, {{r4, r5, r8, r9}}
+        ldr r5, [r12, r5]; ldr r9, [r12, r9]
+        pkhbt r1, r5, r9, lsl #16; pkhtb r3, r9, r5, asr #16
+        sxtb16 r0, r1; sxtb16 r1, r1, ror #8; sxtb16 r2, r3; sxtb16 r3, r3, ror #8
+        stmdb r6!, {{r0-r4, r8}}
+        cmp r10, r11
+        bne 2b"
+    };
+}
+
+/// Takes the zero point of each channel off its weights in those pairs.
+macro_rules! centre_weights {
+    () => {
+        "ldr r9, [r7, #20]; ldr r9, [r9, r4]; sub r12, lr, #{tail}
+        pkhbt r11, r9, r9, lsl #16; pkhtb r9, r9, r9, asr #16
+        sxtb16 r10, r11; sxtb16 r11, r11, ror #8; sxtb16 r8, r9; sxtb16 r9, r9, ror #8
+        2: ldm r6, {{r0-r3}}
+        ssub16 r0, r0, r10; ssub16 r1, r1, r11; ssub16 r2, r2, r8; ssub16 r3, r3, r9
+        stm r6, {{r0-r3}}
+        adds r6, #{pair}
+        cmp r6, r12
+        bne 2b"
+    };
+}
+
+/// Computes all of the rectangle for four channels from `first` on, then for the four before those,
+/// and so on. It stops at a group with an unusual multiplier, unless that is the first and `is_set`.
+/// Returns the channel that it has reached, which is negative if no whole group is left.
+///
+/// ```text
+/// [sp]  the lines that are left, the three steps between lines, the channel, the tail's bias,
+///       and the code for the first whole pair
+/// ```
 ///
 /// # Safety
 ///
-/// The program is theirs, and whole but for its `entry` and the ends of its output.
-#[inline(never)]
-unsafe fn run(tail: *mut Tail, rectangle: &Rectangle, first: usize) {
-    /// 13 instructions of 4 bytes.
-    const PAIR_BYTES: usize = 52;
+/// The tail is that of a program with its source, its strides, its zero point and its first pair.
+/// The layer has those channels, and the rectangle a tap.
+#[inline(always)]
+unsafe fn run<S: Symmetry>(
+    tail: *mut Tail,
+    rectangle: &Rectangle,
+    mut first: isize,
+    is_set: bool,
+) -> isize {
+    /// Each instruction of a pair, and of half a pair, has 4 bytes.
+    const PAIR_BYTES: usize = 13 * 4;
+    const HALF_BYTES: usize = 9 * 4;
+    const BIAS: usize = offset_of!(Tail, bias);
     const { assert!(offset_of!(Program, tail) == PAIRS * size_of::<Pair>()) };
-    let Rectangle { outer, inner, .. } = *rectangle;
-    let (inputs, output) = rectangle.line(0, first);
-    let length = inner.length.wrapping_mul(inner.output_stride);
-    // SAFETY: the loop reads a word at each tap of each window, at any alignment, and writes four
-    // results for it. r6 and r7 cannot be declared, so it saves them itself.
+    let (&Rectangle { outer, inner, .. }, taps) = (rectangle, rectangle.taps.list.len());
+    let whole_pairs = taps / 2 * PAIR_BYTES;
+    // SAFETY: it reads a word of the weights and of the values at each tap, at any alignment, and
+    // writes four results for each window. r6 and r7 cannot be declared, so it saves them itself.
     unsafe {
         asm!(
-            "push {{r0-r3, r6, r7}}",
+            "push {{r6, r7}}",
             ".p2align 2", // `adr` rounds its own address down to a word.
             "adr.w r6, 3f + 1",
-            "sub r6, r6, r4",
-            "str r6, [lr, #{entry}]",
-            "add r5, r9",
-            "push {{lr}}",
+            "sub r9, r6, r9; str r9, [lr, #{entry}]",
+            "subs r6, r6, r5; push {{r6}}",
+            "push {{r0-r4, lr}}",
+            "cmp r0, #0",
+            "bne 8f",
+            "7:", set_multipliers!(),
+            "bne 9f",
+            "8:", set_weights!(),
+            "ldrd r4, lr, [sp, #16]",
+            ".if {has_zeros}", centre_weights!(), ".endif",
+            "ldm r7, {{r0, r5, r9, r11, r12}}",
+            "add r9, r4; add r11, r4; add r5, r9",
             "b 5f",
 
+            "ldm lr!, {{r4-r9}}",
+            "ldr r8, [r11, r8]",
+            "sxtab16 r9, r12, r8; smlabb r0, r9, r4, r0; smlatb r2, r9, r6, r2",
+            "sxtab16 r9, r12, r8, ror #8; smlabb r1, r9, r5, r1; smlatb r3, r9, r7, r3",
+            "ldr pc, [sp, #24]",
             ".rept {pairs}",
             "ldm lr!, {{r4-r9}}",
             "ldr r8, [r11, r8]; ldr r9, [r11, r9]",
@@ -251,35 +271,39 @@ unsafe fn run(tail: *mut Tail, rectangle: &Rectangle, first: usize) {
             "it ne",
             "bxne r6",
 
-            // On to the next line.
-            "ldr lr, [sp]",
-            "ldrd r0, r1, [sp, #4]; ldrd r2, r3, [sp, #12]",
+            // On to the next line, or the next channels.
+            "ldm sp, {{r0-r4, lr}}",
             "subs r0, #1",
             "beq 6f",
-            "str r0, [sp, #4]",
             "add r11, r1; add r9, r2; add r5, r3",
-            "5: str r5, [lr, #{end}]",
+            "5: str r0, [sp]; str r5, [lr, #{end}]",
             "b 4b",
-            "6: add sp, #20",
+            "6: subs r4, #4; str r4, [sp, #16]",
+            "bpl 7b",
+            "9: add sp, #28",
             "pop {{r6, r7}}",
             pairs = const PAIRS,
-            entry = const offset_of!(Tail, entry) - offset_of!(Tail, bias),
-            end = const offset_of!(Tail, output_end) - offset_of!(Tail, bias),
-            inout("r0") outer.length => _,
+            pair = const size_of::<Pair>(),
+            has_zeros = const S::HAS_ZEROS as u8,
+            tail = const BIAS,
+            shifts = const BIAS - offset_of!(Tail, shifts),
+            entry = const offset_of!(Tail, entry) - BIAS,
+            end = const offset_of!(Tail, output_end) - BIAS,
+            source = const size_of::<Tail>() - BIAS,
+            inout("r0") usize::from(is_set) => _,
             // The window moves before each pixel, and once more after the last.
             inout("r1") outer.input_stride
                 .wrapping_sub((inner.length + 1).wrapping_mul(inner.input_stride)) => _,
-            inout("r2") outer.output_stride.wrapping_sub(length) => _,
+            inout("r2") outer.output_stride.wrapping_sub(inner.length.wrapping_mul(inner.output_stride)) => _,
             inout("r3") outer.output_stride => _,
-            inout("r4") rectangle.pairs.len() * PAIR_BYTES => _,
-            inout("r5") length => _,
-            inout("r9") output => _,
-            inout("r11") inputs.wrapping_sub(inner.input_stride) => _,
-            in("r12") bytes::minus_twice(rectangle.taps.zero as i16),
+            inout("r4") first,
+            inout("r5") whole_pairs => _,
+            inout("r9") if taps % 2 == 1 { PAIRS * PAIR_BYTES + HALF_BYTES } else { whole_pairs } => _,
             inout("lr") &raw mut (*tail).bias => _,
-            out("r8") _, out("r10") _,
+            out("r8") _, out("r10") _, out("r11") _, out("r12") _,
         );
     }
+    first
 }
 
 /// Computes `columns` channels from `first` on, at most four, with any multipliers.

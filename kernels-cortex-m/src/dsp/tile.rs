@@ -17,7 +17,7 @@ use qmote_kernels::driver::Rows;
 use crate::quantized::{GROUP, PITCH, Quads, ROWS, suit_tiles};
 
 /// Groups in a turn of the loop.
-const UNROLL: usize = 4;
+const UNROLL: usize = 8;
 
 /// See [`QPieces::prepare`](crate::quantized::QPieces::prepare),
 /// also for what makes it safe.
@@ -114,7 +114,7 @@ pub unsafe fn accumulate(prepared: &[u32], depth: usize, weights: *const i8, (ac
     const GROUP_BYTES: usize = 76;
     let later = depth.div_ceil(4) - 1;
     // SAFETY: the loop reads the prepared groups and as many of each quad, and fills the quads of a
-    // tile, which is 16-aligned. r6 and r7 cannot be declared, so it saves them itself.
+    // tile. r6 and r7 cannot be declared, so it saves them itself.
     unsafe {
         asm!(
             // The first group starts the accumulators. The loop is then entered so far before its
@@ -122,44 +122,43 @@ pub unsafe fn accumulate(prepared: &[u32], depth: usize, weights: *const i8, (ac
             "push {{r6, r7}}",
             ".p2align 2", // `adr` rounds its own address down to a word.
             "adr.w r6, 4f + 1",
-            "sub r5, r6, r5",
-            "push {{r0-r5}}",
-            "mov lr, r3",
+            "sub r6, r6, r8",
+            "push {{r0-r6}}",
+            "mov lr, r4",
             "2:",
             group!(start),
-            "ldr pc, [sp, #20]",
+            "ldr pc, [sp, #24]",
             "3:",
             ".rept {unroll}",
             group!(add),
             ".endr",
-            "4: ldr r11, [sp, #16]",
+            "4: ldr r11, [sp, #20]",
             "cmp lr, r11",
             "bne 3b",
 
-            "ldm sp, {{r6-r8, lr}}",
+            "ldm sp, {{r6-r9, lr}}",
             "strd r4, r5, [r6, #2 * {pitch}]",
             "strd r2, r3, [r6, #{pitch}]",
             "stmia r6!, {{r0, r1}}",
-            "str r6, [sp]",
-            // After the first half of a panel, go back for the second.
-            "sub r12, #8",
-            "tst r6, #8",
-            "it ne",
-            "subne r12, r12, r8",
-            "cmp r6, r7",
+            // It goes back to a panel's second half after the first, and by 8 to the next panel.
+            "sub r12, r7",
+            "eor r7, r9",
+            "strd r6, r7, [sp]",
+            "cmp r6, r8",
             "bne 2b",
-            "add sp, #24",
+            "add sp, #28",
             "pop {{r6, r7}}",
             unroll = const UNROLL,
             pitch = const 4 * PITCH,
             inout("r0") acc => _,
-            inout("r1") acc.add(4 * quads) => _,
-            inout("r2") 16 * later => _,
-            inout("r3") prepared.as_ptr() => _,
-            inout("r4") prepared.as_ptr().add(GROUP * (later + 1)) => _,
-            inout("r5") later % UNROLL * GROUP_BYTES => _,
+            inout("r1") 16 * later + 8 => _,
+            inout("r2") acc.add(4 * quads) => _,
+            inout("r3") 16 * later => _,
+            inout("r4") prepared.as_ptr() => _,
+            inout("r5") prepared.as_ptr().add(GROUP * (later + 1)) => _,
+            inout("r8") later % UNROLL * GROUP_BYTES => _,
             inout("r12") weights => _,
-            out("r8") _, out("r9") _, out("r10") _, out("r11") _, out("lr") _,
+            out("r9") _, out("r10") _, out("r11") _, out("lr") _,
         );
     }
 }

@@ -16,10 +16,10 @@ pub mod tiled;
 
 use core::mem::MaybeUninit;
 
-#[cfg(dsp)]
-pub use depthwise::MOST_TAPS;
 #[cfg(any(helium, thumb1))]
 pub use depthwise::Side;
+#[cfg(dsp)]
+pub use depthwise::{MOST_TAPS, Tap};
 pub use depthwise::{Rectangle, Taps, depthwise};
 pub use gemm::{convolution, gemm, suit_tiles};
 use qmote_kernels::driver::Rows;

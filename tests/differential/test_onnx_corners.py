@@ -315,4 +315,7 @@ def test_a_transposed_convolution_takes_in_its_batch_norm(one, taps, stride, pad
     y = one.node("BatchNormalization", y, *[one.weights(6) for _ in range(3)], variance)
     one.check(one.node("Relu", y))
     listed = operators(one)
-    assert len([name for name in listed if name != "Copy"]) == 1, listed
+    # Pixels that fewer taps reach have convolutions of their own.
+    layers = [name for name in listed if name != "Copy"]
+    assert len(layers) == (4 if taps % stride else 1), listed
+    assert set(layers) <= {"Conv+Clip", "MatMul+Clip"}, listed

@@ -35,10 +35,11 @@ def dense(t, x, weight=1, bias=0, **quantization):
 
 
 def test_all_that_is_unsupported_is_named_at_once(t):
-    y = t.operator("WHILE", [t.input([3])], t.tensor([3], np.int16))
+    y = t.operator("UNIQUE", [t.input([3])], t.tensor([3]))
+    t.tensors[y].type = 8
     y = t.operator("CUSTOM", [y], t.tensor([3]))
     t.codes[-1].customCode = "MyOwn"
-    assert_refused(t, y, "WHILE", "unroll=True", "MyOwn", "INT16")
+    assert_refused(t, y, "UNIQUE", "MyOwn", "COMPLEX64")
 
 
 @pytest.mark.parametrize(

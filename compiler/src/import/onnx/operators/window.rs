@@ -162,7 +162,7 @@ fn groups(graph: &mut Graph, node: &Node, shape: &[usize]) -> Result<usize> {
     let x = node.input(0)?;
     let groups = usize::try_from(node.int("group")?.unwrap_or(1)).unwrap_or(0);
     ensure!(
-        (1..=shape[0]).contains(&groups) && shape[0] % groups == 0,
+        (1..=shape[0]).contains(&groups) && shape[0].is_multiple_of(groups),
         "its {} filters do not make {groups} groups",
         shape[0]
     );

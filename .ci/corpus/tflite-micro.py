@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Holds TFLite models on emulated boards to their bits, their lead over TFLite Micro, and limits.
 
-Usage: tflite-micro.py BOARD_TOOL CORPUS [--m4-table]. With the flag it prints only the table of
-limits on M4. docs/performance-cortex-m.md has the method.
+Usage: tflite-micro.py BOARD_TOOL CORPUS [--m4-table | --budgets]. With a flag it prints only the
+table of limits on M4, or that of arenas. docs/performance-cortex-m.md has the method.
 """
 
 import functools
@@ -30,7 +30,15 @@ PEER = {
 # Its few instructions are mostly overhead, so it has a limit below and no lead to keep.
 TINY = "hello_world_int8"
 MOST_CODE = {"ad_int8": 14_000}
-MOST_ARENA = {"kws_int8": 18_000, "vww_int8": 60_000, "person_detect": 60_000}
+# The largest arena by default, and a budget that it must also fit.
+ARENAS = {
+    "kws_int8": (10_000, 7_000),
+    "resnet8_int8": (36_000, 20_000),
+    "vww_int8": (42_000, 32_000),
+    "person_detect": (42_000, 20_000),
+}
+# The most instructions within that budget, over those by default.
+MOST_COST_OF_BUDGET = 1.15
 
 MOST_INSTRUCTIONS_ON_M4 = {
     "tflite/hello_world_int8": 3_498,
@@ -44,10 +52,10 @@ MOST_INSTRUCTIONS_ON_M4 = {
 
 
 @functools.cache
-def measure(tool: str, core: str, entry: Path) -> tuple[dict[str, int], bool]:
+def measure(tool: str, core: str, entry: Path, *options: str) -> tuple[dict[str, int], bool]:
     """The board's report, and whether the output is the expected one."""
     with tempfile.TemporaryDirectory() as out:
-        files = [str(entry / "model.tflite"), str(entry / "case_0/input_0.npy")]
+        files = [str(entry / "model.tflite"), str(entry / "case_0/input_0.npy"), *options]
         report = json.loads(subprocess.check_output([tool, core, "run", *files, "-o", out]))
         got, want = (np.load(Path(folder, "output_0.npy")) for folder in (out, entry / "case_0"))
         return report, np.array_equal(got, want)
@@ -64,12 +72,13 @@ def against_peer(tool: str, corpus: str) -> int:
             report, is_exact = measure(tool, core, entry)
             ratio = count / report["instructions"]
             promises = {"bits": is_exact, "instructions": name == TINY or ratio >= lead}
+            promises["stack"] = report["stack_bytes"] <= report["stack_bound"]
             if core == "m4":
                 code, arena = report["code_bytes"], report["arena_bytes"]
                 peer_flash = peer_code + (entry / "model.tflite").stat().st_size
                 promises["code"] = code <= MOST_CODE.get(name, 28_000)
                 promises["flash"] = code + report["model_bytes"] < peer_flash
-                promises["arena"] = arena <= MOST_ARENA.get(name, peer_arena - 1)
+                promises["arena"] = arena <= ARENAS.get(name, (peer_arena - 1,))[0]
             broken = [promise for promise, is_kept in promises.items() if not is_kept]
             print(f"{name} on {core}: {ratio:.2f} times fewer instructions; {report}", flush=True)
             if broken:
@@ -87,17 +96,38 @@ def m4_table(tool: str, corpus: str) -> int:
         report, is_exact = measure(tool, "m4", entry)
         count, code = report["instructions"], report["code_bytes"]
         broken = " FAILED: bits" * (not is_exact) + " FAILED: instructions" * (count > limit)
+        broken += " FAILED: stack" * (report["stack_bytes"] > report["stack_bound"])
         print(f"| `{entry.name}` | {count:,} | {limit:,} | {code:,} |{broken}", flush=True)
         failures += bool(broken)
+    return failures
+
+
+def budgets(tool: str, corpus: str) -> int:
+    """Prints the arena and the instructions of each schedule on M4, and counts those that fail."""
+    failures = 0
+    print("| Model | Schedule | Arena | Instructions | File |\n|---|---|--:|--:|--:|")
+    for name, (_, budget) in ARENAS.items():
+        entry = Path(corpus, "tflite", name)
+        most = MOST_COST_OF_BUDGET * measure(tool, "m4", entry)[0]["instructions"]
+        for ram in (1_000_000, None, budget):
+            options = ("--ram", str(ram)) if ram else ()
+            report, is_exact = measure(tool, "m4", entry, *options)
+            arena, count = report["arena_bytes"], report["instructions"]
+            holds = is_exact and arena <= (ram or arena) and count <= most
+            cells = f"{arena:,} | {count:,} | {report['model_bytes']:,}"
+            print(f"| `{name}` | {ram or 'default'} | {cells} |{'' if holds else ' FAILED'}")
+            failures += not holds
     return failures
 
 
 def main(arguments: list[str]) -> int:
     match arguments:
         case [tool, corpus]:
-            return int(against_peer(tool, corpus) + m4_table(tool, corpus) > 0)
+            return int(sum(part(tool, corpus) for part in (against_peer, m4_table, budgets)) > 0)
         case [tool, corpus, "--m4-table"]:
             return int(m4_table(tool, corpus) > 0)
+        case [tool, corpus, "--budgets"]:
+            return int(budgets(tool, corpus) > 0)
     print(__doc__, file=sys.stderr)
     return 2
 

@@ -3,13 +3,14 @@
 //! The code depends only on the core and on the routines of the model, so Cargo builds it once
 //! for each such pair. The model and its inputs go into the linked file.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::{Context, Result};
 use object::build::elf::{Builder, SectionData};
 use qmote::Model;
-use qmote::format::Feature;
+use qmote_compiler::summary::feature_codes;
 use xshell::cmd;
 
 use crate::board::Board;
@@ -23,20 +24,18 @@ pub struct Firmware(Vec<u8>);
 impl Firmware {
     /// The program that runs `model`, with only its routines.
     pub fn runner(board: &Board, model: &Model, interrupts: bool) -> Result<Self> {
-        let file = model.file();
-        let mut codes: Vec<u32> = file
-            .table::<Feature>(file.header.features)
-            .iter()
-            .map(|feature| feature.code)
-            .collect();
-        codes.sort_unstable();
-        codes.dedup();
+        Self::with_routines(board, feature_codes(model), if interrupts { "interrupts" } else { "" })
+    }
+
+    /// The program that runs any model.
+    pub fn general(board: &Board) -> Result<Self> {
+        let codes = (0..=u16::MAX).filter(|&code| qmote::ops::routine(code).is_some());
+        Self::with_routines(board, codes.map(u32::from).collect(), "")
+    }
+
+    fn with_routines(board: &Board, codes: BTreeSet<u32>, features: &str) -> Result<Self> {
         let routines: String = codes.iter().map(|code| format!("{code:05},")).collect();
-        Self::build(
-            board,
-            ["run", "release", if interrupts { "interrupts" } else { "" }],
-            &routines,
-        )
+        Self::build(board, ["run", "release", features], &routines)
     }
 
     /// The program that runs the kernel suite.

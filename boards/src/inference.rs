@@ -9,6 +9,7 @@ use qmote_cli::array::Array;
 use qmote_cli::inputs::Input;
 use qmote_cli::model::{ModelArgs, Packed};
 use qmote_cli::{outputs, run};
+use qmote_compiler::summary::stack_bytes;
 
 use crate::answer::Answer;
 use crate::emulator::{Emulator, QEMU};
@@ -37,6 +38,8 @@ pub struct Report {
     pub model_bytes: usize,
     pub arena_bytes: usize,
     pub stack_bytes: u32,
+    /// What `qmote inspect` promises of that.
+    pub stack_bound: usize,
     pub kernels: String,
 }
 
@@ -123,6 +126,7 @@ impl<'a> Inference<'a> {
             model_bytes: self.packed.bytes().len(),
             arena_bytes: model.arena_bytes(),
             stack_bytes: answer.stack_bytes,
+            stack_bound: stack_bytes(&model),
             kernels: answer.kernels,
         };
 
@@ -130,6 +134,23 @@ impl<'a> Inference<'a> {
         let extras = [("firmware.elf", elf.as_slice()), ("report.json", json.as_bytes())];
         outputs::save(folder, &answer.outputs, &extras, &self.sources, force)?;
         Ok(report)
+    }
+
+    fn has_host_bits(&self, answer: &Answer) -> bool {
+        answer.outputs.iter().zip(&self.on_host).all(|(got, want)| got.bytes == want.bytes)
+    }
+
+    /// Checks that `firmware` gives the host's bits within the bound on the stack. Gives the bytes
+    /// of that bound which it leaves unused.
+    pub fn verify(&self, firmware: &Firmware) -> Result<usize> {
+        let (model, elf) =
+            (self.packed.model(), firmware.with_job(&self.job(protocol::AT_END, 0))?);
+        let answer = Answer::parse(&self.emulator.run(&elf, &[])?.stdout, &model, self.steps)?;
+        ensure!(self.has_host_bits(&answer), "the outputs differ from the host's");
+        let (used, bound) = (answer.stack_bytes as usize, stack_bytes(&model));
+        bound
+            .checked_sub(used)
+            .with_context(|| format!("it takes {used} bytes of stack, past its bound of {bound}"))
     }
 
     /// Checks that timer interrupts at several rates leave the host's bits, and counts them.
@@ -148,10 +169,8 @@ impl<'a> Inference<'a> {
                 answer.interrupts > 0,
                 "the run ended before the first interrupt; use a larger model"
             );
-            let same =
-                answer.outputs.iter().zip(&self.on_host).all(|(got, want)| got.bytes == want.bytes);
             ensure!(
-                same,
+                self.has_host_bits(&answer),
                 "with an interrupt every {period} ticks, the outputs differ from the host's"
             );
             taken += answer.interrupts;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use filebuffer::FileBuffer;
 use qmote::format::DType;
 use qmote::{Dimension, Instance, KernelSet, Model, Progress, TensorInfo, f16};
-use qmote_compiler::summary::{InstructionSummary, Summary};
+use qmote_compiler::summary::{LayerSummary, Summary};
 use serde_json::{Value, json};
 
 use crate::array::Array;
@@ -55,8 +55,8 @@ struct Report {
     threads: usize,
     /// See [`time_to_ready`].
     ready: Option<Duration>,
-    /// Each instruction with its median time.
-    profile: Option<Vec<(InstructionSummary, Duration)>>,
+    /// Each layer with its median time.
+    profile: Option<Vec<(LayerSummary, Duration)>>,
 }
 
 pub fn bench(args: &Args) -> Result<String> {
@@ -105,8 +105,8 @@ impl Report {
             report["ready_ns"] = nanoseconds(ready).into();
         }
         if let Some(profile) = &self.profile {
-            let entry = |(instruction, time): &(InstructionSummary, Duration)| {
-                let InstructionSummary { operator, node, .. } = instruction;
+            let entry = |(instruction, time): &(LayerSummary, Duration)| {
+                let LayerSummary { operator, node, .. } = instruction;
                 json!({ "operator": operator, "node": node, "median_ns": nanoseconds(*time) })
             };
             report["profile"] = profile.iter().map(entry).collect();
@@ -128,7 +128,7 @@ impl Report {
     }
 }
 
-fn profile_table(profile: &[(InstructionSummary, Duration)]) -> String {
+fn profile_table(profile: &[(LayerSummary, Duration)]) -> String {
     let total = profile.iter().map(|(_, taken)| taken.as_secs_f64()).sum::<f64>().max(1e-9);
     let rows = profile.iter().map(|(instruction, taken)| {
         let share = format!("{:.1}%", 100.0 * taken.as_secs_f64() / total);
@@ -175,26 +175,26 @@ fn measure(
     (0..runs).map(|_| timed().inspect(|_| bar.iter().for_each(|bar| bar.inc(1)))).collect()
 }
 
-/// Each instruction of the model, with its median time.
+/// Each layer of the model, with its median time.
 fn profile(
     instance: &mut Instance,
     inputs: &[Input],
     runs: usize,
-) -> Result<Vec<(InstructionSummary, Duration)>> {
-    let instructions = Summary::new(&instance.model()).instructions;
-    let mut times = vec![Vec::new(); instructions.len()];
+) -> Result<Vec<(LayerSummary, Duration)>> {
+    let Summary { layers, layer_of, .. } = Summary::new(&instance.model());
+    let mut times = vec![Vec::new(); layers.len()];
     for _ in 0..runs {
         inputs::set_all(instance, inputs, None)?;
-        // An instruction in a loop has the total of its iterations.
+        // A layer has the total of its bands, or of its iterations in a loop.
         let (mut totals, mut progress) = (vec![Duration::ZERO; times.len()], Progress::Running);
         while progress == Progress::Running {
             let (position, start) = (instance.position(), Instant::now());
             progress = instance.step()?;
-            totals.get_mut(position).into_iter().for_each(|total| *total += start.elapsed());
+            layer_of.get(position).into_iter().for_each(|&layer| totals[layer] += start.elapsed());
         }
         times.iter_mut().zip(totals).for_each(|(times, total)| times.push(total));
     }
-    Ok(instructions.into_iter().zip(times.iter_mut().map(|times| median(times))).collect())
+    Ok(layers.into_iter().zip(times.iter_mut().map(|times| median(times))).collect())
 }
 
 fn median(times: &mut [Duration]) -> Duration {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use qmote::{Dimension, Model, TensorInfo};
-use qmote_compiler::summary::feature_codes;
+use qmote_compiler::summary::{feature_codes, stack_bytes};
 
 /// How every header starts. Releases know each other's headers by it, so it cannot change.
 const BANNER: &str = "// Written by `qmote pack --emit c`.";
@@ -43,6 +43,8 @@ pub fn header(model: &Model, path: &Path) -> Result<String> {
 #define {upper}_ARENA_BYTES {arena_bytes}
 #define {upper}_STATE_BYTES {state_bytes}
 #define {upper}_SCRATCH_BYTES {scratch_bytes}
+// The most stack that loading and running take on a Cortex-M.
+#define {upper}_STACK_BYTES {stack_bytes}
 {inputs}{outputs}
 #ifdef __cplusplus
 extern "C" {{
@@ -89,6 +91,7 @@ QMOTE_ALIGNED(64) const uint8_t {name}_model_bytes[{upper}_MODEL_BYTES] = {{
         arena_bytes = model.arena_bytes(),
         state_bytes = model.state_bytes(),
         scratch_bytes = model.scratch_bytes(),
+        stack_bytes = stack_bytes(model),
         inputs = macros(&format!("{upper}_INPUT"), model.inputs()),
         outputs = macros(&format!("{upper}_OUTPUT"), model.outputs()),
         declarations = each(|code| format!("extern const qmote_operator qmote_operator_{code};\n")),
@@ -100,17 +103,33 @@ QMOTE_ALIGNED(64) const uint8_t {name}_model_bytes[{upper}_MODEL_BYTES] = {{
     ))
 }
 
-/// For each tensor: its description, its type, and its largest number of elements.
+/// For each tensor: its description, its type, its largest shape, and its quantization.
 fn macros<'a>(prefix: &str, tensors: impl Iterator<Item = TensorInfo<'a>>) -> String {
     let lines = |(index, tensor): (usize, TensorInfo)| {
         let element = tensor.element_type().to_string().to_ascii_uppercase();
         let length = tensor.dimensions().map(Dimension::bound).fold(1, usize::saturating_mul);
         // The model's text stays in one line, which ends in a bracket and so cannot be continued.
         let description = tensor.to_string().escape_default().to_string().replace("??", "?\\?");
-        format!(
-            "\n// {description}\n#define {prefix}_{index}_TYPE QMOTE_{element}\n\
-             #define {prefix}_{index}_LENGTH {length}\n"
-        )
+        let sizes = Vec::from_iter(tensor.dimensions().map(|it| it.bound().to_string()));
+        let mut values = vec![
+            ("TYPE".to_owned(), format!("QMOTE_{element}")),
+            ("LENGTH".into(), length.to_string()),
+            ("RANK".into(), sizes.len().to_string()),
+        ];
+        // C has no empty initializers.
+        values.extend(
+            (!sizes.is_empty()).then(|| ("SHAPE".into(), format!("{{{}}}", sizes.join(", ")))),
+        );
+        values.extend(
+            sizes.into_iter().enumerate().map(|(axis, size)| (format!("DIM_{axis}"), size)),
+        );
+        if let Some(by) = tensor.quantization().filter(|it| it.scale().is_finite()) {
+            values.push(("SCALE".into(), format!("({:e}f)", by.scale())));
+            values.push(("ZERO_POINT".into(), format!("({})", by.zero_point())));
+        }
+        let defines =
+            values.iter().map(|(name, it)| format!("#define {prefix}_{index}_{name} {it}\n"));
+        format!("\n// {description}\n{}", String::from_iter(defines))
     };
     tensors.enumerate().map(lines).collect()
 }

@@ -28,6 +28,9 @@ pub struct ModelArgs {
     /// Options that are meant for another model too, and so are no error for a packed one.
     #[arg(skip)]
     shared: PackOptions,
+    /// Whether every layer of a source model must run whole, whatever the target.
+    #[arg(skip)]
+    runs_whole: bool,
 }
 
 /// A packed model whose checksum is right.
@@ -73,6 +76,7 @@ impl ModelArgs {
             default_target: Target::default(),
             work_limit: None,
             shared: shared.clone(),
+            runs_whole: true,
         })
     }
 
@@ -136,6 +140,9 @@ impl ModelArgs {
             }
             ModelFile::Source(source) => {
                 let mut options = self.options.build(self.default_target);
+                if self.runs_whole {
+                    options = options.whole_layers();
+                }
                 let infos = source.input_infos(&options)?;
                 let inputs = read_inputs(&infos)?;
                 for (InputInfo { name, .. }, input) in infos.iter().zip(&inputs) {

@@ -41,6 +41,9 @@ pub struct PackOptions {
     /// Lays the weights out for one kind of core; the file still runs everywhere
     #[arg(long, value_parser = one_of::<Target>(Target::NAMES))]
     target: Option<Target>,
+    /// Keeps the arena within this size, by running layers in bands of rows; the results are the same
+    #[arg(long, value_name = "BYTES")]
+    ram: Option<usize>,
 }
 
 fn pair<T: FromStr<Err: ToString>>(text: &str) -> Result<(String, T), String> {
@@ -87,6 +90,7 @@ impl PackOptions {
         options = self.output.iter().fold(options, Options::output);
         options = self.keep_float.iter().fold(options, Options::keep_float);
         options = self.quantize.into_iter().fold(options, Options::quantize);
+        options = self.ram.into_iter().fold(options, Options::ram);
         self.activations.into_iter().fold(options, Options::activations)
     }
 }

@@ -175,3 +175,12 @@ pub(crate) use {bail, decline_unless, ensure, error};
 pub(crate) fn list(items: impl IntoIterator<Item: Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
+
+/// A name as messages that list many show it. Converters join the names of all that they fuse.
+pub(crate) fn shortened(name: &str) -> String {
+    const MOST: usize = 48;
+    match name.char_indices().nth_back(MOST) {
+        Some((at, _)) => format!("...{}", &name[at..]),
+        None => name.into(),
+    }
+}

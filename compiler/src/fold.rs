@@ -10,7 +10,7 @@ use crate::error::{Error, Result, Within};
 use crate::graph::quantized::QOp;
 use crate::graph::{Graph, Id, Node, Op, Tensor, span_bytes};
 use crate::summary::Summary;
-use crate::{AlignedBytes, Target, limits, pack_graph, passes};
+use crate::{AlignedBytes, Options, limits, pack_graph, passes};
 
 /// Multiplying and adding this often takes about as long as computing a byte.
 const MACS_PER_BYTE: u64 = 4;
@@ -62,7 +62,7 @@ fn run(mut graph: Graph) -> Result<Bytes> {
     }
     let graph = &graph;
     graph.nodes().try_for_each(|(_, node)| graph.allowance.spend(cost(graph, node)))?;
-    let packed = pack_graph(graph, Target::Any)?;
+    let packed = pack_graph(graph, &Options::default().whole_layers())?;
     let model = Model::new_without_checksum(&packed).map_err(Error::new)?;
     let work = Summary::new(&model).macs() / MACS_PER_BYTE + model.arena_bytes() as u64;
     graph.allowance.spend(work)?;

@@ -22,8 +22,9 @@
 //! script builds sooner without that feature.
 
 // Data flows one way: `import` builds a `graph`, `passes` rewrite it, `lower` turns it into
-// instructions, `plan` places their tensors in one arena, and `pack` writes the file. To compute
-// a constant, `fold` sends a part of the graph down the last three and runs the result.
+// instructions, `schedule` orders those and cuts them into bands, `plan` places their tensors in one
+// arena, and `pack` writes the file. To compute a constant, `fold` sends a part of the graph down
+// the last four and runs the result.
 
 #![forbid(unsafe_code)]
 
@@ -39,6 +40,7 @@ mod options;
 mod pack;
 mod passes;
 mod plan;
+mod schedule;
 #[cfg(feature = "session")]
 mod session;
 mod source;
@@ -105,9 +107,8 @@ pub fn compile_bytes(model: &[u8], options: &Options) -> Result<AlignedBytes, Er
 }
 
 /// The stages that follow the passes.
-fn pack_graph(graph: &graph::Graph, target: Target) -> Result<AlignedBytes, Error> {
-    let target = target.spec();
-    let program = lower::lower(graph, target)?;
-    let plan = plan::plan(&program, target);
+fn pack_graph(graph: &graph::Graph, options: &Options) -> Result<AlignedBytes, Error> {
+    let target = options.target.unwrap_or_default().spec();
+    let (program, plan) = schedule::schedule(lower::lower(graph, target)?, target, options)?;
     pack::write(&program, plan, target)
 }

@@ -32,6 +32,8 @@ pub struct Options {
     pub(crate) float_layers: Vec<String>,
     pub(crate) activations: Option<Activations>,
     pub(crate) target: Option<Target>,
+    pub(crate) ram: Option<usize>,
+    pub(crate) runs_whole: bool,
 }
 
 impl Options {
@@ -101,6 +103,19 @@ impl Options {
     /// Lays the weights out for one kind of core. The file still runs everywhere.
     pub fn target(self, target: Target) -> Self {
         Self { target: Some(target), ..self }
+    }
+
+    /// Keeps the arena within this many bytes, inputs, outputs and state included. Layers then run
+    /// in bands of rows, as few as fit, with the same results. If nothing fits, the error is of the
+    /// kind [`TooLarge`](crate::ErrorKind::TooLarge) and gives the least that does.
+    pub fn ram(self, bytes: usize) -> Self {
+        Self { ram: Some(bytes), ..self }
+    }
+
+    /// Runs no layer in bands, whatever the target and the budget.
+    #[doc(hidden)]
+    pub fn whole_layers(self) -> Self {
+        Self { runs_whole: true, ..self }
     }
 
     /// Refuses any setting, for a model that is already packed.

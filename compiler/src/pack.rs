@@ -19,9 +19,7 @@ use crate::target::TargetSpec;
 const LARGE_BLOCK: usize = 256;
 
 pub fn write(program: &Program, plan: Plan, target: TargetSpec) -> Result<AlignedBytes> {
-    // A state of whole cache lines keeps the scratch behind it aligned.
-    let state_bytes = program.state_bytes.next_multiple_of(target.alignment);
-    let arena = state_bytes + plan.bytes;
+    let (state_bytes, arena) = (plan.state_bytes, plan.arena_bytes());
     ensure!(
         arena <= i32::MAX as usize,
         TooLarge,

@@ -101,7 +101,7 @@ impl Source {
     /// Packs the model, and tells why layers are not in integers.
     pub fn compile_with_reasons(&self, options: &Options) -> Result<(AlignedBytes, FloatReasons)> {
         let graph = self.optimize(options, &mut |_, _| {})?;
-        let packed = pack_graph(&graph, options.target.unwrap_or_default());
+        let packed = pack_graph(&graph, options);
         Ok((blame(self.path.as_deref(), packed)?, graph.float_reasons))
     }
 

@@ -31,6 +31,16 @@ pub struct TargetSpec {
     pub channel_multiple: usize,
     /// Whether the file names the results of layers, for `qmote compare`.
     pub keeps_probes: bool,
+    pub bands: Bands,
+}
+
+/// Why layers run in bands, where no budget of memory makes them.
+#[derive(Clone, Copy)]
+pub enum Bands {
+    /// To write over their inputs.
+    ForMemory,
+    /// To keep within a cache of this size.
+    ForCache(usize),
 }
 
 /// Phones and hosts: cache lines, and blocks that stay in a cache. Both numbers of rows are whole
@@ -54,6 +64,7 @@ const HOST: TargetSpec = TargetSpec {
     float_lanes: COLUMN_BLOCK,
     channel_multiple: 16,
     keeps_probes: true,
+    bands: Bands::ForCache(2 << 20),
 };
 
 /// A board has no memory to spare, and gains nothing from more rows than a kernel's tile.
@@ -68,6 +79,7 @@ const HELIUM: TargetSpec = TargetSpec {
     float_lanes: 1,
     channel_multiple: 8,
     keeps_probes: false,
+    bands: Bands::ForMemory,
 };
 
 /// A core without vectors widens three rows at a time to 16 bits.

@@ -27,7 +27,7 @@ pub trait Definition {
 /// An instruction as a reader sees it. It derefs to its parameters, and has a method for its list
 /// and for the [`Slot`](crate::Slot) of each input.
 pub struct Op<'a, I: Definition> {
-    parameters: &'a I::Parameters,
+    pub(crate) parameters: &'a I::Parameters,
     pub(crate) list: &'a [I::Item],
 }
 

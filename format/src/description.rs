@@ -2,7 +2,7 @@
 //! it.
 
 use crate::instructions::Activation;
-use crate::{Formula, Size, Slot, Term};
+use crate::{Cut, Formula, Size, Slot, Term};
 
 /// A parameter or an input, as its definition spells it.
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +48,13 @@ pub struct Description {
     pub cost: fn(&[u8], Bounds) -> Option<Cost>,
     /// What is fused into it.
     pub epilogue: fn(&[u8]) -> Option<Epilogue>,
+    /// If it can run in bands: says what each row touches, and narrows the parameters to a band.
+    /// That gives `None` where these parameters allow no bands.
+    pub bands: Option<Bands>,
 }
+
+/// The `bands` clause of a definition.
+pub type Bands = fn(&mut [u8], &mut Cut) -> Option<()>;
 
 /// The formulas of a file, which bound its sizes.
 #[derive(Clone, Copy)]

@@ -31,6 +31,14 @@ macro_rules! dtypes {
         }
 
         impl DType {
+            /// The type with this code in a file.
+            pub(crate) const fn from_code(code: u32) -> Option<Self> {
+                match code {
+                    $($code => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+
             /// The size of one element.
             #[inline]
             pub const fn bytes(self) -> usize {

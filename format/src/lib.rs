@@ -12,6 +12,7 @@
 #[macro_use]
 mod macros;
 
+mod bands;
 mod container;
 mod definition;
 mod description;
@@ -20,9 +21,10 @@ mod file;
 pub mod instructions;
 mod operands;
 
+pub use bands::{Access, Cut};
 pub use container::*;
 pub use definition::{Definition, Op, Writer};
-pub use description::{Blocking, Bounds, Cost, Description, Epilogue, Field, Record, Unit};
+pub use description::{Bands, Blocking, Bounds, Cost, Description, Epilogue, Field, Record, Unit};
 pub use element::DType;
 pub use file::{Damaged, File};
 pub use instructions::Opcode;

@@ -104,6 +104,7 @@ macro_rules! groups {
 ///     second: |op, bounds, blocking| bytes,
 ///     cost: |op, bounds| Cost,
 ///     epilogue: |op| Epilogue,
+///     bands: |op, parameters, list, cut| Option<()>,   // narrows those two to the band of `cut`
 /// }
 /// ```
 ///
@@ -122,6 +123,7 @@ macro_rules! instructions {
         $($(#[doc = $second_doc:literal])+ second: |$s_op:pat_param, $s_bounds:pat_param, $blocking:pat_param| $second:expr,)?
         $(cost: |$c_op:ident, $c_bounds:ident| $cost:expr,)?
         $(epilogue: |$e_op:ident| $epilogue:expr,)?
+        $(bands: |$b_op:ident, $band:pat_param, $b_list:pat_param, $cut:ident| $bands:expr,)?
     }) => {
         $(#[doc = $doc])*
         pub struct $name<W: $crate::Writer = ()> {
@@ -196,6 +198,17 @@ macro_rules! instructions {
                     epilogue: first!($({
                         |bytes| Op::<Self>::decode(bytes).ok().map(|$e_op| $epilogue)
                     })? { |_| None }),
+                    bands: first!($({
+                        Some(|bytes, $cut| {
+                            let (band, list) = bytes.split_at_mut_checked(size_of::<Parameters>())?;
+                            let band = bytemuck::try_from_bytes_mut::<Parameters>(band).ok()?;
+                            let whole = *band;
+                            let $b_op = Op::<Self> { parameters: &whole, list: &[] };
+                            let ($band, $b_list) = (band, bytemuck::try_cast_slice_mut::<_, Self::Item>(list).ok()?);
+                            $cut.element_bytes = size_of::<Self::Output>() as i64;
+                            $bands
+                        })
+                    })? { None }),
                 };
 
                 type Parameters = Parameters;

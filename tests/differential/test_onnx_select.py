@@ -158,15 +158,35 @@ def test_noise_has_its_distribution_and_the_same_bits_in_every_run(g):
 def test_resize_along_axes_that_vary(g, mode):
     g.ranges |= {"h": (1, 9), "w": (2, 12)}
     x, other = g.input([1, 2, "h", "w"]), g.input([1, 2, g.dimension(1, 9), g.dimension(1, 9)])
-    extents = g.pick([g.number([1, 1, g.pick(1.5, 2), g.pick(0.5, 2.3)])], ["", g.node("Shape", other)])
-    grid = g.pick("half_pixel", "pytorch_half_pixel", "align_corners") if mode == "linear" else "asymmetric"
-    g.check(g.node("Resize", x, "", *extents, mode=mode, nearest_mode="floor", coordinate_transformation_mode=grid))
+    extents = g.pick(
+        [g.number([1, 1, g.pick(1.5, 2), g.pick(0.5, 2.3)])], ["", g.node("Shape", other)]
+    )
+    grid = (
+        g.pick("half_pixel", "pytorch_half_pixel", "align_corners")
+        if mode == "linear"
+        else "asymmetric"
+    )
+    g.check(
+        g.node(
+            "Resize",
+            x,
+            "",
+            *extents,
+            mode=mode,
+            nearest_mode="floor",
+            coordinate_transformation_mode=grid,
+        )
+    )
 
 
 @pytest.mark.parametrize("name", ["Conv", "MaxPool", "AveragePool"])
 def test_windows_over_volumes(g, name):
     taps, groups = [g.between(2, 3) for _ in range(3)], g.between(1, 2)
-    settings = {"kernel_shape": taps, "strides": g.values([3], np.int64, 1, 2), "pads": g.values([6], np.int64, 0, 1)}
+    settings = {
+        "kernel_shape": taps,
+        "strides": g.values([3], np.int64, 1, 2),
+        "pads": g.values([6], np.int64, 0, 1),
+    }
     x, constants = g.input([2, 2 * groups, g.dimension(5, 7), 6, 5]), []
     if name == "Conv":
         constants = [g.weights(3 * groups, 2, *taps), g.weights(3 * groups)]

@@ -112,12 +112,24 @@ def test_sparse_weights(f):
 def test_convolution_of_volumes(f):
     shape, stride = [f.between(1, 3), 2, 3, 4, 5], f.between(1, 2)
     inputs = [f.input([2, 4, 6, 5, 4]), *(f.tensor(it, data=f.values(it)) for it in (shape, [5]))]
-    options = {"strideD": stride, "strideH": 2, "strideW": 1, "dilationWFactor": 2, "fusedActivationFunction": 1}
-    check(f, f.operator("CONV_3D", inputs, f.tensor([2, 4 // stride, 3, 5, 5]), "Conv3D", **options))
+    options = {
+        "strideD": stride,
+        "strideH": 2,
+        "strideW": 1,
+        "dilationWFactor": 2,
+        "fusedActivationFunction": 1,
+    }
+    check(
+        f, f.operator("CONV_3D", inputs, f.tensor([2, 4 // stride, 3, 5, 5]), "Conv3D", **options)
+    )
 
 
 def test_floored_remainder_of_floats(f):
-    check(f, f.operator("FLOOR_MOD", [f.input([90], span=(-99, 99)), f.input([90])], f.tensor([90])), limit=0)
+    check(
+        f,
+        f.operator("FLOOR_MOD", [f.input([90], span=(-99, 99)), f.input([90])], f.tensor([90])),
+        limit=0,
+    )
 
 
 @pytest.mark.parametrize("name", ["RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"])

@@ -1,6 +1,7 @@
 //! Checks of what the documentation promises.
 
 mod guides;
+mod models;
 
 use std::time::Duration;
 
@@ -22,6 +23,8 @@ pub enum Check {
     Limits,
     /// State carries over from step to step, and each input gets its own frames
     Streaming,
+    /// Drawn schedules and the frozen files give the host's bits, within their bounds on the stack
+    Models,
     /// A fault, a hang and an oversized model end in errors
     Failures,
     /// The demo runs on both emulated boards, and links for every real one
@@ -39,6 +42,9 @@ pub fn run(checks: &[Check], patience: Duration) -> Result<()> {
     checks.iter().try_for_each(|check| match check {
         Check::Limits => limits(&m4),
         Check::Streaming => streaming(&m4),
+        Check::Models => [Core::M0, Core::M4, Core::M55]
+            .iter()
+            .try_for_each(|core| models::check(&Emulator { board: core.board(), patience })),
         Check::Failures => failures(m4.patience),
         Check::Demo => demo(),
         Check::FirmwareGuide => guides::firmware(digits(&m4)?.instructions, patience),

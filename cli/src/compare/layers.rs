@@ -8,7 +8,7 @@ use qmote::format::instructions::{
     FloatGemmParams, Gru, Lstm, MatMul, Recurrence,
 };
 use qmote::format::{File, Instruction, Opcode, Operand, Probe, Size, Slot, Term};
-use qmote_compiler::summary::{InstructionSummary, Summary};
+use qmote_compiler::summary::Summary;
 
 /// An instruction that the file names a value for, or that multiplies by weights.
 pub struct Layer<'a> {
@@ -31,9 +31,13 @@ pub fn of<'a>(model: &Model<'a>) -> Vec<Layer<'a>> {
     let file = model.file();
     let probes = file.table::<Probe>(file.header.probes).iter();
     let probes: HashMap<_, _> = probes.map(|probe| (probe.instruction as usize, probe)).collect();
-    let instructions = file.instructions().iter().zip(Summary::new(model).instructions);
-    let layer = |(index, (instruction, summary)): (usize, (&Instruction, InstructionSummary))| {
-        let probe = probes.get(&index);
+    let Summary { layers, layer_of, .. } = Summary::new(model);
+    let layer = |(index, instruction): (usize, &Instruction)| {
+        let (summary, probe) = (&layers[layer_of[index]], probes.get(&index));
+        // The result of a layer that runs in bands is never whole.
+        if summary.bands > 1 && probe.is_none() {
+            return None;
+        }
         let shapes = shapes(file, instruction).or_else(|| Some(vec![vec![probe?.length]]))?;
         let columns = match (&shapes[..], shapes[0].last()?.term()) {
             ([shape], Term::Literal(columns)) if shape.len() > 1 => columns.try_into().ok(),
@@ -45,11 +49,11 @@ pub fn of<'a>(model: &Model<'a>) -> Vec<Layer<'a>> {
             columns,
             has_weights: summary.macs > 0 && summary.weight_bytes > 0,
             results: file.table(instruction.operands).iter().copied().zip(shapes).collect(),
-            node: summary.node,
-            operator: summary.operator,
+            node: summary.node.clone(),
+            operator: summary.operator.clone(),
         })
     };
-    instructions.enumerate().filter_map(layer).collect()
+    file.instructions().iter().enumerate().filter_map(layer).collect()
 }
 
 /// The shape of each result of a GEMM or a recurrent layer that gives floats.

@@ -1,5 +1,6 @@
 //! The `qmote` command, as a user runs it. `INSTA_UPDATE=always` rewrites the snapshots.
 
+mod arena;
 mod compare;
 mod folder;
 mod guards;
@@ -25,6 +26,7 @@ fn what_each_command_prints() {
         "run digits.qmote digit_7.npy",
         "inspect digits.qmote",
         "inspect digits.tflite",
+        "inspect digits.tflite --memory",
         "run digits.tflite pixels=digit_3_int8.npy",
         "pack digits_float.onnx -o mixed.qmote --quantize int8 --keep-float hidden",
         "compare digits_float.onnx digits_float.onnx digit_3.npy --quantize int8",

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use qmote::{Dimension, ElementType, Model, TensorInfo};
 
 use crate::error::list;
-use crate::summary::feature_codes;
+use crate::summary::{feature_codes, stack_bytes};
 
 /// The source for `model`, whose bytes are in `file_name` beside it.
 pub fn module(model: &Model, file_name: &str) -> String {
@@ -18,6 +18,7 @@ pub fn module(model: &Model, file_name: &str) -> String {
     arena_bytes: {},
     state_bytes: {},
     scratch_bytes: {},
+    stack_bytes: {},
     routines: [{}],
 {}{}}}
 ",
@@ -25,6 +26,7 @@ pub fn module(model: &Model, file_name: &str) -> String {
         model.arena_bytes(),
         model.state_bytes(),
         model.scratch_bytes(),
+        stack_bytes(model),
         list(feature_codes(model)),
         methods("input", model.inputs()),
         methods("output", model.outputs()),

@@ -16,7 +16,7 @@ use bytes::Bytes;
 
 use self::declared::Imported;
 use crate::Options;
-use crate::error::{Error, ErrorKind, Result, bail, error};
+use crate::error::{Error, ErrorKind, Result, bail, error, shortened};
 use crate::graph::{DataBounds, Graph};
 
 /// How a file starts that Git LFS has not fetched.
@@ -130,13 +130,4 @@ fn depends_on_data(input: &str) -> Error {
         "its input '{input}' must be known at pack time, but depends on the model's inputs; \
          fix those with --const or --shape, or stop before this operator with --output"
     )
-}
-
-/// A name as messages that list many show it. Converters join the names of all that they fuse.
-fn shortened(name: &str) -> String {
-    const MOST: usize = 48;
-    match name.char_indices().nth_back(MOST) {
-        Some((at, _)) => format!("...{}", &name[at..]),
-        None => name.into(),
-    }
 }

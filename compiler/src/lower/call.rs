@@ -1,15 +1,18 @@
 //! What lowering makes of a node, before its result has a place.
 
+use std::sync::Arc;
+
 use bytemuck::Pod;
 use qmote_format::{Opcode, Writer, instructions};
 
-use super::Place;
+use super::{Instruction, Place};
 
 macro_rules! calls {
     ($($name:ident)*) => {
         /// An instruction with its parameters and inputs. A variant that nothing constructs is an
         /// instruction without a lowering.
         #[deny(dead_code)]
+        #[expect(clippy::large_enum_variant, reason = "one is alive at a time")]
         pub enum Call {
             $($name(instructions::$name<Encoder>),)*
         }
@@ -29,6 +32,14 @@ macro_rules! calls {
 }
 
 qmote_format::with_instructions!(calls);
+
+impl Call {
+    /// It as an instruction that applies no function.
+    pub fn writing(self, outputs: [Place; 2], name: &Arc<str>) -> Instruction {
+        let (opcode, Encoder { parameters, inputs }) = self.encode();
+        Instruction { opcode, function: None, name: name.clone(), parameters, outputs, inputs }
+    }
+}
 
 /// The parts of an instruction, in the order of the file.
 #[derive(Default)]

@@ -77,7 +77,7 @@ impl Lowering<'_> {
             );
         }
         let stacks = Vec::from_iter(
-            rows.iter().map(|&row| self.buffer(graph[row].bytes() * op.trips.largest())),
+            rows.iter().map(|&row| self.program.buffer(graph[row].bytes() * op.trips.largest())),
         );
         self.nesting.slots.extend([iteration, id].map(|key| (key, [&slots[..], &stacks].concat())));
         self.places.insert(iteration, counter.clone());

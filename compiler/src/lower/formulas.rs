@@ -7,7 +7,7 @@ use qmote_format::{Bounds, Formula, Size};
 use crate::error::{Result, ensure};
 use crate::graph::{Atom, Dim, Requirement};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Formulas {
     pub records: Vec<Formula>,
     /// The name of each, which has no place in the file yet.

@@ -1,10 +1,21 @@
 //! Nodes that rearrange elements: strided copies, a lookup, or no instruction at all.
 
-use qmote_format::instructions::{AxisSplit, Copy, Gather, Iota, Sizes};
+use std::sync::Arc;
 
-use super::{Call, Lowering, Place};
+use qmote_format::Size;
+use qmote_format::instructions::{Axis, AxisSplit, Copy, Gather, Iota, Sizes};
+
+use super::{Call, Instruction, Lowering, Place};
 use crate::error::Result;
 use crate::graph::{Dim, Node, Op, Part, View, volume};
+
+/// An instruction that copies all of `x`.
+pub fn copy_bytes(x: Place, to: Place, name: &Arc<str>) -> Instruction {
+    let axes =
+        vec![Axis { length: Size::literal(x.bytes() as i32), strides: [Size::literal(1); 2] }];
+    let call = Call::Copy(Copy { element_bytes: 1, offsets: Default::default(), axes, x });
+    call.writing([to, Place::ABSENT], name)
+}
 
 impl Lowering<'_> {
     pub(super) fn view(&mut self, node: &Node, view: &View) -> Result<Place> {
@@ -38,7 +49,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn concat(&mut self, node: &Node, axis: usize, parts: &[Part]) -> Result<Place> {
-        let (output, mut target) = (self.buffer(node.bytes()), View::dense(&node.shape));
+        let (output, mut target) = (self.program.buffer(node.bytes()), View::dense(&node.shape));
         let mut piece = node.clone();
         for (index, part) in parts.iter().enumerate() {
             piece.shape[axis] = part.length.clone();

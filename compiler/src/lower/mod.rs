@@ -26,8 +26,10 @@ mod weights;
 
 use std::collections::HashMap;
 
+pub use layout::copy_bytes;
+pub use pool::pool_in_parts;
 pub use program::{Instruction, Place, Port, Probe, Program};
-use qmote_format::{DType, Size, function_code};
+use qmote_format::{DType, Size};
 
 use self::call::{Call, Encoder};
 use self::control::Nesting;
@@ -171,11 +173,6 @@ impl Lowering<'_> {
         }
     }
 
-    fn buffer(&mut self, bytes: usize) -> Place {
-        self.program.buffers.push(bytes);
-        Place::Buffer { index: self.program.buffers.len() - 1, offset: 0, bytes }
-    }
-
     /// Notes the name of a layer's result, which the last instruction has computed.
     fn probe(&mut self, node: &Node) -> Result<()> {
         let is_layer = matches!(
@@ -210,15 +207,12 @@ impl Lowering<'_> {
             TooLarge,
             "its workspace takes 1 GiB or more, the limit"
         );
-        let second = second.map_or(Place::ABSENT, |bytes| self.buffer(bytes));
-        let outputs = [output.unwrap_or_else(|| self.buffer(node.bytes())), second];
+        let second = second.map_or(Place::ABSENT, |bytes| self.program.buffer(bytes));
+        let outputs = [output.unwrap_or_else(|| self.program.buffer(node.bytes())), second];
 
-        let function = node.op.function().map(|function| function.id);
-        self.program.features.insert((opcode as u16, format!("{opcode:?}")));
-        self.program.features.extend(function.map(|id| (function_code(id), format!("{id:?}"))));
-        self.program.instructions.push(Instruction {
+        self.program.push(Instruction {
             opcode,
-            function,
+            function: node.op.function().map(|function| function.id),
             name: node.name.clone(),
             parameters,
             outputs: outputs.clone(),

@@ -14,7 +14,7 @@ impl Lowering<'_> {
     pub(super) fn inputs(&mut self) -> Result<()> {
         let graph = self.graph;
         for &id in &graph.inputs {
-            let place = self.buffer(graph[id].bytes());
+            let place = self.program.buffer(graph[id].bytes());
             let port = self.port(graph[id].name.clone(), id, place.clone())?;
             self.program.inputs.push(port);
             self.places.insert(id, place);

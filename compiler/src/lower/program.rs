@@ -5,13 +5,13 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use qmote_format::{DType, Opcode, Size};
+use qmote_format::{DType, Definition, Opcode, Size, function_code};
 use qmote_kernels::functions::FunctionId;
 
 use super::formulas::Formulas;
 use crate::graph::Annotation;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Program {
     pub instructions: Vec<Instruction>,
     /// The size of each buffer in the scratch.
@@ -29,6 +29,21 @@ pub struct Program {
     pub features: BTreeSet<(u16, String)>,
 }
 
+impl Program {
+    pub fn buffer(&mut self, bytes: usize) -> Place {
+        self.buffers.push(bytes);
+        Place::Buffer { index: self.buffers.len() - 1, offset: 0, bytes }
+    }
+
+    pub fn push(&mut self, instruction: Instruction) {
+        let Instruction { opcode, function, .. } = instruction;
+        self.features.insert((opcode as u16, format!("{opcode:?}")));
+        self.features.extend(function.map(|id| (function_code(id), format!("{id:?}"))));
+        self.instructions.push(instruction);
+    }
+}
+
+#[derive(Clone)]
 pub struct Instruction {
     pub opcode: Opcode,
     pub function: Option<FunctionId>,
@@ -43,15 +58,28 @@ impl Instruction {
     pub fn operands(&self) -> impl Iterator<Item = &Place> {
         self.outputs.iter().chain(&self.inputs)
     }
+
+    pub fn operands_mut(&mut self) -> impl Iterator<Item = &mut Place> {
+        self.outputs.iter_mut().chain(&mut self.inputs)
+    }
+
+    /// Its parameters, if it is an `I`.
+    pub fn parameters_mut<I: Definition>(&mut self) -> Option<&mut I::Parameters> {
+        let bytes = bytemuck::cast_slice_mut::<_, u8>(&mut self.parameters);
+        let bytes = bytes.get_mut(..size_of::<I::Parameters>());
+        bytes.filter(|_| self.opcode as u16 == I::CODE).map(bytemuck::from_bytes_mut)
+    }
 }
 
 /// The instructions of a loop, from its `Test` to its `Repeat`.
+#[derive(Clone)]
 pub struct Span {
     pub instructions: RangeInclusive<usize>,
     /// What it fills a row at a time.
     pub stacks: Vec<Place>,
 }
 
+#[derive(Clone)]
 pub struct Port {
     pub name: Arc<str>,
     pub element: DType,
@@ -61,6 +89,7 @@ pub struct Port {
 }
 
 /// The value of the source model that an instruction computes.
+#[derive(Clone)]
 pub struct Probe {
     pub instruction: usize,
     pub name: Arc<str>,
@@ -92,6 +121,13 @@ impl Place {
 
     pub fn buffer(&self) -> Option<usize> {
         if let Self::Buffer { index, .. } = *self { Some(index) } else { None }
+    }
+
+    pub fn bytes(&self) -> usize {
+        match *self {
+            Self::Constant(ref bytes) => bytes.len(),
+            Self::Buffer { bytes, .. } | Self::State { bytes, .. } => bytes,
+        }
     }
 
     /// `length` bytes from `start` on, if it has them.

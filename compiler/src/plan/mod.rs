@@ -1,16 +1,17 @@
 //! Gives each buffer a place in the scratch.
 //!
-//! An instruction that can work in place takes over its input's buffer if nothing reads that later.
-//! The rest is greedy: each goes to the lowest offset that is free for its lifetime. Two orders are
-//! tried: largest first, and outwards from the fullest moment, which suits a chain of layers.
+//! It is greedy: each goes to the lowest offset that is free for its lifetime. Two orders are tried:
+//! largest first, and outwards from the fullest moment, which suits a chain of layers. A program
+//! with bands is planned [from both ends](both_ends) of the scratch instead.
 
+pub mod both_ends;
 mod occupancy;
 
 use std::cmp::Reverse;
 
 use qmote_format::bookkeeping_bytes;
 
-use self::occupancy::Occupancy;
+use self::occupancy::{Occupancy, Slab};
 use crate::lower::{Place, Program};
 use crate::target::TargetSpec;
 
@@ -19,37 +20,64 @@ pub struct Plan {
     pub offsets: Vec<usize>,
     /// The end of the highest buffer.
     pub bytes: usize,
+    /// What lies before the scratch.
+    pub state_bytes: usize,
+}
+
+impl Plan {
+    /// One that has placed nothing yet.
+    fn new(program: &Program, target: TargetSpec) -> Self {
+        let (bytes, state_bytes) = (start(program), state_bytes(program, target));
+        Self { offsets: vec![bytes; program.buffers.len()], bytes, state_bytes }
+    }
+
+    pub fn arena_bytes(&self) -> usize {
+        self.state_bytes + self.bytes
+    }
 }
 
 /// When a buffer is first and last in use. Time 0 is before the run; instruction `i` is time `i +
 /// 1`.
 #[derive(Clone, Copy)]
-struct Lifetime {
-    first: usize,
-    last: usize,
+pub struct Lifetime {
+    pub first: usize,
+    pub last: usize,
+}
+
+/// The runtime keeps the start of the scratch for itself.
+fn start(program: &Program) -> usize {
+    bookkeeping_bytes(program.formulas.records.len(), program.inputs.len())
+}
+
+fn state_bytes(program: &Program, target: TargetSpec) -> usize {
+    // A state of whole cache lines keeps the scratch behind it aligned.
+    program.state_bytes.next_multiple_of(target.alignment)
+}
+
+/// The bytes of the arena that hold no buffer.
+pub fn reserved_bytes(program: &Program, target: TargetSpec) -> usize {
+    state_bytes(program, target) + start(program).next_multiple_of(target.alignment)
+}
+
+fn alignment(bytes: usize, of_target: usize) -> usize {
+    if bytes >= of_target { of_target } else { size_of::<i64>() }
 }
 
 pub fn plan(program: &Program, target: TargetSpec) -> Plan {
-    // The runtime keeps the start of the scratch for itself.
-    let start = bookkeeping_bytes(program.formulas.records.len(), program.inputs.len());
-    let alignment = target.alignment;
-    let mut lifetimes = lifetimes(program);
-    let owners = share_in_place(program, &mut lifetimes);
-
-    let mut order: Vec<usize> =
-        (0..owners.len()).filter(|&buffer| owners[buffer] == buffer).collect();
+    let lifetimes = lifetimes(program);
+    let is_used = |&buffer: &usize| lifetimes[buffer].first <= lifetimes[buffer].last;
+    let mut order = Vec::from_iter((0..lifetimes.len()).filter(is_used));
     order.sort_by_key(|&buffer| (Reverse(program.buffers[buffer]), buffer));
-    let by_size = place(program, &lifetimes, &order, start, alignment);
+    let by_size = place(program, &lifetimes, &order, target);
 
     let fullest = fullest_time(program, &lifetimes, &order);
     order.sort_by_key(|&buffer| {
         let Lifetime { first, last } = lifetimes[buffer];
         first.saturating_sub(fullest).max(fullest.saturating_sub(last))
     });
-    let outwards = place(program, &lifetimes, &order, start, alignment);
+    let outwards = place(program, &lifetimes, &order, target);
 
-    let Plan { offsets, bytes } = if outwards.bytes < by_size.bytes { outwards } else { by_size };
-    Plan { offsets: owners.iter().map(|&owner| offsets[owner]).collect(), bytes }
+    if outwards.bytes < by_size.bytes { outwards } else { by_size }
 }
 
 /// When the most bytes of `buffers` are in use.
@@ -67,28 +95,24 @@ fn fullest_time(program: &Program, lifetimes: &[Lifetime], buffers: &[usize]) ->
 }
 
 /// Places the buffers of `order`, one after the other.
-fn place(
-    program: &Program,
-    lifetimes: &[Lifetime],
-    order: &[usize],
-    start: usize,
-    alignment: usize,
-) -> Plan {
+fn place(program: &Program, lifetimes: &[Lifetime], order: &[usize], target: TargetSpec) -> Plan {
     let mut occupancy = Occupancy::new(program.instructions.len() + 2);
-    let mut plan = Plan { offsets: vec![start; lifetimes.len()], bytes: start };
+    let mut plan = Plan::new(program, target);
     for &buffer in order {
         let (Lifetime { first, last }, bytes) = (lifetimes[buffer], program.buffers[buffer]);
-        let alignment = if bytes >= alignment { alignment } else { size_of::<i64>() };
+        let alignment = alignment(bytes, target.alignment);
         // With its padding a buffer touches the next, and the two are one obstacle.
-        let offset =
-            occupancy.take(first..last + 1, start, bytes.next_multiple_of(alignment), alignment);
+        let slabs = [Slab { times: first..last + 1, bytes: 0..bytes.next_multiple_of(alignment) }];
+        let offset = occupancy.lowest(&slabs, start(program), alignment);
+        occupancy.take(&slabs, offset);
         plan.offsets[buffer] = offset;
         plan.bytes = plan.bytes.max(offset + bytes);
     }
     plan
 }
 
-fn lifetimes(program: &Program) -> Vec<Lifetime> {
+/// That of a buffer which is never used ends before it starts.
+pub fn lifetimes(program: &Program) -> Vec<Lifetime> {
     let end = program.instructions.len() + 1;
     let mut lifetimes = vec![Lifetime { first: end, last: 0 }; program.buffers.len()];
     let mut touch = |place: &Place, time: usize| {
@@ -119,26 +143,4 @@ fn lifetimes(program: &Program) -> Vec<Lifetime> {
         }
     }
     lifetimes
-}
-
-/// For each buffer, the one whose place it uses. That one's lifetime grows to cover both.
-fn share_in_place(program: &Program, lifetimes: &mut [Lifetime]) -> Vec<usize> {
-    let mut owners: Vec<usize> = (0..program.buffers.len()).collect();
-    for (index, instruction) in program.instructions.iter().enumerate() {
-        let in_place = instruction.opcode.description().in_place;
-        let (true, [Place::Buffer { index: output, bytes, .. }, _], [first, others @ ..]) =
-            (in_place, &instruction.outputs, &instruction.inputs[..])
-        else {
-            continue;
-        };
-        let Some(input) = first.buffer() else { continue };
-        let owner = owners[input];
-        let is_whole = *first == Place::Buffer { index: input, offset: 0, bytes: *bytes };
-        let is_shared = others.iter().any(|other| other.buffer() == Some(input));
-        if is_whole && !is_shared && lifetimes[owner].last == index + 1 {
-            owners[*output] = owner;
-            lifetimes[owner].last = lifetimes[*output].last;
-        }
-    }
-    owners
 }

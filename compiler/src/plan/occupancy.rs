@@ -23,9 +23,23 @@ impl Ranges {
         self.0.insert(start, end);
     }
 
-    /// The end of the last range that overlaps `bytes`.
-    fn obstacle(&self, bytes: Range<usize>) -> Option<usize> {
-        self.0.range(..bytes.end).next_back().map(|it| *it.1).filter(|&end| end > bytes.start)
+    /// The last range that overlaps `bytes`.
+    fn obstacle(&self, bytes: &Range<usize>) -> Option<Range<usize>> {
+        let (&start, &end) = self.0.range(..bytes.end).next_back()?;
+        (end > bytes.start).then_some(start..end)
+    }
+}
+
+/// Some bytes of a buffer, and when they are in use.
+#[derive(Clone)]
+pub struct Slab {
+    pub times: Range<usize>,
+    pub bytes: Range<usize>,
+}
+
+impl Slab {
+    fn at(&self, offset: usize) -> Range<usize> {
+        offset + self.bytes.start..offset + self.bytes.end
     }
 }
 
@@ -44,34 +58,60 @@ impl Occupancy {
         Self { throughout: nodes.clone(), sometime: nodes }
     }
 
-    /// Takes the lowest `bytes` from `start` on that are free at all `times`, and returns their
-    /// offset.
-    pub fn take(
-        &mut self,
-        times: Range<usize>,
-        start: usize,
-        bytes: usize,
-        alignment: usize,
-    ) -> usize {
+    /// The nodes that make up `times`, and those above them.
+    fn nodes(&self, times: &Range<usize>) -> [Vec<usize>; 2] {
         let (mut within, mut around) = (Vec::new(), Vec::new());
-        split(1, 0..self.sometime.len() / 2, &times, [&mut within, &mut around]);
-        let sets = within.iter().map(|&node| &self.sometime[node]);
-        let sets: Vec<_> = sets.chain(around.iter().map(|&node| &self.throughout[node])).collect();
-        let obstacle =
-            |range: Range<usize>| sets.iter().filter_map(|set| set.obstacle(range.clone())).max();
+        split(1, 0..self.sometime.len() / 2, times, [&mut within, &mut around]);
+        [within, around]
+    }
 
-        let mut offset = start.next_multiple_of(alignment);
+    /// Each slab with each set of the bytes that are taken at its times.
+    fn taken<'a>(&'a self, slabs: &'a [Slab]) -> Vec<(&'a Slab, &'a Ranges)> {
+        let sets = slabs.iter().flat_map(|slab| {
+            let [within, around] = self.nodes(&slab.times);
+            let sets = within.into_iter().map(|node| &self.sometime[node]);
+            let sets = sets.chain(around.into_iter().map(|node| &self.throughout[node]));
+            sets.filter(|set| !set.0.is_empty()).map(move |set| (slab, set))
+        });
+        sets.collect()
+    }
+
+    /// The lowest offset from `start` on at which a buffer of these slabs is free.
+    pub fn lowest(&self, slabs: &[Slab], start: usize, alignment: usize) -> usize {
+        let (taken, mut offset) = (self.taken(slabs), start.next_multiple_of(alignment));
         for leap in 0.. {
-            let end = if leap < MOST_LEAPS { offset + bytes } else { usize::MAX };
-            let Some(past) = obstacle(offset..end) else { break };
+            let past = taken.iter().filter_map(|(slab, set)| {
+                let Range { start, end } = slab.at(offset);
+                let end = if leap < MOST_LEAPS { end } else { usize::MAX };
+                Some(set.obstacle(&(start..end))?.end - slab.bytes.start)
+            });
+            let Some(past) = past.max() else { break };
             offset = past.next_multiple_of(alignment);
         }
-        if bytes > 0 {
-            within.iter().for_each(|&node| self.throughout[node].insert(offset..offset + bytes));
-            let nodes = within.iter().chain(&around);
-            nodes.for_each(|&node| self.sometime[node].insert(offset..offset + bytes));
-        }
         offset
+    }
+
+    /// The highest such offset up to `offset`.
+    pub fn highest(&self, slabs: &[Slab], mut offset: usize, alignment: usize) -> Option<usize> {
+        let taken = self.taken(slabs);
+        for _ in 0..MOST_LEAPS {
+            offset -= offset % alignment;
+            let below = taken.iter().filter_map(|(slab, set)| {
+                Some(set.obstacle(&slab.at(offset))?.start.checked_sub(slab.bytes.end))
+            });
+            let Some(below) = below.min() else { return Some(offset) };
+            offset = below?;
+        }
+        None
+    }
+
+    pub fn take(&mut self, slabs: &[Slab], offset: usize) {
+        for slab in slabs.iter().filter(|slab| !slab.bytes.is_empty()) {
+            let [within, around] = self.nodes(&slab.times);
+            within.iter().for_each(|&node| self.throughout[node].insert(slab.at(offset)));
+            let nodes = within.iter().chain(&around);
+            nodes.for_each(|&node| self.sometime[node].insert(slab.at(offset)));
+        }
     }
 }
 
@@ -110,7 +150,10 @@ mod tests {
                     .any(|[when, at]| meet(when, &times) && meet(at, &(offset..offset + bytes)))
             };
             let lowest = (8..).step_by(4).find(is_free).unwrap();
-            assert_eq!(occupancy.take(times.clone(), 5, bytes, 4), lowest);
+            let slabs = [Slab { times: times.clone(), bytes: 0..bytes }];
+            assert_eq!(occupancy.lowest(&slabs, 5, 4), lowest);
+            assert_eq!(occupancy.highest(&slabs, 301, 4), (0..=75).map(|it| 4 * it).rfind(is_free));
+            occupancy.take(&slabs, lowest);
             placed.push([times, lowest..lowest + bytes]);
         }
     }

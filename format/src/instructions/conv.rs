@@ -7,6 +7,7 @@ use super::{
     Activation, DynamicGemmParams, DynamicLhs, DynamicRhs, FloatGemmParams, FloatRhs, QGemmParams,
     QRhs, Requantization, Window,
 };
+use crate::bands::fixed;
 use crate::{Cost, Epilogue, Unit};
 
 instructions! {
@@ -19,6 +20,11 @@ instructions! {
         second: |op, bounds, blocking| op.window.im2col_bytes::<f32>(bounds, blocking),
         cost: |op, bounds| op.gemm.cost(Unit::FloatMacs, &[], bounds),
         epilogue: |op| Epilogue { activation: op.gemm.activation, residual: Some(op.residual()) },
+        bands: |op, band, _, cut| {
+            let (sizes, columns) = ((&mut band.window, &mut band.gemm.rows), fixed(op.gemm.columns)?);
+            let length = cut.convolution(sizes, op.images(), columns)?;
+            cut.may_read(op.residual(), length)
+        },
     }
 
     /// `DynamicGemm` of the windows. A tap that is off the image holds the image's zero point, and
@@ -31,6 +37,11 @@ instructions! {
         second: |op, bounds, blocking| op.window.im2col_bytes::<i8>(bounds, blocking),
         cost: |op, bounds| op.gemm.cost(bounds),
         epilogue: |op| Epilogue { activation: op.gemm.activation, residual: Some(op.residual()) },
+        bands: |op, band, _, cut| {
+            let sizes = (&mut band.window, &mut band.gemm.rows);
+            let length = cut.convolution(sizes, op.images().values(), op.gemm.columns.into())?;
+            cut.may_read(op.residual(), length).filter(|()| fixed(op.gemm.groups) == Some(1))
+        },
     }
 
     /// `QGemm` of the windows. A tap that is off the image holds `padding`.
@@ -43,6 +54,10 @@ instructions! {
             op.window.im2col_bytes::<i8>(bounds, blocking).saturating_add(op.gemm.kernel_bytes())
         },
         cost: |op, bounds| op.gemm.cost(bounds),
+        bands: |op, band, _, cut| {
+            let sizes = (&mut band.window, &mut band.gemm.rows);
+            cut.convolution(sizes, op.images(), op.gemm.columns.into()).map(drop)
+        },
     }
 
     /// `AsymmetricQGemm` of the windows. A tap that is off the image holds `padding`.
@@ -60,6 +75,10 @@ instructions! {
             op.window.im2col_bytes::<i8>(bounds, blocking).saturating_add(op.gemm.kernel_bytes())
         },
         cost: |op, bounds| op.gemm.cost(bounds),
+        bands: |op, band, _, cut| {
+            let sizes = (&mut band.window, &mut band.gemm.rows);
+            cut.convolution(sizes, op.images(), op.gemm.columns.into()).map(drop)
+        },
     }
 
     /// For each channel by itself, `finish` of the chain of `x * w` over the taps on the image.
@@ -75,6 +94,7 @@ instructions! {
         output: f32,
         cost: |op, bounds| Cost::new(Unit::FloatMacs, op.window.sizes(bounds)),
         epilogue: |op| Epilogue { activation: op.activation, residual: None },
+        bands: |op, band, _, cut| cut.each_channel(&mut band.window, op.images()),
     }
 
     /// For each channel by itself, `requantize` of the total of `(x - zero) * w` over the taps on
@@ -89,6 +109,7 @@ instructions! {
         }
         output: i8,
         cost: |op, bounds| Cost::new(Unit::IntegerMacs, op.window.sizes(bounds)),
+        bands: |op, band, _, cut| cut.each_channel(&mut band.window, op.images()),
     }
 
     /// `QDepthwise` with each weight less the zero point of its channel.
@@ -104,5 +125,6 @@ instructions! {
         }
         output: i8,
         cost: |op, bounds| Cost::new(Unit::IntegerMacs, op.window.sizes(bounds)),
+        bands: |op, band, _, cut| cut.each_channel(&mut band.window, op.images()),
     }
 }

@@ -8,7 +8,7 @@ pub use qmote_kernels::quantized::QOperation;
 use qmote_kernels::quantized::QPair;
 
 use super::Axis;
-use crate::{Long, Size};
+use crate::{DType, Long, Size};
 
 /// What is done to two elements where there is no instruction for it. The discriminant is what a
 /// packed file stores.
@@ -36,6 +36,10 @@ instructions! {
         parameters { length: Size, from: u32, to: u32 }
         inputs { x: u8 }
         output: u8,
+        bands: |op, band, _, cut| {
+            let [from, to] = [op.from, op.to].map(|code| Some(DType::from_code(code)?.bytes() as i64));
+            cut.matrix(&mut band.length, op.x(), [from?, to?])
+        },
     }
 
     /// `y[n] = chosen[at1]` if `condition[at0]` is not 0, else `otherwise[n]`.
@@ -56,6 +60,7 @@ instructions! {
         inputs { x: f32 }
         output: f32,
         in_place: true,
+        bands: |op, band, _, cut| cut.each(&mut band.length, op.x()),
     }
 
     /// `Unary` in `f32`, then rounded to `f16`.
@@ -64,6 +69,7 @@ instructions! {
         inputs { x: f16 }
         output: f16,
         in_place: true,
+        bands: |op, band, _, cut| cut.each(&mut band.length, op.x()),
     }
 
     /// `table[x]`, so the quantized value -1 takes entry 255.
@@ -76,6 +82,7 @@ instructions! {
         }
         output: u8,
         in_place: true,
+        bands: |op, band, _, cut| cut.each(&mut band.length, op.x()),
     }
 
     /// `a + b`.
@@ -105,6 +112,7 @@ instructions! {
         inputs { left: f32, right: f32 }
         output: f32,
         in_place: true,
+        bands: |op, _, axes, cut| cut.pairs(axes, op.left(), op.right()),
     }
 
     /// `a^b`, by `pow` of the `libm` crate in `f64`, then toward zero and saturated.
@@ -114,6 +122,7 @@ instructions! {
         inputs { left: Long, right: f32 }
         output: Long,
         in_place: true,
+        bands: |op, _, axes, cut| cut.pairs(axes, op.left(), op.right()),
     }
 
     /// An `Operation` of `a` and `b`.
@@ -123,6 +132,7 @@ instructions! {
         inputs { left: i32, right: i32 }
         output: i32,
         in_place: true,
+        bands: |op, _, axes, cut| cut.pairs(axes, op.left(), op.right()),
     }
 
     /// An `Operation` of `a` and `b`.
@@ -132,6 +142,7 @@ instructions! {
         inputs { left: Long, right: Long }
         output: Long,
         in_place: true,
+        bands: |op, _, axes, cut| cut.pairs(axes, op.left(), op.right()),
     }
 
     /// An `Operation` of `a` and `b`, from `Pow` on.
@@ -141,6 +152,7 @@ instructions! {
         inputs { left: f32, right: f32 }
         output: f32,
         in_place: true,
+        bands: |op, _, axes, cut| cut.pairs(axes, op.left(), op.right()),
     }
 
     /// The sum of two quantized values.
@@ -150,6 +162,7 @@ instructions! {
         inputs { left: i8, right: i8 }
         output: i8,
         in_place: true,
+        bands: |op, _, axes, cut| cut.pairs(axes, op.left(), op.right()),
     }
 
     /// A `QOperation` of two quantized values.
@@ -159,5 +172,6 @@ instructions! {
         inputs { left: i8, right: i8 }
         output: i8,
         in_place: true,
+        bands: |op, _, axes, cut| cut.pairs(axes, op.left(), op.right()),
     }
 }

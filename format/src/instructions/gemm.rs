@@ -6,6 +6,7 @@ use qmote_kernels::COLUMN_BLOCK;
 use qmote_kernels::quantized::OutputStage;
 
 use super::Axis;
+use crate::bands::fixed;
 use crate::description::product;
 use crate::{Bounds, Cost, Epilogue, Size, Unit};
 
@@ -140,6 +141,11 @@ instructions! {
         output: f32,
         cost: |op, bounds| op.gemm.cost(Unit::FloatMacs, op.batch(), bounds),
         epilogue: |op| Epilogue { activation: op.gemm.activation, residual: Some(op.residual()) },
+        bands: |op, band, batch, cut| {
+            let (depth, columns) = (fixed(op.gemm.depth)?, fixed(op.gemm.columns)?);
+            cut.matrix(&mut band.gemm.rows, op.lhs(), [depth, columns]).filter(|()| batch.is_empty())?;
+            cut.may_read(op.residual(), columns)
+        },
     }
 
     /// `MatMul` of integers, which wrap. `packed` is 0, and the activation is not used.
@@ -158,6 +164,11 @@ instructions! {
         output: f32,
         cost: |op, bounds| op.gemm.cost(bounds),
         epilogue: |op| Epilogue { activation: op.gemm.activation, residual: Some(op.residual()) },
+        bands: |op, band, _, cut| {
+            let sizes = [op.gemm.depth, op.gemm.columns].map(i64::from);
+            cut.matrix(&mut band.gemm.rows, op.lhs().values(), sizes)?;
+            cut.may_read(op.residual(), sizes[1]).filter(|()| fixed(op.gemm.groups) == Some(1))
+        },
     }
 
     /// Statically quantized rows times int8 weights, requantized.
@@ -168,6 +179,9 @@ instructions! {
         /// `kernel_words` words of workspace.
         second: |op, _, _| op.gemm.kernel_bytes(),
         cost: |op, bounds| op.gemm.cost(bounds),
+        bands: |op, band, _, cut| {
+            cut.matrix(&mut band.gemm.rows, op.lhs(), [op.gemm.depth, op.gemm.columns].map(i64::from))
+        },
     }
 
     /// `QGemm` with weights that have zero points, as those of uint8 models do.
@@ -183,6 +197,9 @@ instructions! {
         /// `kernel_words` words of workspace.
         second: |op, _, _| op.gemm.kernel_bytes(),
         cost: |op, bounds| op.gemm.cost(bounds),
+        bands: |op, band, _, cut| {
+            cut.matrix(&mut band.gemm.rows, op.lhs(), [op.gemm.depth, op.gemm.columns].map(i64::from))
+        },
     }
 
     /// At each position of the batch, `QGemm` of the matrix of `lhs` at `at0` and that of `rhs` at

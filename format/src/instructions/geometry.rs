@@ -1,7 +1,8 @@
 //! The ways in which instructions see the shape of a tensor.
 
+use crate::bands::fixed;
 use crate::description::product;
-use crate::{Blocking, Bounds, Size};
+use crate::{Blocking, Bounds, Cut, Size, Slot};
 
 records! {
     /// One loop over two operands. In a list, the outermost comes first.
@@ -41,6 +42,22 @@ records! {
         /// Down, then across.
         axes: [WindowAxis; 2],
         channels: Size,
+    }
+}
+
+impl AxisSplit {
+    /// Cuts an instruction that treats each element by its place on the axis.
+    pub(super) fn cut_each<T>(&mut self, cut: &mut Cut, x: Slot<T>) -> Option<()> {
+        match [fixed(self.outer)?, fixed(self.length)?] {
+            [1, 1] => cut.each(&mut self.inner, x),
+            [_, length] => cut.matrix(&mut self.outer, x, [length * fixed(self.inner)?; 2]),
+        }
+    }
+
+    /// Cuts an instruction that merges the elements along the axis.
+    pub(super) fn cut_reduction<T>(&mut self, cut: &mut Cut, x: Slot<T>) -> Option<()> {
+        let inner = fixed(self.inner)?;
+        cut.matrix(&mut self.outer, x, [fixed(self.length)? * inner, inner])
     }
 }
 

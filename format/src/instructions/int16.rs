@@ -81,6 +81,7 @@ instructions! {
         /// `kernel_words` words, then a block of windows.
         second: |op, bounds, _| with_windows(op.kernel_words as usize, &op.window, op.gemm.block, bounds),
         cost: |op, bounds| gemm_cost(&op.window, op.gemm.columns, bounds),
+        bands: |op, band, _, cut| cut.windows(&mut band.window, op.images(), op.gemm.columns.into()).map(drop),
     }
 
     /// `Q16Conv` with accumulators of 64 bits, and any multipliers.
@@ -95,6 +96,7 @@ instructions! {
             with_windows(product([each, op.gemm.block as usize]), &op.window, op.gemm.block, bounds)
         },
         cost: |op, bounds| gemm_cost(&op.window, op.gemm.columns, bounds),
+        bands: |op, band, _, cut| cut.windows(&mut band.window, op.images(), op.gemm.columns.into()).map(drop),
     }
 
     /// For each channel by itself, the total of `x * w` over the taps on the image, requantized as in
@@ -111,6 +113,7 @@ instructions! {
         /// A word of workspace for each channel of one pixel or more.
         second: |op, bounds, blocking| accumulator_bytes(&op.window, bounds, blocking),
         cost: |op, bounds| Cost::new(Unit::IntegerMacs, op.window.sizes(bounds)),
+        bands: |op, band, _, cut| cut.each_channel(&mut band.window, op.images()),
     }
 
     /// `Q16Depthwise` with a bias of 64 bits, and any multipliers.
@@ -121,6 +124,7 @@ instructions! {
         /// As for `Q16Depthwise`.
         second: |op, bounds, blocking| accumulator_bytes(&op.window, bounds, blocking),
         cost: |op, bounds| Cost::new(Unit::IntegerMacs, op.window.sizes(bounds)),
+        bands: |op, band, _, cut| cut.each_channel(&mut band.window, op.images()),
     }
 
     /// At each position of the batch, the dot product of each row of `lhs` at `at0` with each row
@@ -154,6 +158,7 @@ instructions! {
         /// As for `Q16Depthwise`.
         second: |op, bounds, blocking| accumulator_bytes(&op.window, bounds, blocking),
         cost: |op, bounds| super::pool::cost(op.window, bounds),
+        bands: |op, band, _, cut| cut.each_channel(&mut band.window, op.images()),
     }
 
     /// A `Q16Operation` of two values.
@@ -163,6 +168,7 @@ instructions! {
         inputs { left: i16, right: i16 }
         output: i16,
         in_place: true,
+        bands: |op, _, axes, cut| cut.pairs(axes, op.left(), op.right()),
     }
 
     /// Each value at another scale.
@@ -171,6 +177,7 @@ instructions! {
         inputs { x: i32 }
         output: i32,
         in_place: true,
+        bands: |op, band, _, cut| cut.each(&mut band.length, op.x()),
     }
 
     /// `QuantizeTiesAway` to 16 bits.
@@ -178,6 +185,7 @@ instructions! {
         parameters { length: Size, scale: f32, zero: i32 }
         inputs { x: f32 }
         output: i16,
+        bands: |op, band, _, cut| cut.each(&mut band.length, op.x()),
     }
 
     /// The sigmoid, with 15 bits after the point, as `QLstm` computes it.
@@ -197,6 +205,7 @@ instructions! {
         }
         output: i16,
         in_place: true,
+        bands: |op, band, _, cut| cut.each(&mut band.length, op.x()),
     }
 
     /// `2^20 / sqrt(x)` times the multiplier; the highest value if `x` is not positive.
@@ -205,6 +214,7 @@ instructions! {
         inputs { x: i16 }
         output: i16,
         in_place: true,
+        bands: |op, band, _, cut| cut.each(&mut band.length, op.x()),
     }
 
     /// A function by straight lines between the entries of its table.
@@ -217,6 +227,7 @@ instructions! {
         }
         output: i16,
         in_place: true,
+        bands: |op, band, _, cut| cut.each(&mut band.length, op.x()),
     }
 
     /// The softmax of each row, with 15 bits after the point.
@@ -233,6 +244,7 @@ instructions! {
         }
         output: i16,
         in_place: true,
+        bands: |op, band, _, cut| cut.each_row(&mut band.shape, op.x()),
     }
 
     /// `QSoftmax` in steps of 2⁻¹⁶, with a zero point of -32768.
@@ -240,5 +252,6 @@ instructions! {
         parameters { shape: Rows }
         inputs { x: i8, exponentials: i32 }
         output: i16,
+        bands: |op, band, _, cut| cut.each_row(&mut band.shape, op.x()),
     }
 }

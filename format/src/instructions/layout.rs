@@ -24,6 +24,7 @@ instructions! {
         list { axes: Axis }
         inputs { x: u8 }
         output: u8,
+        bands: |op, band, axes, cut| cut.copy(axes, &mut band.offsets, op.x(), op.element_bytes),
     }
 
     /// Writes `x` to the state at `offset`. Its output is absent.

@@ -42,7 +42,7 @@ macro_rules! with_instructions {
             FlipSign ComputeQuantParams Quantize QuantizeTiesAway Dequantize Requantize
             MatMul MatMulI32 DynamicGemm QGemm AsymmetricQGemm QMatMul
             Conv DynamicConv QConv AsymmetricQConv Depthwise QDepthwise AsymmetricQDepthwise
-            Pool LongPool QPool Resize QResize
+            Pool LongPool QPool QPoolPart Resize QResize
             Reduce ReduceI64 LongSum ArgMax ArgMaxI8 ArgMaxI64
             Softmax LayerNorm QSoftmax QLogSoftmax QL2Norm
             Attention MaskedAttention

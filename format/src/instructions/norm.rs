@@ -11,6 +11,7 @@ instructions! {
         inputs { x: f32 }
         output: f32,
         in_place: true,
+        bands: |op, band, _, cut| cut.each_row(&mut band.shape, op.x()),
     }
 
     /// Each row at a mean of 0 and a variance of 1, times `scale`, plus `bias`.
@@ -25,6 +26,7 @@ instructions! {
         }
         output: f32,
         in_place: true,
+        bands: |op, band, _, cut| cut.each_row(&mut band.shape, op.x()),
     }
 
     /// The softmax of each row, with a scale of 1/256 and a zero point of -128.
@@ -37,6 +39,7 @@ instructions! {
         }
         output: i8,
         in_place: true,
+        bands: |op, band, _, cut| cut.each_row(&mut band.shape, op.x()),
     }
 
     /// The logarithm of `QSoftmax`, with a scale of 1/16 and a zero point of 127.
@@ -49,6 +52,7 @@ instructions! {
         inputs { x: i8, exponentials: i32 }
         output: i8,
         in_place: true,
+        bands: |op, band, _, cut| cut.each_row(&mut band.shape, op.x()),
     }
 
     /// Each row over its length, with a scale of 1/128 and a zero point of 0.
@@ -61,5 +65,6 @@ instructions! {
         inputs { x: i8 }
         output: i8,
         in_place: true,
+        bands: |op, band, _, cut| cut.each_row(&mut band.shape, op.x()),
     }
 }

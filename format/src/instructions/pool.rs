@@ -2,7 +2,8 @@
 
 use qmote_kernels::quantized::{Multiplier, OutputStage};
 
-use super::Window;
+use super::{Rows, Window};
+use crate::bands::fixed;
 use crate::description::product;
 use crate::{Bounds, Cost, Unit};
 
@@ -22,6 +23,7 @@ instructions! {
         inputs { images: f32 }
         output: f32,
         cost: |op, bounds| cost(op.window, bounds),
+        bands: |op, band, _, cut| cut.each_channel(&mut band.window, op.images()),
     }
 
     /// `Pool` of `kind` 1 or 2, with the taps added as a cascade.
@@ -32,6 +34,7 @@ instructions! {
         /// Two pixels of workspace.
         second: |op, bounds, _| product([2, bounds.of(op.window.channels), size_of::<f32>()]),
         cost: |op, bounds| cost(op.window, bounds),
+        bands: |op, band, _, cut| cut.each_channel(&mut band.window, op.images()),
     }
 
     /// By `kind`: 0, the maximum; 1, the mean; 2, the sum, requantized; 3, the mean, requantized.
@@ -46,6 +49,33 @@ instructions! {
         inputs { images: i8 }
         output: i8,
         cost: |op, bounds| cost(op.window, bounds),
+        bands: |op, band, _, cut| cut.each_channel(&mut band.window, op.images()),
+    }
+
+    /// A part of a `QPool` of `kind` 1 to 3 whose one window is the whole image. It adds the rows
+    /// of `x` to the sums, and the part that completes them writes `y`.
+    QPoolPart = 85 => {
+        parameters {
+            /// Its pixels, and their channels.
+            shape: Rows,
+            /// The pixels that are in the sums already.
+            earlier: u32,
+            /// The pixels of all parts.
+            total: u32,
+            kind: u32,
+            bias: i32,
+            multiplier: Multiplier,
+            output_stage: OutputStage,
+        }
+        inputs { x: i8 }
+        output: i8,
+        /// The sums, an `i32` for each channel. All parts have the same.
+        second: |op, bounds, _| product([bounds.of(op.shape.columns), size_of::<i32>()]),
+        bands: |op, band, _, cut| {
+            (band.earlier, cut.keeps_second) = (cut.earlier as u32, true);
+            cut.along(&mut band.shape.rows)?;
+            cut.reads(op.x(), fixed(op.shape.columns)?)
+        },
     }
 }
 

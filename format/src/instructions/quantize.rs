@@ -13,6 +13,7 @@ instructions! {
         inputs { x: u8 }
         output: u8,
         in_place: true,
+        bands: |op, band, _, cut| cut.each(&mut band.length, op.x()),
     }
 
     /// The dynamic scale of each row.
@@ -39,6 +40,7 @@ instructions! {
             zeros: i8,
         }
         output: i8,
+        bands: |op, band, _, cut| band.shape.cut_each(cut, op.x()),
     }
 
     /// `x / scale`, rounded with halves away from zero, plus `zero`, saturated. A NaN is a run
@@ -47,6 +49,7 @@ instructions! {
         parameters { length: Size, scale: f32, zero: i32 }
         inputs { x: f32 }
         output: i8,
+        bands: |op, band, _, cut| cut.each(&mut band.length, op.x()),
     }
 
     /// `f32(x - zero) * scale`.
@@ -60,6 +63,7 @@ instructions! {
             zeros: i8,
         }
         output: f32,
+        bands: |op, band, _, cut| band.shape.cut_each(cut, op.x()),
     }
 
     /// `requantize` of each accumulator.
@@ -67,5 +71,6 @@ instructions! {
         parameters { shape: Rows, output_stage: OutputStage }
         inputs { accumulators: i32, requantization: Requantization }
         output: i8,
+        bands: |op, band, _, cut| cut.each_row(&mut band.shape, op.accumulators()),
     }
 }

@@ -34,6 +34,7 @@ instructions! {
         parameters { reduce: ReduceParams }
         inputs { x: f32 }
         output: f32,
+        bands: |op, band, _, cut| band.reduce.shape.cut_reduction(cut, op.x()),
     }
 
     /// `identity`, merged with each element in order.
@@ -41,6 +42,7 @@ instructions! {
         parameters { reduce: ReduceParams }
         inputs { x: Long }
         output: Long,
+        bands: |op, band, _, cut| band.reduce.shape.cut_reduction(cut, op.x()),
     }
 
     /// The cascade of the elements, or their `sum` if `inner` is 1 in this run.
@@ -57,6 +59,7 @@ instructions! {
         parameters { search: ArgMaxParams }
         inputs { x: f32 }
         output: Long,
+        bands: |op, band, _, cut| band.search.shape.cut_reduction(cut, op.x()),
     }
 
     /// The index of the extreme. No elements give 0.
@@ -64,6 +67,7 @@ instructions! {
         parameters { search: ArgMaxParams }
         inputs { x: i8 }
         output: Long,
+        bands: |op, band, _, cut| band.search.shape.cut_reduction(cut, op.x()),
     }
 
     /// The index of the extreme. No elements give 0.
@@ -71,5 +75,6 @@ instructions! {
         parameters { search: ArgMaxParams }
         inputs { x: Long }
         output: Long,
+        bands: |op, band, _, cut| band.search.shape.cut_reduction(cut, op.x()),
     }
 }

@@ -2,10 +2,11 @@
 
 #![forbid(unsafe_code)]
 
+pub mod networks;
 pub mod samples;
 pub mod untrusted;
 
-use qmote::{Element, Error, Instance, KernelSet, Model};
+use qmote::{Element, ElementType, Error, Instance, KernelSet, Model, f16};
 use qmote_compiler::summary::Summary;
 use qmote_compiler::{AlignedBytes, Extent, Options, Source};
 use qmote_onnx_builder::Onnx;
@@ -56,6 +57,27 @@ pub fn noise(seed: u64, count: usize) -> Vec<f32> {
     (0..count).map(|_| random.f32() * 2.0 - 1.0).collect()
 }
 
+/// Gives an input its largest shape and seeded values. The generator is its own, since a library's
+/// may change and frozen files record its results.
+pub fn fill_input<'a>(instance: &'a mut Instance, index: usize, state: &mut u32) -> &'a [u8] {
+    let input = instance.model().inputs().nth(index).unwrap();
+    let (element, shape) = (input.element_type(), input.dimensions().map(|it| it.bound()));
+    let all = instance.input_bytes(index, element, Some(&Vec::from_iter(shape))).unwrap();
+    for bytes in all.chunks_mut(element.bytes()) {
+        *state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        let float = f32::from((*state >> 16) as i16) / 16384.0;
+        let word: u64 = match element {
+            ElementType::F32 => float.to_bits().into(),
+            ElementType::F16 => f16::from_f32(float).to_bits().into(),
+            ElementType::I8 | ElementType::U8 => (*state >> 24).into(),
+            ElementType::I16 => (*state >> 16).into(),
+            _ => (*state >> 31).into(),
+        };
+        bytes.copy_from_slice(&word.to_le_bytes()[..bytes.len()]);
+    }
+    all
+}
+
 /// A packed file.
 pub struct Packed(pub AlignedBytes);
 
@@ -101,7 +123,8 @@ impl Packed {
 
     /// The operator of each step, as `qmote inspect` shows it.
     pub fn operators(&self) -> Vec<String> {
-        Summary::new(&self.model()).instructions.into_iter().map(|step| step.operator).collect()
+        let Summary { layers, layer_of, .. } = Summary::new(&self.model());
+        layer_of.into_iter().map(|layer| layers[layer].operator.clone()).collect()
     }
 }
 

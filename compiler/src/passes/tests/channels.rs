@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::graph::quantized::{Layer, Merge, OutputQuantization, QTensor, multiplier};
 use crate::graph::{Dim, Graph, Id, KernelAxis, UNBOUNDED, Weights, Window};
 use crate::passes::channels;
-use crate::{AlignedBytes, Target, pack_graph};
+use crate::{AlignedBytes, Options, pack_graph};
 
 const BY: Quantization = Quantization { scale: 1.0, zero: -20 };
 
@@ -63,7 +63,7 @@ fn kept(multiple: usize, build: impl Fn(&mut Graph) -> Result<Id>) -> usize {
 
 /// By the portable kernels, for the two extreme inputs and for some random ones.
 fn outputs(graph: &Graph) -> Vec<Vec<i8>> {
-    let packed = pack_graph(graph, Target::Any).unwrap();
+    let packed = pack_graph(graph, &Options::default()).unwrap();
     let model = Model::new(&packed).unwrap().with_kernels(KernelSet::available().last().unwrap());
     let mut arena = AlignedBytes::try_zeroed(model.arena_bytes()).unwrap();
     let (mut instance, mut random) =

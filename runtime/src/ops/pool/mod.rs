@@ -2,9 +2,9 @@
 
 mod narrow;
 
-use qmote_format::instructions::{LongPool, Pool, QPool};
+use qmote_format::instructions::{LongPool, Pool, QPool, QPoolPart};
 use qmote_kernels::quantized::{Multiplier, fraction_product};
-use qmote_kernels::{Kernels, Operand, Pooled, Window, WindowAxis, WindowRun, pairwise};
+use qmote_kernels::{Kernels, Operand, Pooled, Taps, Window, WindowAxis, WindowRun, pairwise};
 
 use super::slices::{self, rows_mut, take_mut};
 use super::sum::Cascade;
@@ -102,11 +102,7 @@ impl Run for QPool {
                 return narrow::folded(windows, input, results, [stage.low; 2], (kernel, i8::max));
             }
             let count = Count::new(windows.taps[0].count * windows.taps[1].count);
-            let bias = match op.kind {
-                QPool::MEAN => 0,
-                QPool::SCALED_MEAN => op.bias.wrapping_mul(count.0 as i32),
-                _ => op.bias,
-            };
+            let bias = count.bias(op.kind, op.bias);
             // A block is whole pixels, or a part of one.
             let (mut pixel, mut channel) = (0, 0);
             while !results.is_empty() {
@@ -118,15 +114,7 @@ impl Run for QPool {
                 let kernel =
                     |it: &Pooled<i8>, bias: i32, to: &mut [i32]| kernels.sum_pool_i8(it, bias, to);
                 narrow::folded(part, values, sums, [bias, 0], (kernel, i32::wrapping_add))?;
-                let multiplier = match (op.kind, count.reciprocal(128)) {
-                    (QPool::MEAN, Some(fraction)) => Multiplier::new(fraction, 0),
-                    (QPool::MEAN | QPool::SCALED_MEAN, _) => {
-                        let is_scaled = op.kind == QPool::SCALED_MEAN;
-                        count.divide(sums, if is_scaled { 8 } else { 0 });
-                        if is_scaled { op.multiplier } else { Multiplier::new(i32::MAX, 0) }
-                    }
-                    _ => op.multiplier,
-                };
+                let multiplier = count.scale(op.kind, op.multiplier, sums);
                 kernels.rescale(sums, multiplier, stage, take_mut(&mut results, sums.len()));
                 channel += part.channels;
                 if channel == channels {
@@ -138,6 +126,33 @@ impl Run for QPool {
     }
 }
 
+impl Run for QPoolPart {
+    fn run(op: Op<Self>, context: &Context, output: Output<i8>, sums: Output) -> Outcome {
+        let (pixels, channels) =
+            (context.sizes.get(op.shape.rows)?, context.sizes.get(op.shape.columns)?);
+        let (input, count) =
+            (context.input(op.x(), &[pixels, channels])?, Count::new(op.total as usize));
+        let (sums, output) = (sums.cast::<i32>().shaped(&[channels])?, output.shaped(&[channels])?);
+        if op.earlier == 0 {
+            sums.fill(count.bias(op.kind, op.bias));
+        }
+        let taps =
+            [1, pixels].map(|count| Taps { count, input_stride: channels, weight_stride: 0 });
+        let mut added = [0; BLOCK];
+        for (index, sums) in sums.chunks_mut(BLOCK).enumerate() {
+            let window = WindowRun { pixels: 1, pixel_stride: 0, channels: sums.len(), taps };
+            let window = Pooled::new(window, input.get(index * BLOCK..).unwrap_or_default());
+            context.kernels.sum_pool_i8(&window.ok_or(Damaged)?, 0, &mut added);
+            sums.iter_mut().zip(&added).for_each(|(sum, &it)| *sum = sum.wrapping_add(it));
+        }
+        if (op.earlier as usize).wrapping_add(pixels) == op.total as usize {
+            let multiplier = count.scale(op.kind, op.multiplier, sums);
+            context.kernels.rescale(sums, multiplier, op.output_stage, output);
+        }
+        Ok(())
+    }
+}
+
 /// The number of taps that a sum is divided by, with halves rounded away from 0.
 #[derive(Clone, Copy)]
 struct Count(u32);
@@ -145,6 +160,30 @@ struct Count(u32);
 impl Count {
     fn new(taps: usize) -> Self {
         Self((taps as u32).max(1))
+    }
+
+    /// What the sums of a `QPool` of this kind start from.
+    #[inline(always)]
+    fn bias(self, kind: u32, bias: i32) -> i32 {
+        match kind {
+            QPool::MEAN => 0,
+            QPool::SCALED_MEAN => bias.wrapping_mul(self.0 as i32),
+            _ => bias,
+        }
+    }
+
+    /// What takes those sums to its results. It divides them itself where no multiplier is exact.
+    #[inline(always)]
+    fn scale(self, kind: u32, multiplier: Multiplier, sums: &mut [i32]) -> Multiplier {
+        match (kind, self.reciprocal(128)) {
+            (QPool::MEAN, Some(fraction)) => Multiplier::new(fraction, 0),
+            (QPool::MEAN | QPool::SCALED_MEAN, _) => {
+                let is_scaled = kind == QPool::SCALED_MEAN;
+                self.divide(sums, if is_scaled { 8 } else { 0 });
+                if is_scaled { multiplier } else { Multiplier::new(i32::MAX, 0) }
+            }
+            _ => multiplier,
+        }
     }
 
     /// A fraction whose rounded product with a sum is that quotient, if no mean is beyond

@@ -7,7 +7,7 @@ use qmote::format::{Header, Opcode, Operand, Space, checksum};
 use qmote::{Error, Model};
 use qmote_compiler::{AlignedBytes, Quantize, Target};
 use qmote_model_tests::untrusted::{load_and_run, pack_and_run};
-use qmote_model_tests::{pack, samples, up_to};
+use qmote_model_tests::{Packed, pack, samples, up_to};
 
 /// The offsets of the words that are not weights.
 fn structure(model: Model) -> Vec<usize> {
@@ -19,24 +19,36 @@ fn structure(model: Model) -> Vec<usize> {
     words.filter(|at| !weights.iter().any(|operand| operand.range().contains(at))).collect()
 }
 
+/// Damages each word in turn, and counts the errors and the runs.
+fn damage_each_word(packed: &Packed, outcomes: &mut [usize; 2]) {
+    let mut bytes = AlignedBytes::from(&packed.0[..]);
+    for at in structure(packed.model()) {
+        let word = u32::from_le_bytes(*packed.0[at..].first_chunk().unwrap());
+        let near = [word ^ 1, word.wrapping_add(2), word.wrapping_sub(2), word << 1];
+        for damaged in near.into_iter().chain([0, 0x7fff_fffe, 0x8000_0000, !1, !0]) {
+            bytes[at..at + 4].copy_from_slice(&damaged.to_le_bytes());
+            outcomes[usize::from(load_and_run(&bytes) == Ok(true))] += 1;
+        }
+        bytes[at..at + 4].copy_from_slice(&word.to_le_bytes());
+    }
+}
+
 #[test]
 fn a_damaged_packed_file_runs_or_is_an_error() {
     let mut outcomes = [0; 2];
     for model in samples::all().into_iter().chain([samples::static_int8()]) {
         for options in [up_to(3), up_to(3).quantize(Quantize::Int8).target(Target::CortexM4)] {
-            let packed = pack(&model, &options);
-            let mut bytes = AlignedBytes::from(&packed.0[..]);
-            for at in structure(packed.model()) {
-                let word = u32::from_le_bytes(*packed.0[at..].first_chunk().unwrap());
-                let near = [word ^ 1, word.wrapping_add(2), word.wrapping_sub(2), word << 1];
-                for damaged in near.into_iter().chain([0, 0x7fff_fffe, 0x8000_0000, !1, !0]) {
-                    bytes[at..at + 4].copy_from_slice(&damaged.to_le_bytes());
-                    outcomes[usize::from(load_and_run(&bytes) == Ok(true))] += 1;
-                }
-                bytes[at..at + 4].copy_from_slice(&word.to_le_bytes());
-            }
+            damage_each_word(&pack(&model, &options), &mut outcomes);
         }
     }
+    assert!(outcomes.iter().all(|&count| count > 1000), "{outcomes:?}");
+}
+
+#[test]
+fn a_damaged_schedule_runs_or_is_an_error() {
+    let file = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/frozen/bands.qmote")).unwrap();
+    let mut outcomes = [0; 2];
+    damage_each_word(&Packed(file[..].into()), &mut outcomes);
     assert!(outcomes.iter().all(|&count| count > 1000), "{outcomes:?}");
 }
 

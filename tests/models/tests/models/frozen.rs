@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 
 use qmote::format::Feature;
 use qmote::format::{Opcode, function_code, layout_code};
-use qmote::{ElementType, Instance, KernelSet, Model, f16};
+use qmote::{Instance, KernelSet, Model};
 use qmote_compiler::AlignedBytes;
 use qmote_kernels::Layout;
 use qmote_kernels::functions::FunctionId;
-use qmote_model_tests::with_instance;
+use qmote_model_tests::{fill_input, with_instance};
 
 fn files() -> Vec<(PathBuf, AlignedBytes)> {
     let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("frozen")).unwrap();
@@ -25,22 +25,8 @@ fn files() -> Vec<(PathBuf, AlignedBytes)> {
 fn bits(instance: &mut Instance) -> Vec<u8> {
     let (model, mut state, mut bits) = (instance.model(), 1_u32, Vec::new());
     for _ in 0..2 {
-        for (index, input) in model.inputs().enumerate() {
-            let (element, shape) = (input.element_type(), input.dimensions().map(|it| it.bound()));
-            let bytes = instance.input_bytes(index, element, Some(&Vec::from_iter(shape))).unwrap();
-            for bytes in bytes.chunks_mut(element.bytes()) {
-                // Its own generator, since a library's may change.
-                state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-                let float = f32::from((state >> 16) as i16) / 16384.0;
-                let word: u64 = match element {
-                    ElementType::F32 => float.to_bits().into(),
-                    ElementType::F16 => f16::from_f32(float).to_bits().into(),
-                    ElementType::I8 | ElementType::U8 => (state >> 24).into(),
-                    ElementType::I16 => (state >> 16).into(),
-                    _ => (state >> 31).into(),
-                };
-                bytes.copy_from_slice(&word.to_le_bytes()[..bytes.len()]);
-            }
+        for index in 0..model.inputs().count() {
+            fill_input(instance, index, &mut state);
         }
         instance.run().unwrap();
         for (index, output) in model.outputs().enumerate() {

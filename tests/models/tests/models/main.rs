@@ -12,6 +12,7 @@ mod limits;
 mod manual;
 mod random;
 mod refusals;
+mod schedules;
 mod session;
 mod tflite;
 mod unary;

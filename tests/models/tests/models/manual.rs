@@ -55,15 +55,16 @@ fn the_tables_of_instructions_are_current() {
     let mut table =
         "| Code | Instruction | Parameters | Inputs | Output |\n|--:|---|---|---|---|\n".to_owned();
     for &opcode in Opcode::ALL {
-        let Description { record, list, inputs, output, in_place, second, .. } =
+        let Description { record, list, inputs, output, in_place, second, bands, .. } =
             opcode.description();
         let list = list.map(|list| format!("A list {}", fields([&list])));
         let parameters =
             [fields(record.fields)].into_iter().chain(list).filter(|it| !it.is_empty());
         let in_place = if *in_place { ", in place" } else { "" };
+        let bands = if bands.is_some() { ", in bands" } else { "" };
         let second = if second.is_empty() { String::new() } else { format!("<br>Second:{second}") };
         table += &format!(
-            "| {} | **`{}`**<br>{} | {} | {} | `{output}`{in_place}{second} |\n",
+            "| {} | **`{}`**<br>{} | {} | {} | `{output}`{in_place}{bands}{second} |\n",
             opcode as u16,
             record.name,
             record.doc.trim(),

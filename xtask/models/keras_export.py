@@ -49,7 +49,7 @@ def export(
     converter = tf.lite.TFLiteConverter.from_keras_model(keras.Model(x, model(x)))
     if form != "float":
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    integers = {"int8": np.int8, "16x8": np.int16}.get(form)
+    integers = {"int8": "int8", "16x8": "int16"}.get(form)
     if integers:
         converter.representative_dataset = lambda: ([sample[None]] for sample in samples)
         wide = tf.lite.OpsSet.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8

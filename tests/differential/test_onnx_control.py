@@ -169,3 +169,18 @@ def test_the_name_of_an_output_dimension_bounds_the_size_that_it_follows_from(g)
         qmote("inspect", g.save([y]))
     g.check(y, options=["--dim=samples=..62"])
     assert "..60]" in qmote("inspect", g.folder / "model.qmote")
+
+
+def test_only_the_branch_that_is_taken_needs_its_sizes_to_fit(g):
+    x = g.input([5])
+    found = g.node("NonZero", g.node("Greater", x, g.constant(g.pick(-9.0, 9.0), np.float32)))
+
+    def position():
+        first = g.node("Gather", g.node("Reshape", found, g.integers([-1])), g.integers(0))
+        return [(first, INT64)]
+
+    branches = {
+        "then_branch": subgraph(g, [], position),
+        "else_branch": subgraph(g, [], lambda: [(g.integers(-1), INT64)]),
+    }
+    g.check(g.node("If", g.node("Greater", g.node("Size", found), g.integers(0)), **branches))

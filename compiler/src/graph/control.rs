@@ -5,7 +5,7 @@
 
 use qmote_format::DType::{Bool, I64};
 
-use super::{Dim, Graph, Id, Node, Op};
+use super::{Dim, Graph, Id, Node, Op, Requirement};
 use crate::error::{Result, Within, ensure};
 use crate::limits;
 
@@ -38,6 +38,8 @@ pub struct Body {
     pub condition: Option<[Id; 2]>,
     /// What it keeps of each iteration.
     pub rows: Vec<Id>,
+    /// The number of requirements that the graph had before it.
+    requirements: usize,
 }
 
 /// What a loop leaves.
@@ -54,7 +56,8 @@ impl Graph {
         self.open_loops += 1;
         limits::check_nesting(self.open_loops)?;
         let iteration = self.add(Op::Iteration, &[], I64, Vec::new())?;
-        Ok(Body { iteration, carried: Vec::new(), condition: None, rows: Vec::new() })
+        let requirements = self.requirements.len();
+        Ok(Body { iteration, carried: Vec::new(), condition: None, rows: Vec::new(), requirements })
     }
 
     /// A value that is `first` in the first iteration. It stays so until `body` is given its next.
@@ -116,6 +119,21 @@ impl Graph {
         Ok(Finals { count, carried: finals, stacks })
     }
 
+    /// Lets the requirements from `first` on hold only where the branch that is open is taken. Within
+    /// another loop or branch, nothing can be measured.
+    fn require_only_if(&mut self, condition: Id, first: usize) -> Result<()> {
+        if self.open_loops > 1 || self.requirements.len() == first {
+            return Ok(());
+        }
+        self.open_loops = 0;
+        let is_taken = self.measure(condition, Some(1))?;
+        self.open_loops = 1;
+        for Requirement { lesser, greater, .. } in &mut self.requirements[first..] {
+            (*lesser, *greater) = (&*lesser * &is_taken, &*greater * &is_taken);
+        }
+        Ok(())
+    }
+
     /// Closes a branch, which runs once if `condition` holds. It gives its results, or else those of
     /// the branch before it.
     pub fn close_branch(
@@ -129,6 +147,7 @@ impl Graph {
             before.is_none_or(|it| it.len() == results.len()),
             "its branches differ in their outputs"
         );
+        self.require_only_if(condition, body.requirements)?;
         for (at, &result) in results.iter().enumerate() {
             let zeros = self.number(0, self[result].element)?;
             let zeros = self.expand(zeros, &self[result].shape.clone())?;

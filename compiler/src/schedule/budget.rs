@@ -71,13 +71,19 @@ impl Attempt {
     }
 }
 
-/// The fastest schedule that is found whose arena takes at most `budget`. With no bands, the arena
-/// takes `whole`.
-pub fn fit(layers: &Layers, budget: usize, whole: usize) -> Result<Scheduled> {
+/// The fastest schedule that is found whose arena takes at most `budget`. The `default` one takes more,
+/// or is slower.
+pub fn fit(layers: &Layers, budget: usize, default: Scheduled) -> Result<Scheduled> {
     let (ladder, reserved) = (ladder(layers), reserved_bytes(&layers.program, layers.target));
-    let floor = ladder.partition_point(|&it| layers.split(it.into(), LONGEST_CHAIN).is_none());
+    let floor = ladder.partition_point(|&it| !layers.can_split(it));
     let floor = ladder[floor.min(ladder.len() - 1)];
-    let mut best = tightest(layers, floor, [budget, reserved], whole)?;
+    let mut best = match tightest(layers, floor, budget) {
+        Ok(attempt) => attempt,
+        Err(_) if default.1.arena_bytes() <= budget => return Ok(default),
+        Err((least, parts)) => {
+            return Err(refusal(layers, budget, least.min(default.1.arena_bytes()), &parts));
+        }
+    };
 
     // It goes down until a plan fits, and then halves the distance to the last that did not.
     let mut wanted = (budget - reserved.min(budget)) as i64;
@@ -104,36 +110,24 @@ pub fn fit(layers: &Layers, budget: usize, whole: usize) -> Result<Scheduled> {
     Ok(best.0)
 }
 
-/// The first schedule that fits `budget`, of a list from the `floor` of the limits up. The list is
-/// the same for every budget, so the least of it packs, and one byte less does not.
-fn tightest(
-    layers: &Layers,
-    floor: i64,
-    [budget, reserved]: [usize; 2],
-    whole: usize,
-) -> Result<Attempt> {
+/// The first schedule that fits `budget`, of a list from the `floor` of the limits up, or else the least
+/// arena of the list with its parts. The list is the same for every budget, so the least packs, and
+/// one byte less does not.
+fn tightest(layers: &Layers, floor: i64, budget: usize) -> Result<Attempt, (usize, Vec<Part>)> {
     // Those that take less than they may are slower, but leave fewer gaps in the plan.
-    let list = [100, 75, 50].into_iter().flat_map(|share| {
-        [150, 125, 110, 104, 100]
-            .map(|percent| floor * percent / 100)
-            .map(|needed| Limits { wanted: needed * share / 100, needed })
-    });
-    let (hopeful, others): (Vec<_>, Vec<_>) = list.partition(|it| it.needed <= budget as i64);
-    let mut least = (whole, layers.split(i64::MAX.into(), 1).unwrap_or_default());
-    for limits in hopeful.into_iter().chain(others.into_iter().rev()) {
-        // No schedule counts for less than its limit, so this one cannot be the least.
-        let promised = reserved + limits.needed as usize * 99 / 100;
-        let Some(attempt) = (promised < least.0).then(|| Attempt::new(layers, limits)).flatten()
-        else {
-            continue;
-        };
-        match attempt.arena_bytes().max(promised) {
+    let percents = [[125, 125], [106, 106], [100, 100], [94, 125], [75, 100], [50, 100]];
+    let mut list =
+        percents.map(|it| Limits { wanted: floor * it[0] / 100, needed: floor * it[1] / 100 });
+    list.sort_by_key(|it| it.needed as usize > budget);
+    let mut least = (usize::MAX, Vec::new());
+    for attempt in list.into_iter().filter_map(|limits| Attempt::new(layers, limits)) {
+        match attempt.arena_bytes() {
             arena if arena <= budget => return Ok(attempt),
             arena if arena < least.0 => least = (arena, attempt.1),
             _ => {}
         }
     }
-    Err(refusal(layers, budget, least.0, &least.1))
+    Err(least)
 }
 
 fn refusal(layers: &Layers, budget: usize, least: usize, parts: &[Part]) -> Error {
@@ -141,7 +135,7 @@ fn refusal(layers: &Layers, budget: usize, least: usize, parts: &[Part]) -> Erro
     let lower = peak(parts) - peak(parts) / 50;
     let is_tight = |part: &Part| {
         let chain = layers.chain(part.instructions.clone(), false);
-        chain.is_none_or(|it| it.steps(lower.into(), &layers.target).is_none())
+        chain.is_none_or(|it| it.steps(lower.into(), i64::MAX, &layers.target).is_none())
     };
     let highest = parts.iter().filter(|part| part.peak >= lower);
     let part = highest.max_by_key(|part| (is_tight(part), part.peak));

@@ -32,7 +32,7 @@ fn pays(layers: &Layers, part: &Part, limits: Limits) -> bool {
             chain.tensors.iter().filter(|it| it.role == Role::Lines).map(|it| it.bytes).sum();
         let operands = chain.layers.iter().flat_map(|layer| &layer.instruction.inputs);
         let weights: usize = operands.filter(|it| it.buffer().is_none()).map(Place::bytes).sum();
-        let steps = chain.steps(limits, &layers.target);
+        let steps = chain.steps(limits, i64::MAX, &layers.target);
         steps.is_some_and(|it| inner > WORTH * (weights * it.progress.len()) as i64)
     })
 }

@@ -238,15 +238,24 @@ impl<'a> Chain<'a> {
         [peak, overhead]
     }
 
-    /// Steps that each go as far as `limits` allow, if there are any.
-    pub fn steps(&self, Limits { wanted, needed }: Limits, target: &TargetSpec) -> Option<Steps> {
+    /// Steps that each go as far as the limits allow, if there are any whose overhead is at `most` this.
+    pub fn steps(
+        &self,
+        Limits { wanted, needed }: Limits,
+        most: i64,
+        target: &TargetSpec,
+    ) -> Option<Steps> {
         let last = self.last_rows();
         let (mut steps, mut from, mut reached) =
             (Steps::default(), vec![0; self.layers.len()], -4 * last);
+        steps.overhead -= self.layers.iter().map(|it| it.overhead(it.rows, target)).sum::<i64>();
         while reached < last {
             let cost = |rows: i64| self.measure([&from, &self.progress(rows)], target);
             let moves = first_of(reached + 1..last, |rows| self.progress(rows) != from);
-            if steps.progress.len() == MOST_STEPS || cost(moves)[0] > needed {
+            if steps.progress.len() == MOST_STEPS
+                || steps.overhead > most
+                || cost(moves)[0] > needed
+            {
                 return None;
             }
             let least = cost(last.min(moves + 2 * last / MOST_STEPS as i64))[0];
@@ -265,8 +274,7 @@ impl<'a> Chain<'a> {
             from = self.progress(reached);
             steps.progress.push(from.clone());
         }
-        steps.overhead -= self.layers.iter().map(|it| it.overhead(it.rows, target)).sum::<i64>();
-        Some(steps)
+        (steps.overhead <= most).then_some(steps)
     }
 }
 

@@ -90,8 +90,9 @@ impl Emitter<'_> {
             })
         };
         let mut limits = std::iter::successors(Some(limits), looser);
-        let steps =
-            limits.find_map(|it| chain.steps(it, &self.source.target)).expect("they have no end");
+        let steps = limits
+            .find_map(|it| chain.steps(it, i64::MAX, &self.source.target))
+            .expect("they have no end");
         let mut from = vec![0; chain.layers.len()];
         for to in steps.progress {
             self.step(chain, [&from, &to]);

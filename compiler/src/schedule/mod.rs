@@ -31,14 +31,23 @@ pub fn schedule(program: Program, target: TargetSpec, options: &Options) -> Resu
     };
     let (reordered, whole) = (order::for_lower_peak(&program).map(planned), planned(program));
     let whole = reordered.filter(|it| it.1.bytes < whole.1.bytes).unwrap_or(whole);
-    let (layers, arena) = (|| Layers::new(whole.0.clone(), target), whole.1.arena_bytes());
-    match (options.ram, target.bands) {
-        _ if options.runs_whole => Ok(whole),
-        (Some(ram), _) if arena > ram => budget::fit(&layers(), ram, arena),
-        (None, Bands::ForMemory) => Ok(budget::overlap(&layers(), whole)),
-        (_, Bands::ForCache(bytes)) if arena > 4 * bytes => {
-            Ok(cache::keep_within(&layers(), bytes, whole))
-        }
-        _ => Ok(whole),
+    let (arena, ram) = (whole.1.arena_bytes(), options.ram.unwrap_or(usize::MAX));
+    let gains = match target.bands {
+        Bands::ForMemory => options.ram.is_none(),
+        Bands::ForCache(bytes) => arena > 4 * bytes,
+    };
+    if options.runs_whole || !gains && arena <= ram {
+        return Ok(whole);
+    }
+    let layers = Layers::new(whole.0.clone(), target);
+    let default = match target.bands {
+        Bands::ForMemory => budget::overlap(&layers, whole),
+        Bands::ForCache(bytes) if gains => cache::keep_within(&layers, bytes, whole),
+        Bands::ForCache(_) => whole,
+    };
+    if gains && default.1.arena_bytes() <= ram {
+        Ok(default)
+    } else {
+        budget::fit(&layers, ram, default)
     }
 }

@@ -9,7 +9,7 @@ use crate::plan::{Lifetime, lifetimes};
 use crate::target::TargetSpec;
 
 /// The most instructions in a chain.
-pub const LONGEST_CHAIN: usize = 32;
+pub const LONGEST_CHAIN: usize = 64;
 
 /// A program whose instructions all run whole, and what bands could make of it.
 pub struct Layers {
@@ -87,24 +87,32 @@ impl Layers {
     pub fn split(&self, limits: Limits, longest: usize) -> Option<Vec<Part>> {
         // For each number of instructions: the fewest of them in parts that take more than is wanted,
         // the least overhead, and the last part that gives those.
-        let mut best = vec![None::<([i64; 2], Part)>; self.layers.len() + 1];
-        for start in 0..self.layers.len() {
-            let before =
-                if start == 0 { Some([0; 2]) } else { best[start].as_ref().map(|it| it.0) };
-            let Some([excess, overhead]) = before else { continue };
-            for part in self.parts_from(start, limits, longest) {
+        let mut best = vec![Some(([0; 2], None::<Part>))];
+        for end in 1..=self.layers.len() {
+            let mut found = None::<([i64; 2], Option<Part>)>;
+            let chains = self.starts(end, limits, longest).map(|start| (start, true));
+            for (start, is_chain) in [(end - 1, false)].into_iter().chain(chains) {
+                let Some(([excess, overhead], _)) = best[start] else { continue };
+                let most = match found {
+                    Some(([fewest, _], _)) if fewest < excess => continue,
+                    Some(([fewest, least], _)) if fewest == excess => least - overhead - 1,
+                    _ => i64::MAX,
+                };
+                let whole = || Some(self.whole(start)).filter(|it| it.peak <= limits.needed);
+                let part = if is_chain { self.banded(start..end, limits, most) } else { whole() };
+                let Some(part) = part else { continue };
                 let more =
                     if part.peak > limits.wanted { part.instructions.len() as i64 } else { 0 };
-                let (total, known) =
-                    ([excess + more, overhead + part.overhead], &mut best[part.instructions.end]);
-                if known.as_ref().is_none_or(|it| total < it.0) {
-                    *known = Some((total, part));
+                let total = [excess + more, overhead + part.overhead];
+                if found.as_ref().is_none_or(|it| total < it.0) {
+                    found = Some((total, Some(part)));
                 }
             }
+            best.push(found);
         }
         let (mut parts, mut end) = (Vec::new(), self.layers.len());
         while end > 0 {
-            let (_, part) = best[end].take()?;
+            let part = best[end].take()?.1?;
             end = part.instructions.start;
             parts.push(part);
         }
@@ -112,23 +120,39 @@ impl Layers {
         Some(parts)
     }
 
-    fn parts_from(&self, start: usize, limits: Limits, longest: usize) -> Vec<Part> {
-        let (Limits { wanted, needed }, whole) = (limits, self.whole(start));
-        let mut parts = Vec::from_iter((whole.peak <= needed).then_some(whole));
-        for end in (start + 1..=self.layers.len()).take(longest) {
-            let fits_whole = self.in_use[start..end].iter().all(|[_, during]| *during <= wanted);
-            let after = self.in_use.get(end).map_or(0, |[before, _]| *before);
-            if fits_whole || after > needed {
-                continue;
-            }
-            let Some(chain) = self.chain(start..end, false) else { break };
-            parts.extend(chain.steps(limits, &self.target).map(|steps| Part {
-                instructions: start..end,
-                is_chain: true,
-                peak: steps.peak,
-                overhead: steps.overhead.max(1),
-            }));
+    /// Whether [`split`](Self::split) finds anything within `limit`. It is faster.
+    pub fn can_split(&self, limit: i64) -> bool {
+        let mut is_reached = vec![true];
+        for end in 1..=self.layers.len() {
+            let fits = |start: usize| {
+                is_reached[start] && self.banded(start..end, limit.into(), i64::MAX).is_some()
+            };
+            let fits_whole = is_reached[end - 1] && self.whole(end - 1).peak <= limit;
+            is_reached.push(fits_whole || self.starts(end, limit.into(), LONGEST_CHAIN).any(fits));
         }
-        parts
+        is_reached[self.layers.len()]
+    }
+
+    /// Where a chain that ends at `end` can start and be of use, the nearest first.
+    fn starts(&self, end: usize, limits: Limits, longest: usize) -> impl Iterator<Item = usize> {
+        let after = self.in_use.get(end).map_or(0, |[before, _]| *before);
+        let starts = (0..end).rev().take(if after <= limits.needed { longest } else { 0 });
+        let starts = starts.take_while(|&start| self.layers[start].is_some());
+        starts.skip_while(move |&start| self.whole(start).peak <= limits.wanted)
+    }
+
+    /// These instructions as a chain, if its overhead is at `most` this.
+    fn banded(&self, instructions: Range<usize>, limits: Limits, most: i64) -> Option<Part> {
+        let steps = (most > 0).then(|| self.chain(instructions.clone(), false))??.steps(
+            limits,
+            most,
+            &self.target,
+        )?;
+        Some(Part {
+            instructions,
+            is_chain: true,
+            peak: steps.peak,
+            overhead: steps.overhead.max(1),
+        })
     }
 }

@@ -9,14 +9,18 @@ use crate::lower::Place;
 /// The bytes of inner tensors that a chain must have for each byte of weights that it reads again.
 const WORTH: i64 = 4;
 
+/// Bounds the search, whose time goes with the instructions and the square of the longest chain.
+const EFFORT: usize = 200_000;
+
 /// Chains that bring the bytes in use down to about `cache`, where that pays.
 pub fn keep_within(layers: &Layers, cache: usize, whole: Scheduled) -> Scheduled {
     // Inputs are in use and yet not in the way. Smaller bands than these were no faster.
     let inputs: usize = layers.program.inputs.iter().map(|port| port.place.bytes()).sum();
     let wanted = (cache.max(inputs + inputs / 2) as i64).max(layers.peak() / 5);
     let limits = Limits { wanted, needed: layers.peak().max(wanted) };
+    let longest = (EFFORT / layers.program.instructions.len().max(1)).isqrt().min(LONGEST_CHAIN);
     let mut parts = Vec::new();
-    for part in layers.split(limits, LONGEST_CHAIN).unwrap_or_default() {
+    for part in layers.split(limits, longest).unwrap_or_default() {
         match part.is_chain && pays(layers, &part, limits) {
             true => parts.push(part),
             false => parts.extend(part.instructions.map(|it| layers.whole(it))),

@@ -1,5 +1,6 @@
 """Builds a graph, and compares qmote's result on it with ONNX Runtime's."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -21,6 +22,12 @@ def qmote(*arguments):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def instructions(model):
+    """The operator of each instruction. `inspect` gives the bands of a layer only one row."""
+    layers = json.loads(qmote("inspect", model, "--json"))["operators"]
+    return [layer["operator"] for layer in layers for _ in range(layer["instructions"])]
 
 
 class Dice:

@@ -6,14 +6,13 @@ Int8 weights keep within 64, since ONNX Runtime saturates past that on x86 witho
 import json
 
 import numpy as np
-from harness import qmote
+from harness import instructions, qmote
 
 QUANTIZE = ("--quantize", "int8")
 
 
 def operators(g):
-    summary = json.loads(qmote("inspect", g.folder / "model.qmote", "--json"))
-    return [step["operator"] for step in summary["operators"]]
+    return instructions(g.folder / "model.qmote")
 
 
 def activation(g, x):

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import onnx
 import pytest
-from harness import qmote
+from harness import instructions, qmote
 from onnxruntime import quantization
 from test_onnx_layers import convolution, window
 
@@ -44,7 +44,7 @@ def check(g, output, steps=1, left_in_float=0):
     summary = json.loads(qmote("inspect", g.folder / "model.qmote", "--json"))
     assert min(len(summary["left_in_float"]), 1) == left_in_float, summary["operators"]
     assert summary["float_macs"] == 0
-    return [step["operator"] for step in summary["operators"]]
+    return instructions(g.folder / "model.qmote")
 
 
 def image(g, channels=None):
@@ -107,9 +107,8 @@ def test_channels_move_once_at_each_edge(g):
     y = g.node("Conv", x, g.weights(8, 8, 3, 3, spread=0.2), pads=[1] * 4)
     y = g.node("Concat", g.node("Add", x, y), g.node("Mul", x, g.node("Sigmoid", x)), axis=1)
     steps = check(g, g.node("Conv", y, g.weights(5, 16, 1, 1)), steps=3)
-    assert steps.count("Copy") == 4, (
-        steps
-    )  # Two at the edges, and one for each part that is joined.
+    # Two at the edges, and one for each part that is joined.
+    assert steps.count("Copy") == 4, steps
     assert steps.count("Quantize") == steps.count("Dequantize") == 1
 
 

@@ -3,7 +3,7 @@
 import flatbuffers
 import numpy as np
 from ai_edge_litert import interpreter as litert
-from harness import Dice, qmote
+from harness import Dice, instructions
 from tflite_micro.python.tflite_micro import runtime
 from tflite_micro.tensorflow.lite.micro.python import schema_py_generated as schema
 
@@ -155,7 +155,7 @@ class Lite(Dice):
                 self.assert_agree(result, np.stack(each_run), limit)
 
     def steps(self):
-        return qmote("inspect", self.folder / "model.tflite")
+        return " ".join(instructions(self.folder / "model.tflite"))
 
 
 def predict(peer, feed, count):

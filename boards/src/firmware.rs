@@ -24,13 +24,14 @@ pub struct Firmware(Vec<u8>);
 impl Firmware {
     /// The program that runs `model`, with only its routines.
     pub fn runner(board: &Board, model: &Model, interrupts: bool) -> Result<Self> {
-        Self::with_routines(board, feature_codes(model), if interrupts { "interrupts" } else { "" })
+        let features = if interrupts { "run,interrupts" } else { "run" };
+        Self::with_routines(board, feature_codes(model), features)
     }
 
     /// The program that runs any model.
     pub fn general(board: &Board) -> Result<Self> {
         let codes = (0..=u16::MAX).filter(|&code| qmote::ops::routine(code).is_some());
-        Self::with_routines(board, codes.map(u32::from).collect(), "")
+        Self::with_routines(board, codes.map(u32::from).collect(), "run")
     }
 
     fn with_routines(board: &Board, codes: BTreeSet<u32>, features: &str) -> Result<Self> {

@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::process::{Command, exit};
 
+use xshell::cmd;
+
 use crate::workspace;
 
 /// The arguments of the task.
@@ -15,9 +17,9 @@ pub struct Args {
 
 /// Runs the task, in the caller's folder and with the exit status of the tool.
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo
-        .args(["run", "--quiet", "--manifest-path"])
-        .arg(workspace::root().join("boards/Cargo.toml"));
-    exit(cargo.arg("--").args(args.arguments).status()?.code().unwrap_or(1))
+    // With the whole workspace's features, this shares the build of `cargo test --workspace`.
+    let shell = workspace::shell()?;
+    cmd!(shell, "cargo build --quiet --workspace --bin qmote-boards").quiet().run()?;
+    let mut tool = Command::new(workspace::target_dir().join("debug/qmote-boards"));
+    exit(tool.args(args.arguments).status()?.code().unwrap_or(1))
 }

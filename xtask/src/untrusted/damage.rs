@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use anyhow::{Result, bail, ensure};
 use fastrand::Rng;
-use qmote::format::{Header, checksum};
+use qmote_format::{Header, checksum};
 use xshell::cmd;
 
 use super::{KINDS, Seeds};

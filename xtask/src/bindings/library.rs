@@ -145,6 +145,7 @@ impl<'a> Library<'a> {
                 // Before API level 23, Android knows only the older hash table.
                 lld.args(["-flavor", "gnu", "-shared", "-soname", name, "--hash-style=both"])
                     .args(["--gc-sections", "--strip-all", "--build-id", "--eh-frame-hdr", "-znow"])
+                    .arg("--icf=all")
                     .args(each("--undefined="))
                     .args(UNWINDING.map(|name| format!("--defsym={name}=rust_eh_personality")))
                     .arg("--version-script")

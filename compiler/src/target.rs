@@ -29,6 +29,8 @@ pub struct TargetSpec {
     pub float_lanes: usize,
     /// A layer that loses channels keeps a multiple of this many, which fills its kernels' vectors.
     pub channel_multiple: usize,
+    /// The rows that an FFT of floats has room to take at a time.
+    pub fft_rows: usize,
     /// Whether the file names the results of layers, for `qmote compare`.
     pub keeps_probes: bool,
     pub bands: Bands,
@@ -63,6 +65,7 @@ const HOST: TargetSpec = TargetSpec {
     tile_rows: 24,
     float_lanes: COLUMN_BLOCK,
     channel_multiple: 16,
+    fft_rows: 8,
     keeps_probes: true,
     bands: Bands::ForCache(2 << 20),
 };
@@ -78,6 +81,7 @@ const HELIUM: TargetSpec = TargetSpec {
     tile_rows: 3,
     float_lanes: 1,
     channel_multiple: 8,
+    fft_rows: 1,
     keeps_probes: false,
     bands: Bands::ForMemory,
 };

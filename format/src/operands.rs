@@ -61,7 +61,7 @@ macro_rules! tensors {
     )*};
 }
 
-tensors!(f32 f16 i8 u8 i16 u16 i32 Long);
+tensors!(f32 f16 i8 u8 i16 u16 i32 u32 Long);
 
 impl<G: Operands, const N: usize> Operands for [G; N] {
     const COUNT: usize = N * G::COUNT;

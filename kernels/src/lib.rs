@@ -16,6 +16,7 @@ mod crc32;
 mod depthwise;
 #[expect(unsafe_code, reason = "microkernels index operands that were checked once")]
 pub mod driver;
+pub mod fft;
 pub mod functions;
 mod gemm;
 pub mod int16;

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from flatbuffers import flexbuffers
 from tflite_harness import schema
 
 
@@ -58,7 +57,7 @@ def test_detection_post_process(f, is_regular):
     scores = f.values(shape, low=0, high=1).round(1 if is_regular or each == 1 else 6)
     anchors = f.tensor([count, 4], data=f.values([count, 4], low=0.2, high=0.8))
     inputs = [f.input([1, count, f.pick(4, 6)]), f.input(shape, span=scores), anchors]
-    outputs = f.operator("CUSTOM", inputs, [f.tensor([]) for _ in range(4)])
+    outputs = [f.tensor([]) for _ in range(4)]
     options = {
         "max_detections": most,
         "max_classes_per_detection": each,
@@ -68,8 +67,7 @@ def test_detection_post_process(f, is_regular):
         "nms_iou_threshold": f.pick(0.2, 0.6),
         "num_classes": classes,
     } | {"y_scale": 10.0, "x_scale": 9.0, "h_scale": 5.0, "w_scale": 4.0}
-    f.codes[-1].customCode = "TFLite_Detection_PostProcess"
-    f.operators[-1].customOptions = list(flexbuffers.Dumps(options))
+    f.custom("TFLite_Detection_PostProcess", inputs, outputs, **options)
     peer = f.litert(outputs)
 
     def reference(*feed):

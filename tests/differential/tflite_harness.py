@@ -3,6 +3,7 @@
 import flatbuffers
 import numpy as np
 from ai_edge_litert import interpreter as litert
+from flatbuffers import flexbuffers
 from harness import Dice, instructions
 from tflite_micro.python.tflite_micro import runtime
 from tflite_micro.tensorflow.lite.micro.python import schema_py_generated as schema
@@ -15,8 +16,11 @@ TYPES = {
     np.int64: 4,
     np.bool: 6,
     np.int16: 7,
+    np.complex64: 8,
     np.int8: 9,
+    np.uint64: 12,
     object: 13,
+    np.uint32: 15,
 }
 
 
@@ -89,6 +93,12 @@ class Lite(Dice):
                 setattr(operator.builtinOptions, field, value)
         self.codes.append(code)
         self.operators.append(operator)
+        return outputs
+
+    def custom(self, name, inputs, outputs, /, **options):
+        self.operator("CUSTOM", inputs, outputs)
+        self.codes[-1].customCode = name
+        self.operators[-1].customOptions = list(flexbuffers.Dumps(options))
         return outputs
 
     def close_subgraph(self, inputs=(), outputs=()):

@@ -1,6 +1,7 @@
 //! Builders that see a tensor's elements in another order or shape. A chain of them is one view.
 
 use qmote::MAX_RANK;
+use qmote_format::DType;
 
 use super::{Dim, Graph, Id, Node, Op, View, dense_strides, volume};
 use crate::error::{Result, Within, ensure, error};
@@ -143,6 +144,16 @@ impl Graph {
             shape.insert(open, volume(&self[x].shape).quotient(&volume(&shape)));
         }
         self.reshape(x, shape)
+    }
+
+    /// The bytes of `x` as elements of another type, in a shape that has as many bytes.
+    pub fn bitcast(&mut self, x: Id, to: DType, shape: Vec<Dim>) -> Result<Id> {
+        match &self[self.unshaped(x)] {
+            Node { op: Op::Bitcast, inputs, .. } if self[inputs[0]].element == to => {
+                self.reshape(inputs[0], shape)
+            }
+            _ => self.add(Op::Bitcast, &[x], to, shape),
+        }
     }
 
     /// What `x` is a reshape of, or else itself.

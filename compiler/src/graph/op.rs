@@ -11,7 +11,9 @@ use qmote_kernels::functions::{FunctionId, Parameters};
 
 use super::Loop;
 use super::quantized::{Op16, QOp};
-use super::{Blocks, Dim, Kind, Linear, Pooling, Recurrence, Sample, Static, Weights, Window};
+use super::{
+    Blocks, Dim, Fft, Kind, Linear, Pooling, Recurrence, Sample, Stage, Static, Weights, Window,
+};
 
 /// What a node computes from its inputs. Quantized values and zero points are `i8` throughout.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,6 +50,8 @@ pub enum Op {
         axis: usize,
     },
     Cast,
+    /// The same bytes as elements of another size.
+    Bitcast,
     /// Turns `u8` values into `i8` ones, 128 lower, or back.
     FlipSign,
 
@@ -146,6 +150,10 @@ pub enum Op {
     Random {
         seed: u32,
     },
+    /// Along the last axis, of `f32` or `i16`.
+    Fft(Fft),
+    /// With the inputs of its instruction.
+    FrontEnd(Stage),
     /// Sets this variable to the value of an `i64` scalar.
     Measure(Dim),
     /// The number of the iteration, from 0. What depends on this node is the body of its loop.
@@ -174,6 +182,7 @@ impl Op {
                 | Self::Compact
                 | Self::Suppress { .. }
                 | Self::Recurrent(_)
+                | Self::FrontEnd(Stage::AutoScale | Stage::SubtractNoise(_))
                 | Self::Quantized(QOp::Lstm(_))
         )
     }

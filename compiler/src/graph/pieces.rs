@@ -224,6 +224,30 @@ impl Graph {
         self.concat(&pieces, axis)
     }
 
+    /// `axis` cut to this length, or filled up to it with zeros.
+    pub fn fit(&mut self, x: Id, axis: usize, length: usize) -> Result<Id> {
+        let (zero, lacking) =
+            (self.number(0, self[x].element)?, Dim::from(length) - &self[x].shape[axis]);
+        let fitted = self.pad(x, axis, [0.into(), lacking], Border::Constant(zero))?;
+        // Where the old length varies, the new one is a formula that only amounts to it.
+        self.slice(fitted, axis, 0, length)
+    }
+
+    /// Splits `axis` in two: the frames that fit in it, `step` apart, and the `length` of each.
+    pub fn frames(&mut self, x: Id, axis: usize, [length, step]: [usize; 2]) -> Result<Id> {
+        ensure!(length > 0 && step > 0, "its frames need a positive length and step");
+        let ((source, mut view), mut shape) = (self.as_view(x), self[x].shape.clone());
+        let samples = std::mem::replace(&mut shape[axis], length.into());
+        self.require_at_most(&length.into(), &samples, || {
+            format!("a frame of {length} in {samples}")
+        })?;
+        // Any longer step gives one frame too.
+        let step = step.min(samples.largest().max(1));
+        shape.insert(axis, (samples - length).quotient(&step.into()) + 1);
+        view.strides.insert(axis, &view.strides[axis] * step);
+        self.view(source, view, shape)
+    }
+
     /// Replaces `axis` of `table` by the axes of `indices`.
     pub fn gather(&mut self, table: Id, indices: Id, axis: usize) -> Result<Id> {
         self.expect(indices, &[I32, I64])?;

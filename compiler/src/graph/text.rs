@@ -85,6 +85,7 @@ fn describe(node: &Node) -> (String, Details) {
             with("BatchToSpace", format!("{:?} crops={:?}", it.sizes, it.margins))
         }
         Op::Cast => plain("Cast"),
+        Op::Bitcast => plain("Bitcast"),
         Op::FlipSign => plain("FlipSign"),
         Op::Unary(it) => (format!("{:?}", it.id), vec![constants(it)]),
         Op::Binary(operation) => plain(&format!("{operation:?}")),
@@ -149,6 +150,11 @@ fn describe(node: &Node) -> (String, Details) {
         Op::Compact => plain("Compact"),
         Op::Suppress { requeues } => ("Suppress".into(), vec![flag(*requeues, "requeues")]),
         Op::Random { seed } => with("Random", format!("seed={seed}")),
+        Op::Fft(it) => {
+            let flags = [flag(it.is_real, "real"), flag(it.is_inverse, "inverse")];
+            ("Fft".into(), [&[Some(format!("length={}", it.length))], &flags[..]].concat())
+        }
+        Op::FrontEnd(stage) => plain(&format!("{stage:?}")),
         Op::Measure(dim) => with("Measure", dim.to_string()),
         Op::Iteration => plain("Iteration"),
         Op::Carried(index) => with("Carried", index.to_string()),

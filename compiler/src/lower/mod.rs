@@ -8,7 +8,9 @@ mod call;
 mod control;
 mod conv;
 mod elementwise;
+mod fft;
 mod formulas;
+mod front_end;
 mod gemm;
 mod geometry;
 mod int16;
@@ -35,7 +37,7 @@ use self::call::{Call, Encoder};
 use self::control::Nesting;
 use crate::error::{Result, Within, bail, ensure};
 use crate::graph::quantized::QOp;
-use crate::graph::{Graph, Id, Node, Op, Requirement};
+use crate::graph::{Graph, Id, Node, Op, Requirement, View};
 use crate::target::TargetSpec;
 
 struct Lowering<'a> {
@@ -96,6 +98,7 @@ impl Lowering<'_> {
             Op::Loop(it) => return self.repeat(id, node, it),
             Op::Measure(dim) => return self.measure(node, dim),
             Op::View(view) => return self.view(node, view),
+            Op::Bitcast => return self.copy(node, self.input(node, 0), &View::dense(&node.shape)),
             Op::Concat { axis, parts } => return self.concat(node, *axis, parts),
             Op::Linear(_)
             | Op::Static(_)
@@ -145,6 +148,8 @@ impl Lowering<'_> {
             Op::Compact => self.compact(node)?,
             Op::Suppress { requeues } => self.suppress(node, *requeues)?,
             Op::Random { seed } => self.random(node, *seed)?,
+            Op::Fft(fft) => self.fft(node, *fft)?,
+            Op::FrontEnd(stage) => self.front_end(node, stage)?,
         };
         let slot = self.nesting.updates.remove(&id);
         let [output, second] = self.emit(node, call, slot)?;

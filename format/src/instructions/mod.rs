@@ -10,6 +10,8 @@ mod cell;
 mod control;
 mod conv;
 mod elementwise;
+mod fft;
+mod front_end;
 mod gemm;
 mod geometry;
 mod int16;
@@ -23,8 +25,9 @@ mod rnn;
 mod select;
 
 pub use {
-    attention::*, cell::*, control::*, conv::*, elementwise::*, gemm::*, geometry::*, int16::*,
-    layout::*, norm::*, pool::*, quantize::*, reduce::*, resize::*, rnn::*, select::*,
+    attention::*, cell::*, control::*, conv::*, elementwise::*, fft::*, front_end::*, gemm::*,
+    geometry::*, int16::*, layout::*, norm::*, pool::*, quantize::*, reduce::*, resize::*, rnn::*,
+    select::*,
 };
 
 use crate::{Definition, Description, Record};
@@ -51,6 +54,7 @@ macro_rules! with_instructions {
             TopK TopKI64 Scatter ScatterF32 ScatterI64 Compact Suppress Random
             Q16Conv LongQ16Conv Q16Depthwise LongQ16Depthwise Q16MatMul Q16Dot Q16Pool Q16Binary Rescale32
             Q16Quantize Q16Sigmoid Q16Tanh Q16Rsqrt Q16Table Q16Softmax QSoftmaxTo16
+            Fft Q16Fft Q16Window AutoScale Energy FilterBank SquareRoot SubtractNoise Pcan FixedLog
         }
     };
 }
@@ -98,6 +102,7 @@ pub fn records() -> impl Iterator<Item = &'static Record> {
         rnn::RECORDS,
         cell::RECORDS,
         int16::RECORDS,
+        fft::RECORDS,
     ];
     families.into_iter().flatten()
 }

@@ -9,6 +9,8 @@ pub(crate) mod control;
 mod conv;
 mod copy;
 mod elementwise;
+mod fft;
+mod front_end;
 mod gemm;
 mod int16;
 mod integer;
@@ -164,7 +166,7 @@ pub const ALL: &[Routine] = &{
 
 /// Where each instruction's code lies in [`ALL`].
 #[cfg(not(target_os = "none"))]
-static PLACES: [u8; 128] = {
+static PLACES: [u8; 160] = {
     let (mut places, mut index) = ([0; _], 0);
     while index < INSTRUCTIONS.len() {
         places[ALL[index].code as usize] = index as u8;

@@ -44,4 +44,19 @@ impl Map<'_> {
     pub fn required(&self, key: &str) -> Result<f64> {
         self.number(key).ok_or_else(|| error!("its option {key} is missing"))
     }
+
+    /// A whole number from 0 to `most`.
+    pub fn up_to(&self, key: &str, most: u32) -> Result<u32> {
+        let number = self.required(key)?;
+        let whole = Some(number as u32).filter(|&it| f64::from(it) == number && it <= most);
+        whole.ok_or_else(|| error!("its option {key} must be from 0 to {most}, not {number}"))
+    }
+
+    pub fn size(&self, key: &str) -> Result<usize> {
+        self.up_to(key, i32::MAX as u32).map(|it| it as usize)
+    }
+
+    pub fn flag(&self, key: &str) -> Result<bool> {
+        self.required(key).map(|it| it != 0.0)
+    }
 }

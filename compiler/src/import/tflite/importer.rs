@@ -8,6 +8,7 @@ use super::node::{Node, Scope};
 use super::operators::{self, Import};
 use super::options::{OperatorOptions, OptionsOf};
 use super::schema::{File, Subgraph};
+use super::{carried, names};
 use crate::error::{Error, Result, Within, ensure, error, list};
 use crate::fold;
 use crate::graph::{Dim, Graph, Id, Op, State, volume};
@@ -17,6 +18,7 @@ use crate::import::{declared, shortened, symbolic};
 pub struct Needed {
     operators: Vec<bool>,
     pub tensors: Vec<bool>,
+    wanted: Vec<usize>,
 }
 
 impl Needed {
@@ -29,7 +31,7 @@ impl Needed {
                 operator.outputs.is_empty() || operator.outputs.iter().any(|&at| tensors[at]);
             operator.inputs.iter().flatten().for_each(|&at| tensors[at] |= *is_needed);
         }
-        Self { operators, tensors }
+        Self { operators, tensors, wanted: wanted.into() }
     }
 
     /// Names every operator and type that is missing in a subgraph, or in a loop or a branch of it,
@@ -61,9 +63,23 @@ impl Needed {
         missing: &mut BTreeMap<String, String>,
     ) -> Vec<usize> {
         let mut called = Vec::new();
+        let ends = subgraph.inputs.iter().chain(&self.wanted).filter(|&&at| self.tensors[at]);
+        for tensor in ends.map(|&at| &subgraph.tensors[at]) {
+            if carried::carrier(tensor.kind).is_some() {
+                let place = format!("as the input or output '{}'", shortened(&tensor.name));
+                missing.entry(names::element(tensor.kind)).or_insert(place);
+            }
+        }
         for (index, operator) in
             subgraph.operators.iter().enumerate().filter(|&(at, _)| self.operators[at])
         {
+            for &at in operator.inputs.iter().flatten().chain(&operator.outputs) {
+                let tensor = &subgraph.tensors[at];
+                if carried::is_mistaken(tensor, operator) {
+                    let place = format!("in operator {index}, {}", operator.name);
+                    missing.entry(names::element(tensor.kind)).or_insert(place);
+                }
+            }
             match operators::find(operator) {
                 Some(Import::While | Import::If) => {
                     let options = OperatorOptions(operator.options.map(|(_, table)| table));

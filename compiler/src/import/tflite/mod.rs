@@ -1,5 +1,6 @@
 //! Imports a TFLite file as a graph.
 
+mod carried;
 mod control;
 mod flexible;
 mod hybrid;

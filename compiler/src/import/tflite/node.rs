@@ -2,6 +2,7 @@
 
 use qmote_format::DType::I8;
 
+use super::flexible::Map;
 use super::options::{OperatorOptions, OptionsOf};
 use super::schema::{Operator, Subgraph, Tensor};
 use crate::error::{Result, bail, ensure, error};
@@ -40,6 +41,11 @@ impl<'a> Node<'a> {
         let is_right = self.operator.options.is_none_or(|(given, _)| given == kind as u8);
         ensure!(is_right, "it has the options of another operator");
         Ok(OperatorOptions(self.operator.options.map(|(_, table)| table)))
+    }
+
+    /// Those of a custom operator.
+    pub fn custom_options(&self) -> Map<'a> {
+        Map(self.operator.custom_options)
     }
 
     fn index(&self, input: usize) -> Option<usize> {

@@ -7,9 +7,9 @@ use bytes::Bytes;
 use qmote::MAX_RANK;
 use qmote_format::DType;
 
-use super::names;
 use super::sparse::Sparsity;
 use super::table::{Reader, Table, damaged};
+use super::{carried, names};
 use crate::error::{Result, bail, ensure, error, list};
 
 pub struct File<'a> {
@@ -80,7 +80,8 @@ impl Tensor {
     pub fn element(&self) -> Option<DType> {
         use DType::*;
         let known = [(0, F32), (1, F16), (2, I32), (3, U8), (4, I64), (6, Bool), (7, I16), (9, I8)];
-        known.into_iter().find(|&(kind, _)| kind == self.kind).map(|(_, element)| element)
+        let own = known.into_iter().find(|&(kind, _)| kind == self.kind);
+        own.map(|(_, element)| element).or(carried::carrier(self.kind))
     }
 
     /// What keeps qmote from holding it.

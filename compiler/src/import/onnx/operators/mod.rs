@@ -3,6 +3,7 @@
 mod attention;
 mod einsum;
 mod elementwise;
+mod fft;
 mod fused;
 mod fused_attention;
 mod gemm;
@@ -64,6 +65,7 @@ pub fn all() -> impl Iterator<Item = &'static Operator> {
     [
         attention::OPERATORS,
         CONTROL,
+        fft::OPERATORS,
         fused::OPERATORS,
         fused_attention::OPERATORS,
         grid_sample::OPERATORS,

@@ -8,14 +8,13 @@ use crate::error::{Result, ensure};
 use crate::graph::{Binary, Border, Dim, Graph, Id, Suppression, Tensor, volume};
 use crate::import::tflite::flexible::Map;
 
-pub const CUSTOM: &str = "TFLite_Detection_PostProcess";
-
 pub const OPERATORS: &[Operator] = &[
     operator("NON_MAX_SUPPRESSION_V4", |graph, node| suppress(graph, node, false))
         .limits(NOT_IN_INT8),
     operator("NON_MAX_SUPPRESSION_V5", |graph, node| suppress(graph, node, true))
         .limits(NOT_IN_INT8),
-    operator(CUSTOM, post_process).limits("What follows the last detection is 0"),
+    operator("TFLite_Detection_PostProcess", post_process)
+        .limits("What follows the last detection is 0"),
 ];
 
 /// Which of these indices of `Suppress` name a box, and their number.
@@ -83,7 +82,7 @@ fn decode(graph: &mut Graph, node: &Node, options: &Map) -> Result<Id> {
 }
 
 fn post_process(graph: &mut Graph, node: &Node) -> Outputs {
-    let options = Map(node.operator.custom_options);
+    let options = node.custom_options();
     let [most, each, classes] = ["max_detections", "max_classes_per_detection", "num_classes"]
         .map(|key| options.required(key).map(|it| it as u32 as usize));
     let (most, each, classes) = (most?, each?, classes?);

@@ -5,6 +5,8 @@
 mod binary;
 mod blocks;
 mod detection;
+mod fft;
+mod front_end;
 mod gemm;
 mod layout;
 mod logic;
@@ -13,6 +15,7 @@ mod recurrent;
 mod reduction;
 mod resize;
 mod select;
+mod streams;
 mod svdf;
 mod unary;
 mod window;
@@ -78,6 +81,9 @@ pub fn all() -> impl Iterator<Item = &'static Operator> {
         detection::OPERATORS,
         select::OPERATORS,
         svdf::OPERATORS,
+        fft::OPERATORS,
+        front_end::OPERATORS,
+        streams::OPERATORS,
         SPECIAL,
     ]
     .into_iter()
@@ -85,8 +91,8 @@ pub fn all() -> impl Iterator<Item = &'static Operator> {
 }
 
 pub fn find(operator: &schema::Operator) -> Option<Import> {
-    let found = all().find(|known| {
-        known.name == operator.name && operator.is_custom == (known.name == detection::CUSTOM)
-    });
+    let is_custom = |name: &str| name.starts_with("Signal") || name.starts_with("TFLite_");
+    let found = all()
+        .find(|known| known.name == operator.name && operator.is_custom == is_custom(known.name));
     found.map(|known| known.import)
 }

@@ -1,12 +1,13 @@
 //! Operators on each element, and conversions.
 
-use qmote_format::DType::{F16, F32, I8, I16, I32, U8};
+use qmote_format::DType::{F16, F32, I8, I16, I32, I64, U8};
 use qmote_kernels::functions::FunctionId::{self, *};
 
 use super::{NOT_IN_INT8, Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, error};
 use crate::graph::quantized::{Activation, Rescaling};
 use crate::graph::{Binary, Bounds, Function, Graph, Id, Kind, UNBOUNDED};
+use crate::import::tflite::carried::UINT32;
 
 pub const OPERATORS: &[Operator] = &[
     operator("LOGISTIC", |graph, node| unary(graph, node, Sigmoid.into(), Activation::Sigmoid)),
@@ -51,12 +52,25 @@ pub const OPERATORS: &[Operator] = &[
         .limits("The packed file holds the weights dense"),
     operator("QUANTIZE", quantize),
     operator("DEQUANTIZE", |graph, node| one(floats(graph, node, 0))),
-    operator("CAST", |graph, node| {
-        let to = node.result()?.element().ok_or_else(|| error!("it gives no tensor"))?;
-        one(graph.saturating_cast(node.input(0)?, to))
-    })
-    .limits("A float saturates, and NaN becomes the integer 0"),
+    operator("CAST", cast).limits("A float saturates, and NaN becomes the integer 0"),
 ];
+
+fn cast(graph: &mut Graph, node: &Node) -> Outputs {
+    let (mut x, result) = (node.input(0)?, node.result()?);
+    let to = result.element().ok_or_else(|| error!("it gives no tensor"))?;
+    if node.tensor(0)?.kind == UINT32 && !matches!(to, I8 | U8 | I16 | I32) {
+        let signed = graph.cast(x, I64)?;
+        let wraps =
+            graph.with_number(Binary::Less, signed, 0).and_then(|it| graph.cast(it, I64))?;
+        let lost = graph.with_number(Binary::Mul, wraps, 1 << 32)?;
+        x = graph.binary(Binary::Add, signed, lost)?;
+    } else if result.kind == UINT32 && graph[x].is_float() {
+        let whole = graph.saturating_cast(x, I64)?;
+        let raised = graph.with_number(Binary::Max, whole, 0)?;
+        x = graph.with_number(Binary::Min, raised, u32::MAX.into())?;
+    }
+    one(graph.saturating_cast(x, to))
+}
 
 fn unary(graph: &mut Graph, node: &Node, function: Function, table: Activation) -> Outputs {
     match node.is_quantized()? {

@@ -6,9 +6,9 @@ use bytemuck::Pod;
 use bytes::Bytes;
 use qmote::{Element, Model};
 
-use crate::error::{Error, Result, Within};
+use crate::error::{Error, Result, Within, ensure};
 use crate::graph::quantized::QOp;
-use crate::graph::{Graph, Id, Node, Op, Tensor, span_bytes};
+use crate::graph::{Graph, Id, Node, Op, Tensor, Weights, span_bytes};
 use crate::summary::Summary;
 use crate::{AlignedBytes, Options, limits, pack_graph, passes};
 
@@ -44,6 +44,24 @@ pub fn peek(graph: &Graph, id: Id) -> Result<Option<Tensor>> {
 /// The elements of a node, or `None` if it depends on the inputs or has another type.
 pub fn values<T: Element + Pod>(graph: &mut Graph, id: Id) -> Result<Option<Vec<T>>> {
     Ok(value(graph, id)?.and_then(|tensor| tensor.values()))
+}
+
+/// The weights, if they are one constant matrix with a zero point for all or for each column.
+pub fn weights(graph: &mut Graph, quantized: Id, zeros: Id) -> Result<Option<Weights>> {
+    let (Some(quantized), Some(zeros)) = (value(graph, quantized)?, value(graph, zeros)?) else {
+        return Ok(None);
+    };
+    let (&[depth, columns], Some(values), Some(zeros)) =
+        (&quantized.shape[..], quantized.values(), zeros.values())
+    else {
+        return Ok(None);
+    };
+    ensure!(
+        [1, columns].contains(&zeros.len()),
+        "its {columns} columns have {} zero points",
+        zeros.len()
+    );
+    Weights::new(depth, values, zeros.into_iter().cycle().take(columns).collect()).map(Some)
 }
 
 /// The bytes of `node`, if they lie one after the other in a constant.

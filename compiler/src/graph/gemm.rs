@@ -23,24 +23,35 @@ impl Graph {
             return self.in_f32([a, b], |graph, [a, b]| graph.matmul(a, b));
         }
         let element = self.common_element(a, &[b])?;
+        let (batch, [rows, depth, columns]) = self.product_sizes(a, b)?;
+        // A vector is a matrix of one row on the left, and of one column on the right.
+        let depth = depth.unwrap_or_default();
+        let a = if rows.is_some() { a } else { self.reshape(a, vec![1.into(), depth.clone()])? };
+        let b = if columns.is_some() { b } else { self.reshape(b, vec![depth, 1.into()])? };
+        let matrix = [&rows, &columns].map(|dim| dim.clone().unwrap_or(1.into()));
+        let op = Op::MatMul { epilogue: Epilogue::NONE, window: None };
+        let product = self.add(op, &[a, b], element, [&batch[..], &matrix].concat())?;
+        self.reshape(product, batch.into_iter().chain(rows).chain(columns).collect())
+    }
+
+    /// [`matmul`](Self::matmul) of two `i8` tensors, each less its zero points, which follow them.
+    pub fn integer_matmul(&mut self, inputs: [Id; 4]) -> Result<Id> {
+        let (batch, [rows, _, columns]) = self.product_sizes(inputs[0], inputs[1])?;
+        let shape = batch.into_iter().chain(rows).chain(columns).collect();
+        self.add(Op::IntegerMatMul, &inputs, I32, shape)
+    }
+
+    /// The leading axes of a product, and its rows, depth and columns. A vector lacks the outer one.
+    fn product_sizes(&mut self, a: Id, b: Id) -> Result<(Vec<Dim>, [Option<Dim>; 3])> {
         let (left, right) = (self[a].shape.clone(), self[b].shape.clone());
         ensure!(!left.is_empty() && !right.is_empty(), "it cannot multiply a scalar");
-
-        // A vector is a matrix of one row on the left, and of one column on the right.
-        let (rows, depth) =
-            (left.len().checked_sub(2).map(|axis| &left[axis]), &left[left.len() - 1]);
+        let (rows, depth) = (left.iter().rev().nth(1), &left[left.len() - 1]);
         let columns = right.last().filter(|_| right.len() > 1);
         self.unify(depth, &right[right.len().saturating_sub(2)])
             .within(format_args!("{left:?} and {right:?} do not multiply"))?;
-        let a = if rows.is_some() { a } else { self.reshape(a, vec![1.into(), depth.clone()])? };
-        let b = if columns.is_some() { b } else { self.reshape(b, vec![depth.clone(), 1.into()])? };
-
         let batch = |shape: &[Dim]| shape[..shape.len().saturating_sub(2)].to_vec();
         let batch = self.broadcast(&batch(&left), &batch(&right))?;
-        let matrix = [rows, columns].map(|dim| dim.cloned().unwrap_or(1.into()));
-        let op = Op::MatMul { epilogue: Epilogue::NONE, window: None };
-        let product = self.add(op, &[a, b], element, [&batch[..], &matrix].concat())?;
-        self.reshape(product, batch.iter().chain(rows).chain(columns).cloned().collect())
+        Ok((batch, [rows, Some(depth), columns].map(Option::<&Dim>::cloned)))
     }
 
     /// That of the GEMM of `x`, or of its windows, with `weights`.

@@ -50,7 +50,7 @@ use qmote_format::{DType, Size};
 use qmote_kernels::Quantization;
 pub use recurrent::{Cell, Matrix, Recurrence};
 pub use requirements::Requirement;
-pub use resize::Sample;
+pub use resize::{Filter, Grid, Nearest, Resizing, Sample, Scaling};
 pub use select::Suppression;
 pub use tensor::{Tensor, to_bytes};
 pub use typed::{Bounds, Goal, Kind, Reduction, Rounding, Static, UNBOUNDED};

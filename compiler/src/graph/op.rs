@@ -10,9 +10,10 @@ use qmote_kernels::Clamp;
 use qmote_kernels::functions::{FunctionId, Parameters};
 
 use super::Loop;
-use super::quantized::{Op16, QOp};
+use super::quantized::{Op16, QOp, StaticLstm};
 use super::{
-    Blocks, Dim, Fft, Kind, Linear, Pooling, Recurrence, Sample, Stage, Static, Weights, Window,
+    Blocks, Dim, Fft, Kind, Linear, Pooling, Recurrence, Resizing, Sample, Stage, Static, Weights,
+    Window,
 };
 
 /// What a node computes from its inputs. Quantized values and zero points are `i8` throughout.
@@ -28,7 +29,7 @@ pub enum Op {
     /// The second result of its input.
     Second,
 
-    /// These five are as a model states them. The quantize pass replaces them.
+    /// The operations of this group are as a model states them. The quantize pass replaces them.
     Linear(Arc<Linear>),
     Static(Arc<Static>),
     /// The same elements, with the quantization of this node.
@@ -36,6 +37,13 @@ pub enum Op {
     /// Of images, and the scalar that pads them.
     SpaceToBatch(Blocks),
     BatchToSpace(Blocks),
+    Resizing(Arc<Resizing>),
+    /// `(a - a_zeros) · (b - b_zeros)`, of `a`, `b` and then those zero points.
+    IntegerMatMul,
+    /// Of the real values of two quantized tensors, with broadcasting.
+    StaticCompare(Binary),
+    /// Of the input and the state. The second result is the next state.
+    StaticLstm(Arc<StaticLstm>),
 
     /// The same elements in another shape.
     Reshape,
@@ -172,7 +180,8 @@ impl Op {
     /// Whether the quantize pass must replace it.
     pub fn is_as_stated(&self) -> bool {
         use Op::*;
-        matches!(self, Linear(_) | Static(_) | Annotate | SpaceToBatch(_) | BatchToSpace(_))
+        matches!(self, Linear(_) | Static(_) | StaticCompare(_) | StaticLstm(_) | IntegerMatMul)
+            || matches!(self, Annotate | SpaceToBatch(_) | BatchToSpace(_) | Resizing(_))
     }
 
     pub fn has_second_result(&self) -> bool {
@@ -182,6 +191,7 @@ impl Op {
                 | Self::Compact
                 | Self::Suppress { .. }
                 | Self::Recurrent(_)
+                | Self::StaticLstm(_)
                 | Self::FrontEnd(Stage::AutoScale | Stage::SubtractNoise(_))
                 | Self::Quantized(QOp::Lstm(_))
         )

@@ -3,7 +3,7 @@
 use qmote_format::DType::{F32, I64};
 use qmote_kernels::functions::FunctionId;
 
-use super::{Binary, Dim, Graph, Id, Op, Tensor, volume};
+use super::{Binary, Dim, Graph, Id, Op, Tensor, inverse, permuted, volume};
 use crate::error::Result;
 
 /// An element of a linearly resized axis.
@@ -26,7 +26,70 @@ impl Sample {
     }
 }
 
+/// A change of resolution, as a model states it. The shape of its node has the new lengths.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resizing {
+    pub axes: Vec<Scaling>,
+    pub filter: Filter,
+    pub grid: Grid,
+    /// Whether the model gives lengths, from which the scales follow.
+    pub is_sized: bool,
+    /// Whether the filter widens where an axis shrinks.
+    pub antialias: bool,
+    /// Whether the filter gives no weight to what lies past an end.
+    pub excludes_outside: bool,
+}
+
+/// One axis of a [`Resizing`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scaling {
+    /// `None` if it depends on sizes that vary.
+    pub scale: Option<f32>,
+    pub nearest: Nearest,
+}
+
+/// Which element is the nearest to a place between two.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Nearest {
+    TiesDown,
+    TiesUp,
+    Floor,
+    Ceil,
+}
+
+/// Where an element of the result lies in the input.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Grid {
+    Centres,
+    /// As `Centres`, but a single element is the first.
+    CentresOrFirst,
+    /// As `Centres`, moved so that what rounding the size cuts off is shared by both ends.
+    Symmetric,
+    Corners,
+    Starts,
+    /// The centres of the result, and the starts of the input.
+    CentresToStarts,
+}
+
+/// The weight of an element by its distance from a place.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Filter {
+    Nearest,
+    Linear,
+    /// With its coefficient.
+    Cubic(f32),
+}
+
 impl Graph {
+    /// `x` resized to `shape`.
+    pub fn resize(&mut self, x: Id, how: Resizing, shape: &[Dim]) -> Result<Id> {
+        let order = self.memory_order(x);
+        let (x, axes) = (self.transpose(x, &order)?, permuted(&how.axes, &order));
+        let op = Op::Resizing(Resizing { axes, ..how }.into());
+        let y = self.add(op, &[x], self[x].element, permuted(shape, &order))?;
+        self.transpose(y, &inverse(&order))
+    }
+
     /// Each index of `axis` this many times in a row, for a tensor of any rank.
     pub fn upsample(&mut self, x: Id, axis: usize, times: usize) -> Result<Id> {
         let (mut shape, rows) = (self[x].shape.clone(), self.flatten(x, axis + 1)?);
@@ -37,16 +100,7 @@ impl Graph {
 
     /// These indices of `axis`, which is what resizing takes from its input.
     pub fn resample(&mut self, x: Id, axis: usize, indices: &[i64]) -> Result<Id> {
-        let length = self[x].shape[axis].fixed().filter(|&length| length > 0);
-        let times =
-            length.filter(|&it| indices.len().is_multiple_of(it)).map(|it| indices.len() / it);
-        let repeats = |&times: &usize| {
-            times > 0 && indices.iter().enumerate().all(|(at, &index)| index == (at / times) as i64)
-        };
-        match times.filter(repeats) {
-            Some(times) => self.upsample(x, axis, times),
-            None => self.constant(Tensor::vector(indices)).and_then(|at| self.gather(x, at, axis)),
-        }
+        self.constant(Tensor::vector(indices)).and_then(|at| self.gather(x, at, axis))
     }
 
     /// Resizes an axis whose length varies. `places` is a vector of floats, which say where each element

@@ -84,6 +84,13 @@ fn describe(node: &Node) -> (String, Details) {
         Op::BatchToSpace(it) => {
             with("BatchToSpace", format!("{:?} crops={:?}", it.sizes, it.margins))
         }
+        Op::Resizing(it) => {
+            let scales = Vec::from_iter(it.axes.iter().map(|axis| axis.scale.unwrap_or(f32::NAN)));
+            with("Resizing", format!("{:?} {:?} scales={scales:?}", it.filter, it.grid))
+        }
+        Op::IntegerMatMul => plain("IntegerMatMul"),
+        Op::StaticCompare(operation) => with("StaticCompare", format!("{operation:?}")),
+        Op::StaticLstm(it) => ("StaticLstm".into(), vec![flag(it.time_major, "time_major")]),
         Op::Cast => plain("Cast"),
         Op::Bitcast => plain("Bitcast"),
         Op::FlipSign => plain("FlipSign"),

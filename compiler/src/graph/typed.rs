@@ -3,12 +3,12 @@
 
 use std::sync::Arc;
 
-use qmote_format::DType::{I8, I16};
+use qmote_format::DType::{Bool, I8, I16};
 use qmote_format::instructions::QOperation;
 use qmote_kernels::Quantization;
 
 use super::quantized::{Activation, QTensor};
-use super::{Dim, Function, Graph, Id, Node, Op, Pooling, TensorType, Window};
+use super::{Binary, Dim, Function, Graph, Id, Node, Op, Pooling, TensorType, Window};
 use crate::error::{Result, error};
 
 /// The lowest and the highest real value of a result.
@@ -108,6 +108,14 @@ impl Graph {
             let typed = ids.into_iter().zip(inputs).map(|(id, x)| graph.typed(QTensor { id, ..x }));
             let inputs = typed.collect::<Result<Vec<_>>>()?;
             graph.add_static(kind, &inputs, shape, goal)
+        })
+    }
+
+    /// A comparison of real values.
+    pub fn static_compare(&mut self, operation: Binary, inputs: [QTensor; 2]) -> Result<Id> {
+        self.each(inputs.map(|x| x.id), |graph, ids, shape| {
+            let [a, b] = [0, 1].map(|at| graph.typed(QTensor { id: ids[at], ..inputs[at] }));
+            graph.add(Op::StaticCompare(operation), &[a?, b?], Bool, shape)
         })
     }
 

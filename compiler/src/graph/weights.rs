@@ -3,7 +3,7 @@
 use crate::error::{Result, decline_unless};
 
 /// A `depth × columns` matrix whose products with 8-bit values stay within 32 bits.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Weights {
     pub depth: usize,
     pub columns: usize,

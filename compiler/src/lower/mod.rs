@@ -102,6 +102,10 @@ impl Lowering<'_> {
             Op::Concat { axis, parts } => return self.concat(node, *axis, parts),
             Op::Linear(_)
             | Op::Static(_)
+            | Op::StaticCompare(_)
+            | Op::StaticLstm(_)
+            | Op::IntegerMatMul
+            | Op::Resizing(_)
             | Op::Annotate
             | Op::SpaceToBatch(_)
             | Op::BatchToSpace(_) => {

@@ -25,6 +25,7 @@ mod quantize_weights;
 mod quantizer_range;
 mod recurrence;
 mod residual;
+mod resize;
 mod rsqrt;
 mod scale;
 mod scaled_gemm;
@@ -34,6 +35,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod transposes;
+mod upsample;
 mod whole_numbers;
 
 pub use self::quantize::run as quantize;
@@ -87,7 +89,9 @@ pub fn optimize(graph: Graph, options: &Options, observer: Observer) -> Result<G
     };
     let canonical = Pipeline { graph, observer }
         .pass("import", Ok)?
+        .rules(&[("resize", resize::expand)])?
         .rules(&[
+            ("upsample", upsample::find),
             ("recurrence", recurrence::find),
             ("scatter", scatter::in_runs),
             ("dilation", dilation::fuse),

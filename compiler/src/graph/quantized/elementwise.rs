@@ -1,6 +1,6 @@
 //! Operations on each quantized value or pair of them.
 
-use qmote_format::DType::{F32, I8, I16, I64};
+use qmote_format::DType::{F32, I8, I16};
 use qmote_format::instructions::QOperation;
 use qmote_kernels::Quantization;
 use qmote_kernels::quantized::{Multiplier, QPair};
@@ -68,22 +68,6 @@ impl Graph {
             };
             graph.add(Op::Quantized(QOp::Table(table.into())), &[source], I8, shape)
         })
-    }
-
-    /// Floats that compare as TFLite Micro compares these quantized values: to the nearest 1/256.
-    pub fn comparable(&mut self, x: QTensor) -> Result<Id> {
-        if self[x.id].element == I16 {
-            return self.decode(x);
-        }
-        let by = (x.scale < 1.0).then(|| multiplier(x.scale.into())).transpose()?;
-        let value = |byte: u8| {
-            let fine = (i32::from(byte as i8) - i32::from(x.zero)) << 8;
-            by.map_or(fine as f32 * x.scale, |by| by.apply(fine) as f32)
-        };
-        // A negative index counts from the end, so a value finds the value of its byte.
-        let table = self.constant(Tensor::vector(&Vec::from_iter((0..=u8::MAX).map(value))))?;
-        let indices = self.cast(x.id, I64)?;
-        self.gather(table, indices, 0)
     }
 
     /// An operation on two tensors that broadcast; without one, their sum.

@@ -18,7 +18,7 @@ pub struct Layer {
 
 impl Layer {
     /// Declines if, for some input, an accumulator leaves 32 bits.
-    pub(super) fn checked(self, zero: i8, output: OutputQuantization) -> Result<QLayer> {
+    pub fn checked(self, zero: i8, output: OutputQuantization) -> Result<QLayer> {
         let Self { weights, bias, factors, scales } = self;
         decline_unless!(weights.columns > 0 && weights.depth > 0, "it has no weights");
         ensure!(bias.len() == weights.columns, "it needs a bias for each of its channels");

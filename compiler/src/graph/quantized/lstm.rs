@@ -1,11 +1,12 @@
 //! LSTM on 8-bit values, with 16-bit gates and cells.
 
 use qmote_format::DType::I8;
+use qmote_kernels::Quantization;
 use qmote_kernels::quantized::{Multiplier, OutputStage};
 
-use super::{Layer, OutputQuantization, QOp, QTensor, multiplier};
-use crate::error::{Result, ensure, error};
-use crate::graph::{Graph, Id, Op, State, Weights, to_bytes};
+use super::QTensor;
+use crate::error::{Result, error};
+use crate::graph::{Graph, Id, Op, State, TensorType, Weights, to_bytes};
 
 /// The constants of the runtime's `QLstm`, which says what they mean.
 #[derive(Debug, PartialEq)]
@@ -22,9 +23,16 @@ pub struct Lstm {
     pub output_stage: OutputStage,
 }
 
-/// The two kinds of state.
-pub struct Memory {
-    pub hidden: OutputQuantization,
+/// An LSTM as a model states it. The type of its node has the quantization of the hidden state.
+#[derive(Debug, PartialEq)]
+pub struct StaticLstm {
+    pub time_major: bool,
+    /// Those of the input and of the hidden state, with the gates of each unit side by side.
+    pub weights: [Weights; 2],
+    /// For each column of those. A gate has one for all its units.
+    pub scales: [Vec<f32>; 2],
+    /// Accumulators of the input.
+    pub bias: Vec<i32>,
     /// A power of two.
     pub cell_scale: f32,
     /// The largest cell; 0 for no limit.
@@ -49,59 +57,25 @@ impl Lstm {
 
 impl Graph {
     /// The hidden state of each time step. The state carries over from run to run.
-    ///
-    /// `layers` are those of the input and of the hidden state, with the gates of each unit side by
-    /// side, and one factor for each gate.
-    pub fn qlstm(
+    pub fn static_lstm(
         &mut self,
         x: QTensor,
-        time_major: bool,
-        layers: [Layer; 2],
-        memory: Memory,
+        lstm: StaticLstm,
+        hidden: Quantization,
     ) -> Result<Id> {
-        let (output_stage, [fresh, recalled]) = (memory.hidden.output_stage, layers);
-        let fresh = fresh.checked(x.zero, memory.hidden)?;
-        let recalled = recalled.checked(output_stage.zero as i8, memory.hidden)?;
-        ensure!(
-            fresh.weights.zeros.is_none() && recalled.weights.zeros.is_none(),
-            "its weights must be symmetric"
-        );
-        let sides =
-            [&fresh, &recalled].map(|accumulators| &accumulators.requantization.multipliers);
-        let gates = [0, 1, 2, 3].map(|gate| sides.map(|multipliers| multipliers[gate]));
-
-        let (scale, unit) = (f64::from(memory.cell_scale), 0.5_f64.powi(15));
-        let shift = scale.log2().round() as i32 + 12;
-        ensure!(
-            (scale.log2() + 12.0 - f64::from(shift)).abs() < 1e-3 && shift.abs() < 14,
-            "the scale of its cell must be a power of two near 2^-12, not {scale}"
-        );
-        let factors = [unit, unit * unit / scale, unit * unit / f64::from(memory.hidden.scale)];
-        let limit = (f64::from(memory.cell_clip) / scale) as i16;
-
-        let mut shape = self.gemm_shape(x.id, &fresh.weights, None)?;
-        let (batch, hidden) = (&shape[usize::from(time_major)], recalled.weights.depth);
+        let mut shape = self.gemm_shape(x.id, &lstm.weights[0], None)?;
+        let (batch, units) = (&shape[usize::from(lstm.time_major)], lstm.weights[1].depth);
         let batch =
             batch.fixed().ok_or_else(|| error!("its state needs a fixed batch, not {batch}"))?;
-        shape[2] = hidden.into();
-        let lstm = Lstm {
-            time_major,
-            zero: x.zero,
-            gates,
-            weights: [fresh.weights, recalled.weights],
-            bias: fresh.requantization.bias,
-            products: [multiplier(factors[0])?, multiplier(factors[1])?, multiplier(factors[2])?],
-            clip: if memory.cell_clip > 0.0 { [-limit, limit] } else { [i16::MIN, i16::MAX] },
-            cell_shifts: [shift, -shift].map(|shift| shift.max(0) as u16),
-            output_stage,
-        };
-        let bytes = vec![3.into(), batch.into(), hidden.into()];
-        let current = self.add(Op::Input, &[], I8, bytes.clone())?;
-        let all = self.add(Op::Quantized(QOp::Lstm(lstm.into())), &[x.id, current], I8, shape)?;
-        let initial =
-            [0, 0, output_stage.zero as i8].map(|byte| vec![byte; batch * hidden]).concat();
+        shape[2] = units.into();
+        // The two bytes of each cell, and then the hidden state.
+        let bytes = vec![3.into(), batch.into(), units.into()];
+        let inputs = [self.typed(x)?, self.add(Op::Input, &[], I8, bytes.clone())?];
+        let of = TensorType { element: I8, shape, quantization: Some([hidden].into()) };
+        let all = self.add_typed(Op::StaticLstm(lstm.into()), &inputs, of)?;
+        let initial = [0, 0, hidden.zero].map(|byte| vec![byte; batch * units]).concat();
         let next = self.add(Op::Second, &[all], I8, bytes)?;
-        self.states.push(State { current, next, initial: to_bytes(&initial) });
+        self.states.push(State { current: inputs[1], next, initial: to_bytes(&initial) });
         Ok(all)
     }
 }

@@ -18,7 +18,7 @@ pub use activations::Activation;
 pub use elementwise::sum_resolution;
 pub use gemm::Layer;
 pub use int16::{Layer16, Op16, Rescaling, clamp_16, gain_16};
-pub use lstm::{Lstm, Memory};
+pub use lstm::{Lstm, StaticLstm};
 use qmote_format::instructions::{CellGemm, QOperation, RisingTable};
 use qmote_kernels::Quantization;
 use qmote_kernels::quantized::{Multiplier, OutputStage, QPair};

@@ -9,10 +9,13 @@
 //!
 //! For each node that stays in float, the graph keeps the reason.
 
+mod compare;
 mod floats;
 mod int16;
 mod integers;
 mod linear;
+mod lstm;
+mod matmul;
 mod transposed;
 
 use qmote_format::DType;
@@ -40,6 +43,10 @@ pub fn run(typed: Graph) -> Result<Graph> {
                 let found = graph.or_in_float([node.name.clone()], found)?;
                 found.map_or_else(|| floats::build(graph, &site, op), Ok)?
             }
+            Op::StaticCompare(operation) => compare::build(graph, &site, *operation)?,
+            Op::StaticLstm(lstm) => lstm::build(graph, &site, lstm)?,
+            Op::IntegerMatMul => matmul::build(graph, node)?,
+            Op::Resizing(how) => super::resize::build(graph, node, how)?,
             Op::SpaceToBatch(blocks) => blocks.to_batch(graph, [node.inputs[0], node.inputs[1]])?,
             Op::BatchToSpace(blocks) => blocks.to_space(graph, node.inputs[0])?,
             // What they were made from may have become a view or a reshape itself.

@@ -9,7 +9,8 @@ use super::{fits, graph, misses};
 use crate::error::Result;
 use crate::graph::quantized::QTensor;
 use crate::graph::{Binary, Blocks, Border, Form, Function, Gives, Graph, Id, Operands, UNBOUNDED};
-use crate::passes::{dilation, padding, qdq};
+use crate::graph::{Filter, Grid, Nearest, Resizing, Scaling};
+use crate::passes::{dilation, padding, qdq, resize, upsample};
 
 const BY: Quantization = Quantization { scale: 0.5, zero: -3 };
 
@@ -131,4 +132,30 @@ fn what_cannot_be_followed_stays_in_float_with_its_reason() {
     assert_eq!(reason(with_floats), "'layer' has no integer form for such inputs");
     let product = between_quantizers(|graph, x| graph.reduce(Binary::Mul, x, &[1]));
     assert_eq!(reason(product), "'layer' has no integer form");
+}
+
+#[test]
+fn a_whole_scale_repeats_elements_unless_the_grid_shifts_them() {
+    let resized = |grid: Grid, nearest: Nearest| {
+        graph(|graph| {
+            let (x, filter) = (graph.floats(&[2, 3])?, Filter::Nearest);
+            let axes = [1.0, 2.0].map(|scale| Scaling { scale: Some(scale), nearest }).into();
+            let (is_sized, antialias, excludes_outside) = (false, false, false);
+            let how = Resizing { axes, filter, grid, is_sized, antialias, excludes_outside };
+            graph.resize(x, how, &[2.into(), 6.into()])
+        })
+    };
+    assert_snapshot!(fits(resized(Grid::Starts, Nearest::Floor), resize::expand));
+    assert_snapshot!(fits(resized(Grid::Starts, Nearest::Ceil), resize::expand));
+}
+
+#[test]
+fn indices_that_take_each_element_equally_often_are_a_view() {
+    let picked = |indices: &'static [i64]| {
+        graph(|graph| graph.floats(&[2, 3]).and_then(|x| graph.resample(x, 0, indices)))
+    };
+    assert_snapshot!(fits(picked(&[0, 0, 1, 1]), upsample::find));
+    for indices in [&[0, 1, 0, 1][..], &[0, 0, 1], &[0, 0, 0, 1], &[0], &[]] {
+        misses(picked(indices), upsample::find);
+    }
 }

@@ -5,8 +5,10 @@ use qmote_format::DType::I8;
 use qmote_kernels::Quantization;
 
 use super::{change, fits, folded, graph, misses};
-use crate::graph::quantized::QTensor;
-use crate::graph::{Form, Gives, Goal, Graph, Kind, Operands, Rounding, UNBOUNDED};
+use crate::graph::quantized::{QTensor, StaticLstm};
+use crate::graph::{
+    Binary, Form, Gives, Goal, Graph, Kind, Operands, Rounding, UNBOUNDED, Weights,
+};
 use crate::passes::{quantize, quantize_weights, quantizer_range};
 use crate::{Options, Quantize};
 
@@ -70,6 +72,50 @@ fn a_sum_that_would_lose_an_input_stays_in_float() {
     // TFLite Micro's bits are kept for as long as it has any.
     assert_eq!(reason(sum(1e5, Rounding::Micro), ""), None);
     assert!(reason(sum(1e5, Rounding::Nearest), "").unwrap().contains("too far above"));
+}
+
+#[test]
+fn an_integer_product_is_a_gemm_if_its_weights_are_constant() {
+    let product = |is_constant: bool| {
+        graph(|graph| {
+            let (a, zero) = (graph.input(I8, &[2, 4])?, graph.scalar(1_i8)?);
+            let b = if is_constant {
+                graph.filled(&[4, 3], 2_i8)?
+            } else {
+                graph.input(I8, &[4, 3])?
+            };
+            graph.integer_matmul([a, b, zero, zero])
+        })
+    };
+    assert_snapshot!(change(product(true), quantize));
+    assert_snapshot!(change(product(false), quantize));
+}
+
+#[test]
+fn quantized_values_are_compared_through_tables() {
+    let less = graph(|graph| {
+        let [a, b] = [graph.input(I8, &[4])?, graph.input(I8, &[4])?];
+        let inputs = [QTensor::new(a, BY), QTensor::new(b, Quantization { scale: 0.25, ..BY })];
+        graph.static_compare(Binary::Less, inputs)
+    });
+    assert_snapshot!(change(less, quantize));
+}
+
+#[test]
+fn an_lstm_gets_its_multipliers_if_its_cell_has_a_power_of_two() {
+    let lstm = |cell_scale: f32| {
+        graph(|graph| {
+            let x = QTensor::new(graph.input(I8, &[1, 3, 2])?, BY);
+            let [fresh, recalled] =
+                [2, 1].map(|depth| Weights::new(depth, vec![1; 4 * depth], vec![0; 4]));
+            let (weights, scales) = ([fresh?, recalled?], [vec![0.01; 4], vec![0.01; 4]]);
+            let (time_major, bias) = (false, vec![0; 4]);
+            let lstm = StaticLstm { time_major, weights, scales, bias, cell_scale, cell_clip: 0.0 };
+            graph.static_lstm(x, lstm, BY)
+        })
+    };
+    assert_snapshot!(change(lstm(1.0 / 4096.0), quantize));
+    assert!(quantize(lstm(1.0 / 3000.0)).is_err_and(|it| it.to_string().contains("power of two")));
 }
 
 fn perceptron(is_constant: bool) -> Graph {

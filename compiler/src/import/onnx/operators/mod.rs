@@ -19,7 +19,6 @@ mod random;
 mod recurrent;
 mod reduction;
 mod resample;
-mod sampling;
 mod select;
 mod shapes;
 mod unary;

@@ -9,8 +9,7 @@ use qmote_kernels::functions::FunctionId;
 
 use super::{Node, Operator, Outputs, one, operator};
 use crate::error::{Result, bail, ensure};
-use crate::fold;
-use crate::graph::{Binary, Graph, Id, Weights, volume};
+use crate::graph::{Binary, Graph, Id, volume};
 use crate::import::onnx::tensor::UINT16;
 
 const QUANTIZED: &str =
@@ -150,36 +149,7 @@ pub fn integer_matmul(
         a_zeros = graph.reshape(a_zeros, column)?;
     }
 
-    if let Some(weights) = constant_weights(graph, b, b_zeros)? {
-        return graph.integer_gemm([a, a_zeros], weights.into(), None);
-    }
-    let depth = graph[a].shape[graph.rank(a) - 1].largest();
-    ensure!(
-        depth <= i32::MAX as usize / (255 * 255),
-        "a sum of {depth} products can overflow 32 bits"
-    );
-    let (a, b) = (graph.centred(a, a_zeros, I32)?, graph.centred(b, b_zeros, I32)?);
-    graph.matmul(a, b)
-}
-
-/// The weights, if they are one constant matrix with a zero point for all or for each column.
-pub fn constant_weights(graph: &mut Graph, quantized: Id, zeros: Id) -> Result<Option<Weights>> {
-    let (Some(quantized), Some(zeros)) =
-        (fold::value(graph, quantized)?, fold::value(graph, zeros)?)
-    else {
-        return Ok(None);
-    };
-    let (&[depth, columns], Some(values), Some(zeros)) =
-        (&quantized.shape[..], quantized.values(), zeros.values())
-    else {
-        return Ok(None);
-    };
-    ensure!(
-        [1, columns].contains(&zeros.len()),
-        "its {columns} columns have {} zero points",
-        zeros.len()
-    );
-    Weights::new(depth, values, zeros.into_iter().cycle().take(columns).collect()).map(Some)
+    graph.integer_matmul([a, b, a_zeros, b_zeros])
 }
 
 /// `f32(sums) * (a_scales * b_scales) + bias`.

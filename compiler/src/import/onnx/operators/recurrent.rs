@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use qmote_format::DType::*;
 
-use super::quantized::{constant_weights, integer_matmul, scale, signed_zeros};
+use super::quantized::{integer_matmul, scale, signed_zeros};
 use super::{Node, Operator, Outputs, operator};
 use crate::error::{Result, Within, ensure, error};
 use crate::fold;
@@ -237,7 +237,7 @@ impl Direction<'_, '_> {
         let zeros = signed_zeros(graph, Some(zeros), graph.expect(matrix, &[I8, U8])?)?;
         let (matrix, scales) =
             (graph.with_sign(matrix, I8)?, graph.expand(scales, &[columns.len().into()])?);
-        let weights = constant_weights(graph, matrix, zeros)?
+        let weights = crate::fold::weights(graph, matrix, zeros)?
             .ok_or_else(|| self.node.depends_on_data(RECURRENT))?;
         Ok(Matrix::Int8(weights.into(), self.floats(graph, scales, QUANTIZATION + 2)?.into()))
     }

@@ -1,11 +1,8 @@
 //! Operators that change the resolution of images.
 
-use qmote_kernels::functions::FunctionId;
-
-use super::sampling::{Filter, Grid, filtered};
 use super::{Node, Operator, Outputs, one, operator, required};
 use crate::error::{Result, bail, ensure, error};
-use crate::graph::{Dim, Graph, Id, Sample, WindowAxis, inverse};
+use crate::graph::{Binary, Dim, Filter, Graph, Grid, Id, Nearest, Resizing, Scaling, WindowAxis};
 
 pub const OPERATORS: &[Operator] = &[
     operator("DepthToSpace", depth_to_space),
@@ -42,7 +39,6 @@ fn depth_to_space(graph: &mut Graph, node: &Node) -> Outputs {
     one(graph.reshape(blocks, vec![batch.clone(), channels, height * &side, width * &side]))
 }
 
-type Rounding = fn(f32) -> f32;
 type Choice = fn(f32, f32) -> f32;
 
 /// Either a scale or a size for each axis of `x`, or both where the aspect ratio is kept.
@@ -95,7 +91,7 @@ fn resize(graph: &mut Graph, node: &Node) -> Outputs {
             ("cubic", cubic),
         ],
     )?;
-    let (is_smooth, excludes_outside) =
+    let (antialias, excludes_outside) =
         (node.flag("antialias", false)?, node.flag("exclude_outside", false)?);
     let grids = [
         ("half_pixel", Grid::Centres),
@@ -108,92 +104,51 @@ fn resize(graph: &mut Graph, node: &Node) -> Outputs {
     let is_old = node.opset() < 11;
     let grid =
         if is_old { Grid::Starts } else { node.choice("coordinate_transformation_mode", &grids)? };
-    let roundings: [(_, Rounding); 4] = [
-        ("round_prefer_floor", |place| (place - 0.5).ceil()),
-        ("round_prefer_ceil", f32::round),
-        ("floor", f32::floor),
-        ("ceil", f32::ceil),
+    let roundings = [
+        ("round_prefer_floor", Nearest::TiesDown),
+        ("round_prefer_ceil", Nearest::TiesUp),
+        ("floor", Nearest::Floor),
+        ("ceil", Nearest::Ceil),
     ];
-    let round = node.choice("nearest_mode", &roundings)?;
+    let nearest = node.choice("nearest_mode", &roundings)?;
 
-    let source = node.input(0)?;
-    let (scales, sizes) = extents(graph, node, source)?;
-    let order = graph.memory_order(source);
-    let (mut x, mut blended) = (graph.transpose(source, &order)?, Vec::new());
-    for (at, &axis) in order.iter().enumerate() {
-        let from = graph[x].shape[at].clone();
-        let scale = scales.get(axis).copied().or_else(|| {
-            let (to, times) = (&sizes[axis], sizes[axis].quotient(&from));
-            let whole = times.fixed().filter(|_| &times * &from == *to).map(|times| times as f32);
-            whole.or_else(|| Some(to.fixed()? as f32 / from.fixed()? as f32))
-        });
-        let varies = || error!("its axis {axis} varies; fix that size with --dim or --shape");
-        let rounding = match (filter, &*node.text("nearest_mode")?.unwrap_or_default()) {
-            (Filter::Linear, _) if !is_smooth => Some(None),
-            (Filter::Nearest, "floor") => Some(Some(FunctionId::Floor)),
-            (Filter::Nearest, "ceil") => Some(Some(FunctionId::Ceil)),
-            _ => None,
+    let x = node.input(0)?;
+    let (scales, sizes) = extents(graph, node, x)?;
+    let (mut axes, mut shape) = (Vec::new(), Vec::new());
+    for (axis, from) in graph[x].shape.clone().iter().enumerate() {
+        let scale = scales.get(axis).copied().or_else(|| ratio(&sizes[axis], from));
+        if let Some(scale) = scale.filter(|&scale| scale != 1.0) {
+            let most = from.largest() as f32 * scale;
+            let is_possible = (0.0..WindowAxis::LIMIT as f32).contains(&most) && !from.is(0);
+            ensure!(is_possible, "it cannot scale {from} by {scale}");
+        }
+        let nearest = match scale {
+            _ if !is_old => nearest,
+            Some(..1.0) => Nearest::Ceil,
+            _ => Nearest::Floor,
         };
-        let by_formulas = |graph: &mut Graph, x: Id| {
-            let rounding = rounding.filter(|_| grid != Grid::Symmetric).ok_or_else(varies)?;
-            let places = grid.places(graph, &from, scales.get(axis).copied(), sizes.get(axis))?;
-            graph.sample_at(x, at, places, rounding)
-        };
-        let Some(scale) = scale else {
-            x = by_formulas(graph, x)?;
-            continue;
-        };
-        let limit = WindowAxis::LIMIT as f32;
-        let most = from.largest() as f32 * scale;
-        let is_possible = scale == 1.0 || (0.0..limit).contains(&most) && !from.is(0);
-        ensure!(is_possible, "it cannot scale {from} by {scale}");
-
-        let round = if !is_old {
-            round
-        } else if scale < 1.0 {
-            f32::ceil
-        } else {
-            f32::floor
-        };
-        // On the grids that do not depend on the length, one inner element tells about all.
-        let times = scale as usize;
-        let is_copy = |index| round(grid.place(index, scale, [3, 3 * times])) == 1.0;
-        let is_plain =
-            filter == Filter::Nearest && grid != Grid::Corners && scale.fract() == 0.0 && times > 0;
-        x = if scale == 1.0 {
-            x
-        } else if is_plain && (times..2 * times).all(is_copy) {
-            graph.upsample(x, at, times)?
-        } else {
-            let Some(from) = from.fixed() else {
-                x = by_formulas(graph, x)?;
-                continue;
-            };
-            let to = sizes.get(axis).map_or(most as usize, Dim::largest);
-            let stretch = if is_smooth && scale < 1.0 && to > 0 { 1.0 / scale } else { 1.0 };
-            if matches!(filter, Filter::Cubic(_)) || filter == Filter::Linear && stretch > 1.0 {
-                let places =
-                    Vec::from_iter((0..to).map(|index| grid.unclamped(index, scale, [from, to])));
-                x = graph.in_f32([x], |graph, [x]| {
-                    filtered(graph, (x, at), (filter, stretch), &places, excludes_outside)
-                })?;
-                continue;
-            } else if filter == Filter::Linear {
-                let sample = |index| Sample::at(grid.place(index, scale, [from, to]).into(), from);
-                blended.push((at, Vec::from_iter((0..to).map(sample))));
-                continue;
-            }
-            let place = |index| grid.place_with_ties(index, scale, [from, to], scales.is_empty());
-            picked(graph, x, at, (0..to).map(place).map(round))?
-        };
+        axes.push(Scaling { scale, nearest });
+        shape.push(sizes.get(axis).cloned().map_or_else(|| scaled(graph, from, scales[axis]), Ok)?);
     }
-    for axes in blended.chunk_by(|a, b| a.0 + 1 == b.0).flat_map(|run| run.chunks(2)) {
-        let samples = axes.iter().map(|(_, samples)| samples.clone()).collect();
-        x = graph.in_f32([x], |graph, [x]| graph.interpolate(x, axes[0].0, samples))?;
-    }
-    one(graph.transpose(x, &inverse(&order)))
+    let is_sized = scales.is_empty();
+    let how = Resizing { axes, filter, grid, is_sized, antialias, excludes_outside };
+    one(graph.resize(x, how, &shape))
 }
 
-fn picked(graph: &mut Graph, x: Id, axis: usize, at: impl Iterator<Item = f32>) -> Result<Id> {
-    graph.resample(x, axis, &Vec::from_iter(at.map(|at| at as i64)))
+/// `to / from`, if it is the same in each run.
+fn ratio(to: &Dim, from: &Dim) -> Option<f32> {
+    let times = to.quotient(from);
+    let whole = times.fixed().filter(|_| &times * from == *to).map(|times| times as f32);
+    whole.or_else(|| Some(to.fixed()? as f32 / from.fixed()? as f32))
+}
+
+/// `length × scale`, rounded down.
+fn scaled(graph: &mut Graph, length: &Dim, scale: f32) -> Result<Dim> {
+    if scale.fract() == 0.0 {
+        return Ok(length * scale as usize);
+    } else if let Some(length) = length.fixed() {
+        return Ok(((length as f32 * scale) as usize).into());
+    }
+    let length = graph.float_of(length.clone())?;
+    graph.with_float(Binary::Mul, length, scale).and_then(|it| super::select::size(graph, it))
 }

@@ -34,11 +34,11 @@ pub const OPERATORS: &[Operator] = &[
 ];
 
 fn compare(graph: &mut Graph, node: &Node, operation: Binary, inputs: [usize; 2]) -> Result<Id> {
-    let [a, b] = inputs.map(|input| match node.is_quantized()? {
-        true => node.quantized(graph, input).and_then(|quantized| graph.comparable(quantized)),
-        false => node.input(input),
-    });
-    graph.binary(operation, a?, b?)
+    if node.is_quantized()? {
+        let [a, b] = inputs.map(|input| node.quantized(graph, input));
+        return graph.static_compare(operation, [a?, b?]);
+    }
+    graph.binary(operation, node.input(inputs[0])?, node.input(inputs[1])?)
 }
 
 fn logical(graph: &mut Graph, node: &Node, operation: Binary) -> Outputs {

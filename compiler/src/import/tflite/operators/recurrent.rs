@@ -6,8 +6,8 @@ use qmote_format::DType::{F32, I8, I16, I32};
 use super::{Node, Operator, OptionsOf, Outputs, one, operator};
 use crate::error::{Result, ensure, error};
 use crate::fold;
-use crate::graph::quantized::{Layer, Lstm, Memory, factor};
-use crate::graph::{Binary, Cell, Graph, Id, Matrix, Op, Recurrence, State, UNBOUNDED, Weights};
+use crate::graph::quantized::StaticLstm;
+use crate::graph::{Binary, Cell, Graph, Id, Matrix, Op, Recurrence, State, Weights};
 
 pub const OPERATORS: &[Operator] = &[operator("UNIDIRECTIONAL_SEQUENCE_LSTM", lstm).limits(
     "Constant weights, a fixed batch and `TANH`; no peepholes, projection, layer normalization or coupled gates",
@@ -111,20 +111,14 @@ impl Fused<'_> {
         graph.expect(bias, &[I32])?;
         let bias = fold::values(graph, bias)?;
         let bias = bias.ok_or_else(|| node.depends_on_data(BIAS))?;
-        let mut layer = |first: usize, scale: f32, bias: Vec<i32>| {
+        let [fresh, recalled] = [WEIGHTS, RECURRENT].map(|first| {
             (0..4).try_for_each(|gate| node.tensor(first + gate)?.quantization().map(drop))?;
-            let (weights, scales) = self.weights(graph, first, None)?;
-            let factors = scales.iter().map(|&it| factor([scale, it, Lstm::GATE_SCALE]));
-            Ok::<_, crate::Error>(Layer { weights, bias, factors: factors.collect(), scales: None })
-        };
-        let layers = [
-            layer(WEIGHTS, x.scale, bias)?,
-            layer(RECURRENT, hidden.scale, vec![0; 4 * self.hidden])?,
-        ];
-        let hidden = crate::graph::quantized::OutputQuantization::new(hidden, UNBOUNDED);
-        let values =
-            graph.qlstm(x, time_major, layers, Memory { hidden, cell_scale, cell_clip })?;
-        node.give(graph, values)
+            self.weights(graph, first, None)
+        });
+        let (fresh, recalled) = (fresh?, recalled?);
+        let (weights, scales) = ([fresh.0, recalled.0], [fresh.1, recalled.1]);
+        let lstm = StaticLstm { time_major, weights, scales, bias, cell_scale, cell_clip };
+        graph.static_lstm(x, lstm, hidden).and_then(|values| node.give(graph, values))
     }
 
     fn of_floats(&self, graph: &mut Graph, time_major: bool, cell_clip: f32) -> Result<Id> {

@@ -1,23 +1,9 @@
 //! Where the elements of a resized axis lie, and how their neighbours are weighted.
 
-use qmote_format::DType::{F32, I64};
+use qmote_format::DType::F32;
 
 use crate::error::Result;
-use crate::graph::{Binary, Dim, Graph, Id, Tensor};
-
-/// Where an element of the result lies in the input.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Grid {
-    Centres,
-    /// As `Centres`, but a single element is the first.
-    CentresOrFirst,
-    /// As `Centres`, moved so that what rounding the size cuts off is shared by both ends.
-    Symmetric,
-    Corners,
-    Starts,
-    /// The centres of the result, and the starts of the input.
-    CentresToStarts,
-}
+use crate::graph::{Binary, Dim, Filter, Graph, Grid, Id, Tensor};
 
 impl Grid {
     /// It may lie a little past an end.
@@ -35,23 +21,21 @@ impl Grid {
         }
     }
 
-    /// [`unclamped`](Self::unclamped) for each element, computed in a run, from a scale or a size.
+    /// [`unclamped`](Self::unclamped) for each element, computed in a run. Without a scale, the
+    /// lengths give it.
     pub fn places(
         self,
         graph: &mut Graph,
-        from: &Dim,
+        [from, to]: [&Dim; 2],
         scale: Option<f32>,
-        to: Option<&Dim>,
     ) -> Result<Id> {
-        let length = graph.float_of(from.clone())?;
-        let scale = match (scale, to) {
-            (None, Some(to)) => {
-                graph.float_of(to.clone()).and_then(|it| graph.binary(Binary::Div, it, length))?
+        let scale = match scale {
+            Some(scale) => graph.scalar(scale)?,
+            None => {
+                let (from, to) = (graph.float_of(from.clone())?, graph.float_of(to.clone())?);
+                graph.binary(Binary::Div, to, from)?
             }
-            _ => graph.scalar(scale.unwrap_or(1.0))?,
         };
-        let scaled = graph.binary(Binary::Mul, length, scale).and_then(|it| graph.cast(it, I64))?;
-        let to = to.cloned().map_or_else(|| super::select::size(graph, scaled), Ok)?;
         let (indices, gaps) = (graph.count_up(to.clone(), F32)?, graph.float_of(to - 1)?);
         let centres = graph
             .with_float(Binary::Add, indices, 0.5)
@@ -105,15 +89,6 @@ impl Grid {
         };
         if is_tie && below + 1 < from { below as f32 + 0.5 } else { place }
     }
-}
-
-/// The weight of an element by its distance from a place.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Filter {
-    Nearest,
-    Linear,
-    /// With its coefficient.
-    Cubic(f32),
 }
 
 impl Filter {

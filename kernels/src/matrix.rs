@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice};
 
 /// The number of elements from the first of a matrix to its last.
 fn extent(rows: usize, columns: usize, stride: usize) -> Option<usize> {
@@ -172,11 +172,41 @@ impl<'a, T> MatrixMut<'a, T> {
     }
 }
 
+/// Whether each `T` is a `U` too, wherever it lies.
+const fn is_alike<T: Pod, U: Pod>() -> bool {
+    size_of::<U>() == size_of::<T>() && align_of::<U>() <= align_of::<T>()
+}
+
+impl<'a, T: Pod> Matrix<'a, T> {
+    /// The same values as another type of their size.
+    #[inline(always)]
+    pub fn cast<U: Pod>(self) -> Option<Matrix<'a, U>> {
+        let Self { values, rows, columns, stride } = self;
+        is_alike::<T, U>().then(|| Matrix { values: cast_slice(values), rows, columns, stride })
+    }
+}
+
+impl<T: Pod> MatrixMut<'_, T> {
+    /// The same values as another type of their size.
+    #[inline(always)]
+    pub fn cast<U: Pod>(&mut self) -> Option<MatrixMut<'_, U>> {
+        let Self { start, rows, columns, stride, .. } = *self;
+        let borrow = PhantomData;
+        is_alike::<T, U>().then_some(MatrixMut {
+            start: start.cast(),
+            rows,
+            columns,
+            stride,
+            borrow,
+        })
+    }
+}
+
 impl<'a> MatrixMut<'a, f32> {
     /// The same values as their bits.
     #[inline]
     pub fn bits<U: Pod>(self) -> MatrixMut<'a, U> {
-        const { assert!(size_of::<U>() == 4 && align_of::<U>() <= 4) };
+        const { assert!(is_alike::<f32, U>()) };
         let Self { start, rows, columns, stride, .. } = self;
         MatrixMut { start: start.cast(), rows, columns, stride, borrow: PhantomData }
     }

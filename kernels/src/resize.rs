@@ -1,6 +1,6 @@
 //! The operands of linear interpolation. Lines are resized first, and then two are blended.
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice};
 
 use crate::quantized::rounding_shift;
 
@@ -88,6 +88,18 @@ impl<'a, T: Blend> Samples<'a, T> {
     #[inline]
     pub fn of_line(self, line: &'a [T]) -> Option<Self> {
         (line.len() == self.line.len()).then_some(Self { line, ..self })
+    }
+
+    /// The same, for code that has found out which type `T` is. For another type there are no samples.
+    #[inline(always)]
+    pub fn cast<U: Blend>(&self) -> Samples<'a, U> {
+        let Self { line, channels, pixels, weights } = *self;
+        match size_of::<T>() == size_of::<U>() && size_of::<T::Wide>() == size_of::<U::Wide>() {
+            true => {
+                Samples { line: cast_slice(line), channels, pixels, weights: cast_slice(weights) }
+            }
+            false => Samples { line: &[], channels, pixels: &[], weights: &[] },
+        }
     }
 
     /// The line that is sampled.

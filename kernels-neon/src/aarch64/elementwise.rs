@@ -59,8 +59,8 @@ fn map_blocks<F: Function>([first, second]: Parameters, blocks: &mut [Block]) {
 
 #[inline(always)]
 fn combined<P: Pairwise>(left: TwoBlocks, right: TwoBlocks) -> TwoBlocks {
-    let [left, right] = [left, right].map(|values| Lanes::new(Both(Both(Quad)), cast(values)));
-    cast(P::evaluate(left, right).raw)
+    let four = Both(Both(Quad));
+    cast(P::evaluate(Lanes::new(four, cast(left)), Lanes::new(four, cast(right))).raw)
 }
 
 fn combine_blocks<P: Pairwise>(right: &[TwoBlocks], left: &mut [TwoBlocks]) {

@@ -80,8 +80,9 @@ impl Vector for Quad {
 
     #[inline(always)]
     fn load(self, values: &[f32], fill: f32) -> Floats {
-        if let Some(&whole) = values.first_chunk::<4>() {
-            return cast(whole);
+        if values.len() >= 4 {
+            // SAFETY: the target has NEON, and the slice four values.
+            return unsafe { vld1q_f32(values.as_ptr()) };
         }
         let lane = |index| values.get(index).copied().unwrap_or(fill);
         cast([lane(0), lane(1), lane(2), fill])
@@ -89,13 +90,19 @@ impl Vector for Quad {
 
     #[inline(always)]
     fn store(self, floats: Floats, values: &mut [f32]) {
-        let lanes: [f32; 4] = cast(floats);
-        match values {
-            [] => {}
-            [a] => *a = lanes[0],
-            [a, b] => [*a, *b] = [lanes[0], lanes[1]],
-            [a, b, c] => [*a, *b, *c] = [lanes[0], lanes[1], lanes[2]],
-            _ => values[..4].copy_from_slice(&lanes),
+        // SAFETY: the target has NEON, and each arm stores no more lanes than the slice has.
+        unsafe {
+            match (values.as_mut_ptr(), values.len()) {
+                (to, 4..) => vst1q_f32(to, floats),
+                (to, 1) => vst1q_lane_f32::<0>(to, floats),
+                (to, length @ (2 | 3)) => {
+                    vst1_f32(to, vget_low_f32(floats));
+                    if length == 3 {
+                        vst1q_lane_f32::<2>(to.add(2), floats);
+                    }
+                }
+                (_, 0) => {}
+            }
         }
     }
 

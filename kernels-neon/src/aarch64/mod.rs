@@ -10,6 +10,7 @@ mod elementwise;
 pub mod epilogue;
 mod i8mm;
 mod isa;
+mod plain;
 pub mod qgemm;
 mod quantized;
 mod registers;
@@ -18,6 +19,7 @@ mod widening;
 
 use bytemuck::Pod;
 use qmote_kernels::functions::{Function, Parameters};
+use qmote_kernels::int16::{Merged16, Q16Gemm, Q16Operation, Q16Pair, Requantization16};
 use qmote_kernels::pairwise::Pairwise;
 use qmote_kernels::quantized::{
     Multiplier, OutputStage, QConv, QDepthwise, QGemm, QOperation, QPair, Requantization, Symmetry,
@@ -25,7 +27,7 @@ use qmote_kernels::quantized::{
 use qmote_kernels::resize::{Blend, Samples};
 use qmote_kernels::{
     Depthwise, Detect, FloatConv, FloatGemm, Int8Gemm, Kernels, Matrix, MatrixMut, Operand, Pooled,
-    Quantization, Range, f16, vector,
+    Quantization, Range, f16, portable, vector,
 };
 
 use crate::gemm::{self, Loops};
@@ -161,12 +163,52 @@ impl Kernels for Neon {
         vector::sum_pool_i8(Sixteen, windows, bias, output)
     }
 
+    fn q16_gemm(self, layer: &Q16Gemm, rows: &[i16], workspace: &mut [u32], output: &mut [i16]) {
+        portable::q16_gemm(self, layer, (rows, workspace, output), plain::join_bytes)
+    }
+
+    fn split_i16(self, values: &[i16], [high, low]: [&mut [i8]; 2]) {
+        plain::split_i16(values, high, low)
+    }
+
+    fn requantize_i16(self, acc: &[i32], by: &Requantization16, output: &mut [i16]) {
+        plain::requantize_i16(acc, by, output)
+    }
+
+    fn merge_i16(self, run: &Merged16, acc: &mut [i32]) {
+        plain::merge_i16(run, acc)
+    }
+
+    fn q16_binary(self, operation: Q16Operation, pair: &Q16Pair, left: &mut [i16], right: &[i16]) {
+        plain::q16_binary(operation, pair, left, right)
+    }
+
+    fn dot_i16(self, a: &[i16], b: &[i16]) -> i64 {
+        plain::dot_i16(a, b)
+    }
+
+    fn dequantize(self, values: &[i8], by: Quantization, outputs: &mut [f32]) {
+        plain::dequantize(values, by, outputs)
+    }
+
+    fn truncate(self, values: &[f32], integers: &mut [i32]) -> bool {
+        plain::truncate(values, integers)
+    }
+
+    fn flip_signs(self, bytes: &mut [u8]) {
+        plain::flip_signs(bytes)
+    }
+
     fn interpolate<T: Blend>(self, samples: &Samples<T>, line: &mut [T::Wide]) {
-        vector::interpolate(samples, line)
+        plain::interpolate(samples, line)
+    }
+
+    fn blend<T: Blend>(self, lines: [&[T::Wide]; 2], weights: [T::Wide; 2], output: &mut [T]) {
+        plain::blend(lines, weights, output)
     }
 
     fn transpose<T: Pod>(self, from: Matrix<T>, to: MatrixMut<T>) {
-        vector::transpose(Quad, from, to)
+        plain::transpose(from, to)
     }
 
     fn map<F: Function>(self, parameters: Parameters, values: &mut [f32]) {

@@ -16,6 +16,23 @@ pub fn copy<T: Copy>(source: &[T], values: &mut [T]) {
     values[..length].copy_from_slice(&source[..length]);
 }
 
+/// Replaces each value by `function` of it and the other one.
+#[inline(always)]
+pub fn merge<T: Copy, U: Copy>(values: &mut [T], others: &[U], function: impl Fn(T, U) -> T) {
+    // The libraries for aarch64 are built for size, which vectorizes only loops of a known length.
+    const LANES: usize = 16;
+    let length = values.len().min(others.len());
+    let whole = if cfg!(target_arch = "aarch64") { length - length % LANES } else { 0 };
+    let ((blocks, rest), others) =
+        (values[..length].split_at_mut(whole), others[..length].split_at(whole));
+    for (block, &others) in
+        blocks.as_chunks_mut::<LANES>().0.iter_mut().zip(others.0.as_chunks::<LANES>().0)
+    {
+        block.iter_mut().zip(&others).for_each(|(value, &other)| *value = function(*value, other));
+    }
+    rest.iter_mut().zip(others.1).for_each(|(value, &other)| *value = function(*value, other));
+}
+
 /// Splits the first `length` values off; none if there are too few. Unlike an iterator over
 /// chunks it costs nothing to set up, which shows where a small core runs a single row.
 #[inline(always)]

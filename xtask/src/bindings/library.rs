@@ -142,9 +142,22 @@ impl<'a> Library<'a> {
                     &script,
                     format!("{{ global: {}; local: *; }};", exports.join("; ")),
                 )?;
+                // Nothing unwinds through the library, and the tables for that would take a twelfth of it.
+                let lean = self.folder.path().join("lean.ld");
+                shell.write_file(
+                    &lean,
+                    "SECTIONS { /DISCARD/ : { *(.eh_frame) } } INSERT AFTER .text;",
+                )?;
+                let is_lean =
+                    self.target.system == System::Android && self.target.family == Family::Aarch64;
+                let unwinding = if is_lean {
+                    format!("--script={}", lean.display())
+                } else {
+                    "--eh-frame-hdr".into()
+                };
                 // Before API level 23, Android knows only the older hash table.
                 lld.args(["-flavor", "gnu", "-shared", "-soname", name, "--hash-style=both"])
-                    .args(["--gc-sections", "--strip-all", "--build-id", "--eh-frame-hdr", "-znow"])
+                    .args(["--gc-sections", "--strip-all", "--build-id", &unwinding, "-znow"])
                     .arg("--icf=all")
                     .args(each("--undefined="))
                     .args(UNWINDING.map(|name| format!("--defsym={name}=rust_eh_personality")))

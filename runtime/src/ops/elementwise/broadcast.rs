@@ -93,9 +93,7 @@ pub fn each_pair<T: Pod, R: Pod>(
 ) -> Outcome {
     each_run(context, axes, inputs, output, &|left, right| match *right {
         [same] if !IS_BOARD => left.iter_mut().for_each(|left| *left = function(*left, same)),
-        _ if !IS_BOARD => {
-            left.iter_mut().zip(right).for_each(|(left, &it)| *left = function(*left, it))
-        }
+        _ if !IS_BOARD => slices::merge(left, right, &function),
         _ => left
             .iter_mut()
             .zip(right.iter().cycle())

@@ -10,7 +10,7 @@ use qmote_kernels::{Kernels, Quantization};
 
 use crate::ElementType::{self, *};
 use crate::ops::integer::Integer;
-use crate::ops::{Context, Damaged, IS_BOARD, Op, Outcome, Output, Run};
+use crate::ops::{Context, Damaged, IS_BOARD, Op, Outcome, Output, Run, slices};
 
 /// The compiler goes through f32 for f16, and through i64 for pairs that are not here.
 impl Run for Cast {
@@ -69,9 +69,7 @@ fn truncate<T: Integer>(kernels: impl Kernels, values: &[f32], results: &mut [T]
     let mut integers = [0; BLOCK];
     for (values, results) in values.chunks(BLOCK).zip(results.chunks_mut(BLOCK)) {
         match kernels.truncate(values, &mut integers) {
-            true => {
-                results.iter_mut().zip(&integers).for_each(|(to, &it)| *to = T::wrap(it.into()))
-            }
+            true => slices::merge(results, &integers, |_, it| T::wrap(it.into())),
             false => results.iter_mut().zip(values).for_each(|(to, &it)| *to = T::wrap(it as i64)),
         }
     }
@@ -95,11 +93,7 @@ impl Conversion<'_, '_> {
     }
 
     fn each<A: Pod, B: Pod>(self, convert: impl Fn(A) -> B) -> Outcome {
-        self.in_one_call(|values, results| {
-            for (result, &value) in results.iter_mut().zip(values) {
-                *result = convert(value);
-            }
-        })
+        self.in_one_call(|values, results| slices::merge(results, values, |_, it| convert(it)))
     }
 
     fn integers<A: Integer, B: Integer>(self) -> Outcome {

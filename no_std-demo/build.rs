@@ -4,6 +4,8 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::{env, fs};
 
+use qmote_compiler::{AudioPreset, FrontEnd, Options};
+
 const KIB: usize = 1024;
 
 /// The start of flash, its size and the size of RAM, which starts at the same address on all.
@@ -23,7 +25,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     qmote_compiler::embed("../models/digits.onnx")?.fits(flash, ram)?;
     qmote_compiler::embed("../models/digits_float.onnx")?.fits(flash, ram)?;
 
+    let options = Options::default().audio(FrontEnd::new(AudioPreset::MicroWakeWord).stride(4));
+    qmote_compiler::embed_with("word", "../models/word.tflite", &options)?.fits(flash, ram)?;
+
     let folder = PathBuf::from(env::var("OUT_DIR")?);
+    let sound = hound::WavReader::open("../models/word.wav")?.into_samples::<i16>();
+    fs::write(folder.join("sound.rs"), format!("{:?}", sound.collect::<Result<Vec<_>, _>>()?))?;
+    println!("cargo::rerun-if-changed=../models/word.wav");
+
     let memory = format!(
         "MEMORY {{
             FLASH : ORIGIN = {flash_start:#x}, LENGTH = {flash}

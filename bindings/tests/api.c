@@ -12,7 +12,7 @@
 #define OK(call) CHECK((call) == QMOTE_OK)
 #define FAILS(call, status, words) CHECK((call) == (status) && says(words))
 
-QMOTE_ALIGNED(64) static uint8_t bytes[8192], arena[1 << 16];
+QMOTE_ALIGNED(64) static uint8_t bytes[1 << 14], arena[1 << 16];
 static size_t size;
 static qmote_error error;
 static qmote_model model;
@@ -300,12 +300,44 @@ static void damage_to_any_byte_is_reported_and_crashes_nothing(void) {
   }
 }
 
+static void a_stream_gives_the_hosts_results_in_blocks_of_any_length(void) {
+  static int16_t sound[1 << 16];
+  int8_t expected[256], found;
+  size_t length = read_file("word.i16", sound, sizeof sound) / sizeof *sound, results = 0;
+  size_t wanted = read_file("word.i8", expected, sizeof expected);
+  qmote_audio_info audio;
+  bool ready;
+  load("word.qmote");
+  OK(qmote_model_describe_audio(&model, &audio, &error));
+  CHECK(audio.sample_rate == 16000 && audio.interval == 160 && audio.padding == 0);
+  OK(qmote_instance_init(&instance, &model, arena, sizeof arena, &error));
+  const int16_t *samples = sound;
+  for (size_t block = 0; samples < sound + length; block = (block + 97) % 500) {
+    size_t left = (size_t)(sound + length - samples), count = block < left ? block : left;
+    for (;;) {
+      OK((block % 2 ? qmote_listen : qmote_feed)(&instance, &samples, &count, &ready, &error));
+      if (!ready) break;
+      if (block % 2 == 0) OK(qmote_run(&instance, &error));
+      CHECK((size_t)(samples - sound) == audio.first_result + results * audio.interval);
+      OK(qmote_read_output(&instance, 0, QMOTE_I8, &found, 1, &error));
+      CHECK(results < wanted && found == expected[results++]);
+    }
+    CHECK(count == 0);
+  }
+  CHECK(results == wanted);
+  FAILS(qmote_listen(&instance, NULL, &length, &ready, &error), QMOTE_NULL_ARGUMENT, "NULL");
+  FAILS(qmote_listen(&instance, &samples, NULL, &ready, &error), QMOTE_NULL_ARGUMENT, "NULL");
+  load("digits.qmote");
+  FAILS(qmote_model_describe_audio(&model, &audio, &error), QMOTE_NO_SUCH_TENSOR, "--audio");
+}
+
 int main(void) {
   CHECK(read_file("seven.f32", seven, sizeof seven) == sizeof seven);
   CHECK(read_file("scores.f32", scores, sizeof scores) == sizeof scores);
   every_kernel_set_gives_the_hosts_bits_step_by_step();
   sizes_vary_within_their_bounds();
   state_carries_over_until_a_reset();
+  a_stream_gives_the_hosts_results_in_blocks_of_any_length();
   codes_have_aliases_and_values();
   misuse_gives_a_status();
   every_null_gives_a_status();

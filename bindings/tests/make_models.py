@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import wave
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -97,6 +98,11 @@ def main(command: str, folder: Path) -> None:
     pack("types.onnx", graph(EVERY_TYPE).SerializeToString(), "--dim=n=..4")
     pack("total.onnx", graph(TOTAL).SerializeToString(), "--state=next=total")
     pack("codes.tflite", requantizer())
+    pack("word.tflite", (MODELS / "word.tflite").read_bytes(), "--audio=micro-wake-word")
+    qmote("run", folder / "word.qmote", MODELS / "word.wav", "-o", folder)
+    np.load(folder / "output_0.npy").tofile(folder / "word.i8")
+    with wave.open(str(MODELS / "word.wav")) as sound:
+        (folder / "word.i16").write_bytes(sound.readframes(sound.getnframes()))
     names = graph("(float[2] x) => (float[2] y) { y = Neg(x) }")
     names.graph.input[0].name = names.graph.node[0].input[0] = HOSTILE
     pack("names.onnx", names.SerializeToString())

@@ -61,12 +61,14 @@ impl<'a> Inference<'a> {
     pub fn new(emulator: &'a Emulator, mut args: Args) -> Result<Self> {
         let board = &emulator.board;
         args.model.default_target = board.target;
-        let (packed, inputs) = args.model.load_with(&args.inputs, args.steps)?;
+        let (packed, inputs) = args.model.load_with_any(&args.inputs, args.steps)?;
         let name = || args.model.path.display().to_string();
         let on_host = run_on_host(packed.model(), &inputs, args.steps).with_context(name)?;
         let sources = run::sources(&args.model, &packed, &inputs);
-        let steps = args.steps.then(|| inputs[0].array.shape[0]);
-        let inputs = match steps {
+        let listens = packed.model().audio().is_some();
+        let steps = (args.steps || listens).then(|| on_host.first().map_or(0, |it| it.shape[0]));
+        ensure!(steps != Some(0), "the sound is too short for a result");
+        let inputs = match steps.filter(|_| !listens) {
             Some(steps) => interleave(&inputs, steps)?,
             None => inputs.into_iter().map(|input| input.array).collect(),
         };
@@ -181,8 +183,7 @@ impl<'a> Inference<'a> {
 
 fn run_on_host(model: Model, inputs: &[Input], steps: bool) -> Result<Vec<Array>> {
     let mut arena = run::arena(&model)?;
-    let run = if steps { run::stream } else { run::once };
-    run(&mut model.instance(&mut arena)?, inputs)
+    run::all(&mut model.instance(&mut arena)?, inputs, steps)
 }
 
 /// The first step of every input, then the second of every input, and so on.

@@ -1,8 +1,7 @@
 //! Tensors on the host, and their `.npy` files.
 
 use std::fmt;
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -76,16 +75,17 @@ impl Array {
 
     /// Reads a `.npy` file in any order of axes and bytes. Float64 becomes f32.
     pub fn read(path: &Path) -> Result<Self> {
-        let read = || {
-            let mut file = File::open(path)?;
-            let mut bytes = reserved(file.metadata()?.len().try_into()?)?;
-            file.read_to_end(&mut bytes)?;
-            Self::parse(&bytes)
-        };
-        read().with_context(|| path.display().to_string())
+        files::read(path)
+            .and_then(|bytes| Self::parse(&bytes))
+            .with_context(|| path.display().to_string())
     }
 
-    fn parse(bytes: &[u8]) -> Result<Self> {
+    /// The same for the contents of a file.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        ensure!(
+            !bytes.starts_with(b"RIFF"),
+            "this is a sound; only `qmote run` with --audio takes one"
+        );
         // The reader would allocate whatever a later version of the format says its header takes.
         if let Some(&[2 | 3, _, a, b, c, d, ref rest @ ..]) = bytes.strip_prefix(b"\x93NUMPY") {
             ensure!(u32::from_le_bytes([a, b, c, d]) as usize <= rest.len(), CUT_SHORT);
@@ -200,33 +200,41 @@ impl Number for i64 {
     }
 }
 
-/// The type and shape, then the first values, and where the largest one is.
-impl fmt::Display for Array {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        const SHOWN: usize = 10;
-        let count = self.bytes.len() / self.element.bytes();
-        let text = |(index, number): (usize, f64)| match (self.element, number) {
-            (ElementType::F32 | ElementType::F16, number) => match number.abs() {
+impl Array {
+    fn text(&self, (index, number): (usize, f64)) -> String {
+        match self.element {
+            ElementType::F32 | ElementType::F16 => match number.abs() {
                 0.0 | 1e-3..1e5 => format!("{number:.4}"),
                 _ => format!("{number:.2e}"),
             },
-            (ElementType::I64, _) => {
+            ElementType::I64 => {
                 bytemuck::pod_read_unaligned::<i64>(&self.bytes[8 * index..][..8]).to_string()
             }
-            (ElementType::Bool, number) => (number != 0.0).to_string(),
-            (_, number) => number.to_string(),
-        };
-        let shown: Vec<String> = self.values().enumerate().take(SHOWN).map(text).collect();
-        let more = if count > SHOWN { ", ..." } else { "" };
-        writeln!(formatter, "{}{:?}\n  [{}{more}]", self.element, self.shape, shown.join(", "))?;
-
-        let numbers = self.values().enumerate().filter(|(_, number)| !number.is_nan());
-        // Of equal ones, the first.
-        match numbers.min_by(|a, b| b.1.total_cmp(&a.1)) {
-            Some(top) if count > 1 => {
-                writeln!(formatter, "  largest: {} at index {}", text(top), top.0)
-            }
-            _ => Ok(()),
+            ElementType::Bool => (number != 0.0).to_string(),
+            _ => number.to_string(),
         }
+    }
+
+    /// The first few, as text.
+    pub fn first_values(&self) -> String {
+        const SHOWN: usize = 10;
+        let shown = Vec::from_iter(self.values().enumerate().take(SHOWN).map(|it| self.text(it)));
+        let more = if self.values().nth(SHOWN).is_some() { ", ..." } else { "" };
+        format!("[{}{more}]", shown.join(", "))
+    }
+
+    /// The first of the largest values and its index, as text, if there are several values.
+    pub fn largest(&self) -> Option<String> {
+        let numbers = self.values().enumerate().filter(|(_, number)| !number.is_nan());
+        let top = numbers.min_by(|a, b| b.1.total_cmp(&a.1))?;
+        self.values().nth(1).map(|_| format!("largest: {} at index {}", self.text(top), top.0))
+    }
+}
+
+/// The type and shape, then the first values, and where the largest one is.
+impl fmt::Display for Array {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(formatter, "{}{:?}\n  {}", self.element, self.shape, self.first_values())?;
+        self.largest().map_or(Ok(()), |largest| writeln!(formatter, "  {largest}"))
     }
 }

@@ -113,3 +113,11 @@ pub fn holds_data(path: &Path) -> bool {
     }
     file.is_file() && file.len() > 0
 }
+
+/// The contents of a file, if there is memory for them.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut file = File::open(path)?;
+    let mut bytes = qmote_compiler::reserved(file.metadata()?.len().try_into()?)?;
+    io::Read::read_to_end(&mut file, &mut bytes)?;
+    Ok(bytes)
+}

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 pub mod array;
+pub mod audio;
 pub mod files;
 pub mod inputs;
 pub mod model;

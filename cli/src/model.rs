@@ -8,6 +8,7 @@ use qmote::{Model, TensorInfo};
 use qmote_compiler::summary::FloatReasons;
 use qmote_compiler::{AlignedBytes, InputInfo, ModelFile, Session, Target};
 
+use crate::audio::sound;
 use crate::inputs::{self, Input};
 use crate::options::PackOptions;
 use crate::terminal;
@@ -63,7 +64,7 @@ impl Packed {
 enum Purpose<'a> {
     Read,
     RunAtBounds,
-    RunOn { arguments: &'a [OsString], has_steps: bool },
+    RunOn { arguments: &'a [OsString], has_steps: bool, takes_sound: bool },
 }
 
 impl ModelArgs {
@@ -112,12 +113,31 @@ impl ModelArgs {
         arguments: &[OsString],
         has_steps: bool,
     ) -> Result<(Packed, Vec<Input>)> {
-        self.open(Purpose::RunOn { arguments, has_steps })
+        self.open(Purpose::RunOn { arguments, has_steps, takes_sound: false })
+    }
+
+    /// [`load_with`](Self::load_with), but the input of a model with a front end is a sound.
+    pub fn load_with_any(
+        &self,
+        arguments: &[OsString],
+        has_steps: bool,
+    ) -> Result<(Packed, Vec<Input>)> {
+        let (packed, inputs) =
+            self.open(Purpose::RunOn { arguments, has_steps, takes_sound: true })?;
+        let Some(audio) = packed.model().audio() else { return Ok((packed, inputs)) };
+        ensure!(
+            !has_steps,
+            "a model with a front end cuts a sound into steps itself; leave out --steps"
+        );
+        Ok((packed, vec![sound::read(arguments, audio)?]))
     }
 
     fn open(&self, purpose: Purpose) -> Result<(Packed, Vec<Input>)> {
-        let read_inputs = |infos: &[InputInfo]| match purpose {
-            Purpose::RunOn { arguments, has_steps } => inputs::read(arguments, infos, has_steps),
+        let read_inputs = |infos: &[InputInfo], has_front_end: bool| match purpose {
+            Purpose::RunOn { takes_sound: true, .. } if has_front_end => Ok(Vec::new()),
+            Purpose::RunOn { arguments, has_steps, .. } => {
+                inputs::read(arguments, infos, has_steps)
+            }
             Purpose::Read | Purpose::RunAtBounds => Ok(Vec::new()),
         };
         let time_axes = usize::from(matches!(purpose, Purpose::RunOn { has_steps: true, .. }));
@@ -136,7 +156,8 @@ impl ModelArgs {
                     is_from_source: false,
                 };
                 let infos: Vec<_> = packed.model().inputs().map(input_info).collect();
-                Ok((packed, read_inputs(&infos)?))
+                let inputs = read_inputs(&infos, packed.model().audio().is_some())?;
+                Ok((packed, inputs))
             }
             ModelFile::Source(source) => {
                 let mut options = self.options.build(self.default_target);
@@ -144,7 +165,7 @@ impl ModelArgs {
                     options = options.whole_layers();
                 }
                 let infos = source.input_infos(&options)?;
-                let inputs = read_inputs(&infos)?;
+                let inputs = read_inputs(&infos, self.options.audio.build().is_some())?;
                 for (InputInfo { name, .. }, input) in infos.iter().zip(&inputs) {
                     let shape = input.array.shape.get(time_axes..).unwrap_or_default();
                     options = options.sample(name, shape);

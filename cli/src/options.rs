@@ -8,6 +8,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use qmote::KernelSet;
 use qmote_compiler::{Activations, Extent, Options, Quantize, Session, Target};
 
+use crate::audio::AudioOptions;
+
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Pack options")]
 pub struct PackOptions {
@@ -44,6 +46,8 @@ pub struct PackOptions {
     /// Keeps the arena within this size, by running layers in bands of rows; the results are the same
     #[arg(long, value_name = "BYTES")]
     ram: Option<usize>,
+    #[command(flatten)]
+    pub audio: AudioOptions,
 }
 
 fn pair<T: FromStr<Err: ToString>>(text: &str) -> Result<(String, T), String> {
@@ -58,7 +62,7 @@ fn shape(text: &str) -> Result<(String, Vec<Extent>), String> {
     Ok((name, sizes.map_err(|error| error.to_string())?))
 }
 
-fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+pub fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
 where
     T: FromStr<Err = qmote_compiler::Error> + Clone + Send + Sync + 'static,
 {
@@ -90,6 +94,7 @@ impl PackOptions {
         options = self.output.iter().fold(options, Options::output);
         options = self.keep_float.iter().fold(options, Options::keep_float);
         options = self.quantize.into_iter().fold(options, Options::quantize);
+        options = self.audio.build().into_iter().fold(options, Options::audio);
         options = self.ram.into_iter().fold(options, Options::ram);
         self.activations.into_iter().fold(options, Options::activations)
     }

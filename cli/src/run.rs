@@ -4,14 +4,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use qmote::{Instance, Model};
+use qmote::{Dimension, Instance, Model};
 use qmote_compiler::{AlignedBytes, reserved};
 
 use crate::array::Array;
 use crate::inputs::{self, Input};
 use crate::model::{ModelArgs, Packed};
 use crate::options::Execution;
-use crate::{outputs, terminal};
+use crate::{audio, outputs, terminal};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  qmote run model.onnx input.npy -o results")]
@@ -29,29 +29,42 @@ pub struct Args {
     execution: Execution,
     #[command(flatten)]
     model: ModelArgs,
-    /// .npy files in the model's order, or NAME=FILE; they settle a source model's open dimensions
+    /// .npy files in the model's order, or NAME=FILE; they settle a source model's open dimensions. With a front end, a WAV file or an array of samples
     #[arg(value_name = "INPUT", help_heading = None::<&str>)]
     inputs: Vec<OsString>,
 }
 
 pub fn run(args: &Args) -> Result<String> {
-    let (packed, inputs) = args.model.load_with(&args.inputs, args.steps)?;
+    let (packed, inputs) = args.model.load_with_any(&args.inputs, args.steps)?;
     let sources = sources(&args.model, &packed, &inputs);
     let name = || args.model.path.display().to_string();
     let mut session = args.execution.apply(packed.into_session().with_context(name)?)?;
 
     let spinner = terminal::spinner("Running".into());
-    let run = if args.steps { stream } else { once };
-    let outputs = session.with_instance(|instance| run(instance, &inputs)).with_context(name)?;
+    let outputs =
+        session.with_instance(|instance| all(instance, &inputs, args.steps)).with_context(name)?;
     drop(spinner);
 
     if let Some(folder) = &args.out {
         outputs::save(folder, &outputs, &[], &sources, args.force)?;
     }
     let line = |(info, output): (qmote::TensorInfo, &Array)| {
-        format!("{}: {output}", terminal::printable(info.name()))
+        let text = match session.model().audio() {
+            Some(audio) => audio::timeline(audio, output)?,
+            None => output.to_string(),
+        };
+        Ok(format!("{}: {text}", terminal::printable(info.name())))
     };
-    Ok(session.model().outputs().zip(&outputs).map(line).collect())
+    session.model().outputs().zip(&outputs).map(line).collect()
+}
+
+/// The outputs for the inputs of [`ModelArgs::load_with_any`].
+pub fn all(instance: &mut Instance, inputs: &[Input], has_steps: bool) -> Result<Vec<Array>> {
+    match (inputs, instance.model().audio()) {
+        ([sound], Some(audio)) => audio::listen(instance, audio, sound),
+        _ if has_steps => stream(instance, inputs),
+        _ => once(instance, inputs),
+    }
 }
 
 /// The files that a run reads.
@@ -73,7 +86,7 @@ pub fn once(instance: &mut Instance, inputs: &[Input]) -> Result<Vec<Array>> {
 }
 
 /// The outputs of a run for each index of the inputs' first axis, stacked.
-pub fn stream(instance: &mut Instance, inputs: &[Input]) -> Result<Vec<Array>> {
+fn stream(instance: &mut Instance, inputs: &[Input]) -> Result<Vec<Array>> {
     let lengths = inputs.iter().map(|input| input.array.steps()).collect::<Result<Vec<_>>>()?;
     let steps = lengths.first().copied().unwrap_or(0);
     ensure!(steps > 0, "--steps needs an input with at least one step");
@@ -82,21 +95,44 @@ pub fn stream(instance: &mut Instance, inputs: &[Input]) -> Result<Vec<Array>> {
         "with --steps, every input needs the same number of steps"
     );
 
-    let mut stacked: Vec<Array> = Vec::new();
+    let mut stacks = Stacks::new(&instance.model());
     for step in 0..steps {
         let ran = inputs::set_all(instance, inputs, Some(step)).and_then(|()| Ok(instance.run()?));
-        ran.with_context(|| format!("step {step}"))?;
-        for (index, info) in instance.model().outputs().enumerate() {
-            let element = info.element_type();
-            let frame = instance.output_bytes(index, element)?;
-            if step == 0 {
-                let shape = [&[steps], &instance.output_shape(index)?[..]].concat();
-                let bytes = reserved(frame.len().saturating_mul(steps))
-                    .with_context(|| format!("{steps} steps of output '{}'", info.name()))?;
-                stacked.push(Array { element, shape, bytes });
-            }
-            stacked[index].bytes.extend_from_slice(frame);
-        }
+        ran.and_then(|()| stacks.push(instance, steps)).with_context(|| format!("step {step}"))?;
     }
-    Ok(stacked)
+    Ok(stacks.0)
+}
+
+/// Each output of several runs, along a new first axis.
+pub struct Stacks(pub Vec<Array>);
+
+impl Stacks {
+    pub fn new(model: &Model) -> Self {
+        let empty = |output: qmote::TensorInfo| {
+            let shape = [0].into_iter().chain(output.dimensions().map(Dimension::bound));
+            Array { element: output.element_type(), shape: shape.collect(), bytes: Vec::new() }
+        };
+        Self(model.outputs().map(empty).collect())
+    }
+
+    /// Adds the outputs of the last run, of `total` runs.
+    pub fn push(&mut self, instance: &Instance, total: usize) -> Result<()> {
+        for (stack, info) in self.0.iter_mut().zip(instance.model().outputs()) {
+            let (name, runs, shape) =
+                (info.name(), stack.shape[0], instance.output_shape(info.index())?);
+            let (earlier, row) =
+                (&stack.shape[1..], instance.output_bytes(info.index(), stack.element)?);
+            ensure!(
+                runs == 0 || *earlier == *shape,
+                "output '{name}' changes its shape from {earlier:?} to {shape:?}, so its runs fit no array"
+            );
+            if runs == 0 {
+                stack.bytes = reserved(row.len().saturating_mul(total))
+                    .with_context(|| format!("{total} steps of output '{name}'"))?;
+            }
+            stack.bytes.extend_from_slice(row);
+            stack.shape = [&[runs + 1], &shape[..]].concat();
+        }
+        Ok(())
+    }
 }

@@ -24,11 +24,12 @@
 // Data flows one way: `import` builds a `graph`, `passes` rewrite it, `lower` turns it into
 // instructions, `schedule` orders those and cuts them into bands, `plan` places their tensors in one
 // arena, and `pack` writes the file. To compute a constant, `fold` sends a part of the graph down
-// the last four and runs the result.
+// the last four and runs the result. `audio` sends a front end down the same way, and joins the two.
 
 #![forbid(unsafe_code)]
 
 mod aligned;
+mod audio;
 mod embed;
 mod error;
 mod fold;
@@ -51,6 +52,7 @@ mod target;
 use std::path::Path;
 
 pub use aligned::AlignedBytes;
+pub use audio::{AudioPreset, FrontEnd, LogScale, MelScale};
 pub use embed::{Embedded, embed, embed_with};
 pub use error::{Error, ErrorKind};
 pub use options::{Activations, Extent, Options, Quantize, Target};
@@ -109,6 +111,10 @@ pub fn compile_bytes(model: &[u8], options: &Options) -> Result<AlignedBytes, Er
 /// The stages that follow the passes.
 fn pack_graph(graph: &graph::Graph, options: &Options) -> Result<AlignedBytes, Error> {
     let target = options.target.unwrap_or_default().spec();
-    let (program, plan) = schedule::schedule(lower::lower(graph, target)?, target, options)?;
+    let program = lower::lower(graph, target)?;
+    let (program, plan) = match &options.audio {
+        Some(front_end) => audio::schedule(front_end, (graph, program), target, options)?,
+        None => schedule::schedule(program, target, options)?,
+    };
     pack::write(&program, plan, target)
 }

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::error::{Error, ensure, error, list};
+use crate::FrontEnd;
+use crate::error::{Error, ensure, error};
 
 /// How to pack a model. Each method is one option of `qmote pack`, and errors suggest it by its
 /// flag. Where a setting is made twice, the later one counts.
@@ -33,6 +34,7 @@ pub struct Options {
     pub(crate) activations: Option<Activations>,
     pub(crate) target: Option<Target>,
     pub(crate) ram: Option<usize>,
+    pub(crate) audio: Option<FrontEnd>,
     pub(crate) runs_whole: bool,
 }
 
@@ -112,6 +114,12 @@ impl Options {
         Self { ram: Some(bytes), ..self }
     }
 
+    /// Puts a front end before a model that takes audio features: an [`AudioPreset`](crate::AudioPreset),
+    /// or a [`FrontEnd`] with other settings. [`listen`](qmote::Instance::listen) then takes samples.
+    pub fn audio(self, front_end: impl Into<FrontEnd>) -> Self {
+        Self { audio: Some(front_end.into()), ..self }
+    }
+
     /// Runs no layer in bands, whatever the target and the budget.
     #[doc(hidden)]
     pub fn whole_layers(self) -> Self {
@@ -185,19 +193,23 @@ macro_rules! choices {
             pub const NAMES: &[&str] = &[$($text),*];
         }
 
-        impl FromStr for $name {
-            type Err = Error;
+        impl std::str::FromStr for $name {
+            type Err = $crate::Error;
 
-            fn from_str(text: &str) -> Result<Self, Error> {
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
                 match text {
                     $($text => Ok(Self::$variant),)*
-                    _ => Err(error!(InvalidOptions, "'{text}' is not one of {}", list(Self::NAMES))),
+                    _ => Err($crate::error::error!(
+                        InvalidOptions,
+                        "'{text}' is not one of {}",
+                        $crate::error::list(Self::NAMES)
+                    )),
                 }
             }
         }
 
-        impl fmt::Display for $name {
-            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        impl std::fmt::Display for $name {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
                 formatter.pad(match self {
                     $(Self::$variant => $text,)*
                 })
@@ -205,6 +217,7 @@ macro_rules! choices {
         }
     )*};
 }
+pub(crate) use choices;
 
 choices! {
     /// What float weights become.

@@ -224,6 +224,16 @@ impl Session {
         Ok(self)
     }
 
+    /// Takes samples until the next result, for a model with a front end. It returns `true` if the
+    /// outputs are ready, and `false` once it has taken all.
+    ///
+    /// # Errors
+    ///
+    /// As [`Instance::listen`].
+    pub fn listen(&mut self, samples: &mut &[i16]) -> Result<bool, Error> {
+        Ok(self.with_instance(|instance| instance.listen(samples))?)
+    }
+
     /// An output of the last run.
     ///
     /// # Errors

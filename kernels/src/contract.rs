@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 use half::f16;
 
+use crate::fft::Fft;
 use crate::functions::{Function, Parameters};
 use crate::int16::{Merged16, Q16Gemm, Q16Operation, Q16Pair, Requantization16};
 use crate::pairwise::Pairwise;
@@ -222,6 +223,38 @@ crate::sets::contract! {
             let mut sum = 0;
             self.vectorized(#[inline(always)] || sum = portable::dot_i16(a, b));
             sum
+        }
+
+        /// `value * factor >> shift` of each value and its factor in the window, saturated.
+        #[inline]
+        fn window_i16(self, values: &[i16], window: &[i16], shift: u32, outputs: &mut [i16]) {
+            self.vectorized(#[inline(always)] || portable::window_i16(values, window, shift, outputs))
+        }
+
+        /// The smallest and the largest of 0 and the values.
+        #[inline]
+        fn extremes_i16(self, values: &[i16]) -> [i16; 2] {
+            let mut extremes = [0; 2];
+            self.vectorized(#[inline(always)] || extremes = portable::extremes_i16(values));
+            extremes
+        }
+
+        /// Each value shifted left, modulo 16.
+        #[inline]
+        fn shift_i16(self, values: &[i16], shift: u32, outputs: &mut [i16]) {
+            self.vectorized(#[inline(always)] || portable::shift_i16(values, shift, outputs))
+        }
+
+        /// [`Fft::run`] in 16 bits.
+        #[inline]
+        fn fft_i16(self, fft: &Fft<i16>, buffers: [&mut [[i16; 2]]; 2]) {
+            self.vectorized(#[inline(always)] || fft.run(buffers));
+        }
+
+        /// The squared magnitude of each complex value.
+        #[inline]
+        fn energy_i16(self, bins: &[[i16; 2]], outputs: &mut [u32]) {
+            self.vectorized(#[inline(always)] || portable::energy_i16(bins, outputs))
         }
 
         /// [`Blend::across`] for each sample of a line, and each channel.

@@ -19,6 +19,9 @@ pub mod driver;
 pub mod fft;
 pub mod functions;
 mod gemm;
+#[cfg(target_arch = "arm")]
+#[expect(unsafe_code, reason = "the compiler has no stable intrinsics for these instructions")]
+pub mod halfwords;
 pub mod int16;
 pub mod lanes;
 mod layout;

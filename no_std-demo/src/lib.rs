@@ -1,4 +1,4 @@
-//! What the two programs share: an image, the log, and the way out.
+//! What the programs share: an image, the log, and the way out.
 
 #![no_std]
 #![forbid(unsafe_code)]

@@ -32,6 +32,13 @@ impl<'a> Scratch<'a> {
         self.bytes.get_mut(self.locate(operand))
     }
 
+    /// Copies one operand to another of its size, which it may overlap.
+    pub fn copy(&mut self, from: Operand, to: Operand) -> Result<(), Damaged> {
+        let fits = self.get(from).zip(self.get(to)).is_some_and(|(a, b)| a.len() == b.len());
+        let (from, to) = (self.locate(from), self.locate(to).start);
+        fits.then(|| self.bytes.copy_within(from, to)).ok_or(Damaged)
+    }
+
     /// Takes `operand` out. `self` keeps what lies before it, and the rest is returned with it.
     pub fn cut(&mut self, operand: Operand) -> Result<(Output<'a>, Self), Damaged> {
         if operand.bytes() == 0 {

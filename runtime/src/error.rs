@@ -133,6 +133,9 @@ pub enum Error {
     /// The state needs a [`reset`](crate::Instance::reset).
     #[error("a run failed or was left unfinished, so the state is not valid; call `reset`")]
     StateInvalid,
+    /// Samples were given to a model that takes none.
+    #[error("the model has no audio front end; pack it with --audio")]
+    NoFrontEnd,
 }
 
 /// Lists the kernel sets of this CPU.

@@ -1,5 +1,6 @@
 //! A model with its working memory: set inputs, run, read outputs.
 
+mod listen;
 mod tools;
 
 use core::fmt;

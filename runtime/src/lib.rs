@@ -37,6 +37,7 @@
 #![forbid(unsafe_code)]
 
 mod arena;
+mod audio;
 mod context;
 mod element;
 mod error;
@@ -59,6 +60,7 @@ mod tensor;
 mod thread_pool;
 
 pub use arena::{ARENA_ALIGNMENT, Arena, align_arena};
+pub use audio::AudioInfo;
 pub use element::{Element, ElementType};
 pub use error::Error;
 pub use half::f16;

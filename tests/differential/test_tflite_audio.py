@@ -41,7 +41,7 @@ def test_rfft_2d(f):
     f.check(*outputs, reference=reference, limit=2e-6)
 
 
-@pytest.mark.parametrize("dtype", [I16, np.float32])
+@pytest.mark.parametrize("dtype", [I16, np.int32, np.float32])
 @pytest.mark.parametrize("is_inverse", [False, True])
 def test_signal_fft(f, dtype, is_inverse):
     # TFLite Micro takes a buffer from the heap for any other radix.

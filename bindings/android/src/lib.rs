@@ -209,6 +209,27 @@ natives! {
         done
     }
 
+    fn audio(jvm: Jvm, _: jclass, _owner: jobject, model: jlong) -> jlongArray {
+        let mut info = qmote_audio_info { sample_rate: 0, first_result: 0, interval: 0, padding: 0 };
+        // SAFETY: the owner keeps the handle and the bytes alive, and `info` is a local. Without a
+        // front end it stays as it is.
+        unsafe { qmote_model_describe_audio(at(model), &mut info, ptr::null_mut()) };
+        let sizes = [info.sample_rate as usize, info.first_result, info.interval, info.padding];
+        jvm.longs(&sizes.map(|size| size as jlong))
+    }
+
+    fn listen(
+        jvm: Jvm, class: jclass, _owner: jobject, instance: jlong, samples: jlong, count: jint
+    ) -> jint {
+        let (mut samples, mut left, mut ready) = (at::<i16>(samples).cast_const(), count as usize, false);
+        // SAFETY: the instance is this thread's alone, and the owner keeps it alive, with the direct
+        // buffer that holds these samples. The results go to locals.
+        unsafe {
+            jvm.check(class, |error| qmote_listen(at(instance), &mut samples, &mut left, &mut ready, error));
+        }
+        if ready { left as jint } else { -1 }
+    }
+
     fn reset(jvm: Jvm, class: jclass, _owner: jobject, instance: jlong) {
         // SAFETY: the instance is this thread's alone, and the owner keeps alive the arena whose
         // state this rewrites.

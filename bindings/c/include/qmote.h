@@ -134,6 +134,19 @@ typedef struct qmote_shape {
   size_t sizes[QMOTE_MAX_RANK];
 } qmote_shape;
 
+// The sound that a model takes. Result `i` is ready after `first_result + i * interval` samples.
+typedef struct qmote_audio_info {
+  // The samples in a second. There is one channel.
+  uint32_t sample_rate;
+  // The samples that the first result takes.
+  size_t first_result;
+  // The samples from one result to the next.
+  size_t interval;
+  // The zeros that the front end puts before a stream, where frames are centered. For the last
+  // frames of a clip, add as many after its end.
+  size_t padding;
+} qmote_audio_info;
+
 // Room for a model to keep one operator in.
 typedef struct qmote_operator_slot {
   size_t private_[4];
@@ -355,6 +368,28 @@ qmote_status qmote_output_shape(const struct qmote_instance *instance,
                                 size_t index,
                                 struct qmote_shape *shape,
                                 struct qmote_error *error);
+
+// Describes a model's front end. It fails if the model has none.
+qmote_status qmote_model_describe_audio(const struct qmote_model *model,
+                                        struct qmote_audio_info *info,
+                                        struct qmote_error *error);
+
+// Takes samples until there are enough for a result, and runs the network. It moves `*samples` on
+// and lowers `*count` by what it has taken. `*ready` is true if the outputs are ready, and false
+// once all samples are taken. Outputs last until the next call. `qmote_reset` starts a new stream.
+qmote_status qmote_listen(struct qmote_instance *instance,
+                          const int16_t **samples,
+                          size_t *count,
+                          bool *ready,
+                          struct qmote_error *error);
+
+// `qmote_listen` without the network. If `*ready` is true, the input holds the features, for
+// `qmote_run` or `qmote_step`.
+qmote_status qmote_feed(struct qmote_instance *instance,
+                        const int16_t **samples,
+                        size_t *count,
+                        bool *ready,
+                        struct qmote_error *error);
 
 // The size of one element, or 0 if this is not a type.
 size_t qmote_type_bytes(qmote_type element);

@@ -56,7 +56,7 @@ impl Failure {
                 ModelMisaligned | ArenaMisaligned => QMOTE_MISALIGNED,
                 ArenaTooSmall { .. } => QMOTE_ARENA_TOO_SMALL,
                 KernelsUnavailable { .. } => QMOTE_KERNELS_UNAVAILABLE,
-                NoSuchName { .. } | NoSuchIndex { .. } => QMOTE_NO_SUCH_TENSOR,
+                NoSuchName { .. } | NoSuchIndex { .. } | NoFrontEnd => QMOTE_NO_SUCH_TENSOR,
                 WrongType { .. } => QMOTE_WRONG_TYPE,
                 ShapeNeeded { .. } | WrongRank { .. } | WrongShape { .. } => QMOTE_WRONG_SHAPE,
                 PastBound { .. } | SizesDoNotFit { .. } => QMOTE_WRONG_SHAPE,

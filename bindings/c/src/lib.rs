@@ -19,6 +19,8 @@ mod model;
 
 mod instance;
 
+mod audio;
+
 mod tensor;
 
 mod kernels;
@@ -32,7 +34,9 @@ use core::ffi::c_char;
 #[cfg(standalone)]
 use qmote_standalone as _;
 
-pub use {error::*, instance::*, kernels::*, model::*, operators::*, status::*, tensor::*};
+pub use {
+    audio::*, error::*, instance::*, kernels::*, model::*, operators::*, status::*, tensor::*,
+};
 
 /// The version of this header.
 pub const QMOTE_VERSION_MAJOR: u32 = 0;

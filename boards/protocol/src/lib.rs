@@ -5,7 +5,7 @@
 //!
 //! | Direction | Content |
 //! |---|---|
-//! | The job, in flash | [`Settings`], the model as a block, then for each step a tensor for each input |
+//! | The job, in flash | [`Settings`], the model as a block, then for each step a tensor for each input. A model with a front end has one tensor of samples, and a step for each result |
 //! | The answer, on standard output | For each step: stack bytes, interrupts taken, the kernel set's name as a block, a tensor for each output |
 
 #![no_std]

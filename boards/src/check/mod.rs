@@ -21,6 +21,8 @@ use crate::workspace;
 pub enum Check {
     /// The digits model stays within its code and stack on M4
     Limits,
+    /// The front end of micro-wake-word stays within its instructions on M4
+    FrontEnd,
     /// State carries over from step to step, and each input gets its own frames
     Streaming,
     /// Drawn schedules and the frozen files give the host's bits, within their bounds on the stack
@@ -41,6 +43,7 @@ pub fn run(checks: &[Check], patience: Duration) -> Result<()> {
     let checks = if checks.is_empty() { Check::value_variants() } else { checks };
     checks.iter().try_for_each(|check| match check {
         Check::Limits => limits(&m4),
+        Check::FrontEnd => front_end(&m4),
         Check::Streaming => streaming(&m4),
         Check::Models => [Core::M0, Core::M4, Core::M55]
             .iter()
@@ -67,6 +70,27 @@ fn limits(m4: &Emulator) -> Result<()> {
     println!("digits on M4: {code_bytes} bytes of code, {stack_bytes} of stack, {kernels} kernels");
     ensure!(code_bytes <= 14_000 && stack_bytes <= 1_500, "the limits are 14,000 and 1,500 bytes");
     ensure!(kernels == "dsp", "the dsp kernels should have run");
+    Ok(())
+}
+
+/// It counts all that the first result takes beyond its network, which is 64 frames.
+fn front_end(m4: &Emulator) -> Result<()> {
+    const FRAMES: usize = 64;
+    let (folder, model) = (tempfile::tempdir()?, workspace::root().join("models/word.tflite"));
+    let count = |input: Array, flags: &[&str]| {
+        let path = folder.path().join("input.npy");
+        input.write(&path)?;
+        let arguments =
+            ["".into(), model.clone(), path].into_iter().chain(flags.iter().map(Into::into));
+        let inference = Inference::new(m4, inference::Args::try_parse_from(arguments)?)?;
+        inference.measure(folder.path(), false).map(|report| report.instructions)
+    };
+    let noise = qmote_model_tests::noise(1, 480 + 160 * (FRAMES - 1));
+    let sound = Array::collect(vec![noise.len()], noise.iter().map(|it| (it * 5000.0) as i16))?;
+    let network = count(Array::new(vec![1, FRAMES, 40], &[0_i8; FRAMES * 40]), &[])?;
+    let each = (count(sound, &["--audio=micro-wake-word"])? - network) / FRAMES as u64;
+    println!("micro-wake-word on M4: {each} instructions for each 10 ms of noise");
+    ensure!(each <= 44_000, "the limit is 44,000");
     Ok(())
 }
 
@@ -111,9 +135,11 @@ fn failures(patience: Duration) -> Result<()> {
 fn demo() -> Result<()> {
     let shell = workspace::shell()?;
     shell.change_dir("no_std-demo");
-    let runs: [(&[&str], &[&str]); 3] = [
+    let runs: [(&[&str], &[&str]); 5] = [
         (&["run"], &["dsp kernels", "This is a 7"]),
         (&["run", "--example=two_models"], &["int8: a 7", "float: a 7"]),
+        (&["run", "--example=wake_word"], &["The word, at 1", "Words in 2000 ms: 1"]),
+        (&["microbit", "--example=wake_word"], &["The word, at 1", "Words in 2000 ms: 1"]),
         (&["microbit"], &["portable kernels", "This is a 7"]),
     ];
     for (arguments, phrases) in runs {

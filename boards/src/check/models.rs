@@ -9,7 +9,7 @@ use qmote::Model;
 use qmote_cli::array::Array;
 use qmote_compiler::AlignedBytes;
 use qmote_model_tests::networks::Network;
-use qmote_model_tests::{fill_input, with_instance};
+use qmote_model_tests::{fill_input, sound, with_instance};
 
 use crate::emulator::Emulator;
 use crate::firmware::Firmware;
@@ -59,8 +59,12 @@ fn arguments(bytes: &AlignedBytes, folder: &Path) -> Result<Args> {
     for (index, input) in model.inputs().enumerate() {
         let bytes = with_instance(model, |it| fill_input(it, index, &mut seed).to_vec());
         let shape = input.dimensions().map(|it| it.bound()).collect();
+        let array = match sound(&model) {
+            Some(samples) => Array::new(vec![samples.len()], &samples),
+            None => Array { element: input.element_type(), shape, bytes },
+        };
         paths.push(folder.join(format!("input_{index}.npy")));
-        Array { element: input.element_type(), shape, bytes }.write(&paths[2 + index])?;
+        array.write(&paths[2 + index])?;
     }
     Ok(Args::try_parse_from(paths)?)
 }

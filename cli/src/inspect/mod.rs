@@ -73,6 +73,7 @@ fn text(model: &Model, summary: &Summary, size: usize) -> String {
             alias.unwrap_or_default()
         )
     };
+    let audio = model.audio().map(qmote_cli::audio::describe).unwrap_or_default();
     let inputs: String = model.inputs().map(line).collect();
     let outputs: String = model.outputs().map(line).collect();
     let unless_zero = |number: u64| if number == 0 { String::new() } else { count(number) };
@@ -97,7 +98,7 @@ fn text(model: &Model, summary: &Summary, size: usize) -> String {
         state => format!(", of which {} are state", count(state as u64)),
     };
     format!(
-        "Inputs\n{inputs}Outputs\n{outputs}\n{layers}\n\
+        "{audio}Inputs\n{inputs}Outputs\n{outputs}\n{layers}\n\
          MACs     {}, of which {} in float\n\
          Weights  {} bytes, in a file of {}\n\
          Arena    {}{state}\n\
@@ -146,6 +147,14 @@ fn json(model: &Model, summary: &Summary, size: usize, reasons: &FloatReasons) -
             "zero_point": quantization.map(Quantization::zero_point),
         })
     };
+    let audio = |it: qmote::AudioInfo| {
+        json!({
+            "sample_rate": it.sample_rate(),
+            "first_result": it.first_result(),
+            "interval": it.interval(),
+            "padding": it.padding(),
+        })
+    };
     let operators = summary.layers.iter().map(|layer| {
         json!({
             "operator": layer.operator,
@@ -158,6 +167,7 @@ fn json(model: &Model, summary: &Summary, size: usize, reasons: &FloatReasons) -
     });
     let reason = |it: &LayerSummary| Some((it.node.clone(), json!(reasons.get(it.node.as_str())?)));
     json!({
+        "audio": model.audio().map(audio),
         "inputs": model.inputs().map(tensor).collect::<Vec<_>>(),
         "outputs": model.outputs().map(tensor).collect::<Vec<_>>(),
         "operators": operators.collect::<Vec<_>>(),

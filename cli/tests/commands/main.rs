@@ -1,6 +1,7 @@
 //! The `qmote` command, as a user runs it. `INSTA_UPDATE=always` rewrites the snapshots.
 
 mod arena;
+mod audio;
 mod compare;
 mod folder;
 mod guards;

@@ -60,6 +60,12 @@ impl Graph {
         Ok(Body { iteration, carried: Vec::new(), condition: None, rows: Vec::new(), requirements })
     }
 
+    /// For an operator that must run exactly once.
+    pub fn refuse_in_loop(&self) -> Result<()> {
+        ensure!(self.open_loops == 0, Unsupported, "it is not supported within a loop or a branch");
+        Ok(())
+    }
+
     /// A value that is `first` in the first iteration. It stays so until `body` is given its next.
     pub fn carry(&mut self, body: &mut Body, first: Id) -> Result<Id> {
         let (op, shape) = (Op::Carried(body.carried.len()), self[first].shape.clone());

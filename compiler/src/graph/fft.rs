@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use qmote_format::DType::{F32, I16};
+use qmote_format::DType::{F32, I16, I32};
 
 use super::{Binary, Dim, Graph, Id, Op, Tensor, volume};
 use crate::error::{Result, bail, ensure};
@@ -53,14 +53,13 @@ impl Graph {
         self.require_at_most(&given, &takes.into(), || format!("{given} <= {takes}, for an FFT"))?;
         shape.push(gives.into());
 
-        let element = self.expect(x, &[F32, I16])?;
+        let element = self.expect(x, &[F32, I16, I32])?;
         self.allowance.spend(16 * length as u64)?;
-        let twiddles = match element == F32 {
-            true => Tensor::vector(&Vec::from_iter(fft.twiddles().map(|it| it as f32))),
-            false => {
-                let fixed = |part: f64| (0.5 + f64::from(i16::MAX) * part).floor() as i16;
-                Tensor::vector(&Vec::from_iter(fft.twiddles().map(fixed)))
-            }
+        let fixed = |one: f64| fft.twiddles().map(move |part| (0.5 + one * part).floor());
+        let twiddles = match element {
+            I16 => Tensor::vector(&Vec::from_iter(fixed(i16::MAX.into()).map(|it| it as i16))),
+            I32 => Tensor::vector(&Vec::from_iter(fixed(i32::MAX.into()).map(|it| it as i32))),
+            _ => Tensor::vector(&Vec::from_iter(fft.twiddles().map(|it| it as f32))),
         };
         let twiddles = self.constant(twiddles)?;
         self.add(Op::Fft(fft), &[x, twiddles], element, shape)

@@ -11,14 +11,25 @@ use crate::error::{Result, bail, ensure};
 /// An instruction of `front_end`, with those of its parameters that are no sizes.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stage {
-    Window { shift: u32 },
-    AutoScale,
+    Window {
+        shift: u32,
+    },
+    AutoScale {
+        skips_lowest: bool,
+    },
     Energy(Range<usize>),
     FilterBank,
     SquareRoot,
     SubtractNoise(Smoothing),
-    Pcan { shift: u32 },
-    Log { shift: u32, scale: u32 },
+    Pcan {
+        shift: u32,
+    },
+    /// With a range, it gives bytes.
+    Log {
+        shift: u32,
+        scale: u32,
+        range: u32,
+    },
 }
 
 /// The parameters of these names of `SubtractNoise`.
@@ -54,8 +65,8 @@ impl Graph {
     }
 
     /// The scaled values, and their shift.
-    pub fn auto_scale(&mut self, x: Id) -> Result<[Id; 2]> {
-        let y = self.stage(Stage::AutoScale, &[(x, I16)], I16)?;
+    pub fn auto_scale(&mut self, x: Id, skips_lowest: bool) -> Result<[Id; 2]> {
+        let y = self.stage(Stage::AutoScale { skips_lowest }, &[(x, I16)], I16)?;
         Ok([y, self.add(Op::Second, &[y], I32, Vec::new())?])
     }
 
@@ -79,6 +90,11 @@ impl Graph {
             let end = all.iter().rposition(|&it| it != [0; 2]).map_or(start, |last| last + 1);
             let bins = if start < end { first + start..first + end } else { 0..0 };
             ensure!(bins.end <= length, "it has no bins {bins:?} of {length}");
+            ensure!(
+                all.as_flattened().iter().all(|&it| it >= 0),
+                Unsupported,
+                "a weight is negative"
+            );
             places.extend([bins.start as i32, bins.len() as i32]);
             weights.extend(all[start..end].as_flattened());
         }
@@ -108,13 +124,21 @@ impl Graph {
         self.stage(Stage::Pcan { shift }, &[(x, I32), (noise, I32), (gains, I16)], I32)
     }
 
-    pub fn integer_log(&mut self, x: Id, shift: u32, scale: u32) -> Result<Id> {
+    /// It gives `i16`, or else the type of `bytes`, whose values span 0 to that range.
+    pub fn integer_log(
+        &mut self,
+        x: Id,
+        shift: u32,
+        scale: u32,
+        bytes: Option<(DType, u32)>,
+    ) -> Result<Id> {
+        let (gives, range) = bytes.unwrap_or((I16, 0));
         let correction = |index: u8| {
             let fraction = f64::from(index) / 128.0;
             ((libm::log2(1.0 + fraction) - fraction) * 65_536.0).round() as i16
         };
         let corrections =
             self.constant(Tensor::vector(&Vec::from_iter((0..=128).map(correction))))?;
-        self.stage(Stage::Log { shift, scale }, &[(x, I32), (corrections, I16)], I16)
+        self.stage(Stage::Log { shift, scale, range }, &[(x, I32), (corrections, I16)], gives)
     }
 }

@@ -158,7 +158,7 @@ pub enum Op {
     Random {
         seed: u32,
     },
-    /// Along the last axis, of `f32` or `i16`.
+    /// Along the last axis, of `f32`, `i16` or `i32`.
     Fft(Fft),
     /// With the inputs of its instruction.
     FrontEnd(Stage),
@@ -192,7 +192,7 @@ impl Op {
                 | Self::Suppress { .. }
                 | Self::Recurrent(_)
                 | Self::StaticLstm(_)
-                | Self::FrontEnd(Stage::AutoScale | Stage::SubtractNoise(_))
+                | Self::FrontEnd(Stage::AutoScale { .. } | Stage::SubtractNoise(_))
                 | Self::Quantized(QOp::Lstm(_))
         )
     }

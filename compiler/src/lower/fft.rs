@@ -1,7 +1,7 @@
 //! Fourier transforms.
 
-use qmote_format::DType::F32;
-use qmote_format::instructions::{Fft, Q16Fft, Transform};
+use qmote_format::DType::{I16, I32};
+use qmote_format::instructions::{Fft, Q16Fft, Q32Fft, Transform};
 
 use super::{Call, Lowering};
 use crate::error::Result;
@@ -18,9 +18,10 @@ impl Lowering<'_> {
         };
         let is_single = volume(&node.shape[..node.shape.len() - 1]).largest() < 2;
         let rows_at_once = if is_single { 1 } else { self.target.fft_rows as u32 };
-        Ok(match node.element == F32 {
-            true => Call::Fft(Fft { transform, rows_at_once, x, twiddles }),
-            false => Call::Q16Fft(Q16Fft { transform, x, twiddles }),
+        Ok(match node.element {
+            I16 => Call::Q16Fft(Q16Fft { transform, x, twiddles }),
+            I32 => Call::Q32Fft(Q32Fft { transform, x, twiddles }),
+            _ => Call::Fft(Fft { transform, rows_at_once, x, twiddles }),
         })
     }
 }

@@ -1,7 +1,8 @@
 //! The stages of an integer audio front end.
 
+use qmote_format::DType;
 use qmote_format::instructions::{
-    AutoScale, Energy, FilterBank, FixedLog, Pcan, Q16Window, SquareRoot, SubtractNoise,
+    AutoScale, Energy, FilterBank, FixedLog, Pcan, Q16Window, QFixedLog, SquareRoot, SubtractNoise,
 };
 
 use super::{Call, Lowering};
@@ -15,7 +16,9 @@ impl Lowering<'_> {
             Stage::Window { shift } => {
                 Call::Q16Window(Q16Window { shape: self.matrix(node)?, shift, x, window: second })
             }
-            Stage::AutoScale => Call::AutoScale(AutoScale { length, x }),
+            Stage::AutoScale { skips_lowest } => {
+                Call::AutoScale(AutoScale { length, skips_lowest: skips_lowest.into(), x })
+            }
             Stage::Energy(ref bins) => {
                 Call::Energy(Energy { length, start: bins.start as u32, end: bins.end as u32, x })
             }
@@ -42,7 +45,19 @@ impl Lowering<'_> {
             Stage::Pcan { shift } => {
                 Call::Pcan(Pcan { length, shift, x, noise: second, gains: third })
             }
-            Stage::Log { shift, scale } => {
+            Stage::Log { shift, scale, range: range @ 1.. } => {
+                let zero = if node.element == DType::I8 { -128 } else { 0 };
+                Call::QFixedLog(QFixedLog {
+                    length,
+                    shift,
+                    scale,
+                    range,
+                    zero,
+                    x,
+                    corrections: second,
+                })
+            }
+            Stage::Log { shift, scale, range: 0 } => {
                 Call::FixedLog(FixedLog { length, shift, scale, x, corrections: second })
             }
         })

@@ -33,7 +33,8 @@ pub use pool::pool_in_parts;
 pub use program::{Instruction, Place, Port, Probe, Program};
 use qmote_format::{DType, Size};
 
-use self::call::{Call, Encoder};
+pub use self::call::Call;
+use self::call::Encoder;
 use self::control::Nesting;
 use crate::error::{Result, Within, bail, ensure};
 use crate::graph::quantized::QOp;
@@ -55,13 +56,25 @@ struct Lowering<'a> {
 }
 
 pub fn lower(graph: &Graph, target: TargetSpec) -> Result<Program> {
+    lower_into(Program::default(), graph, target, &[])
+}
+
+/// Adds to a `program` that has state, but no instructions. The first inputs of the graph lie at
+/// the `given` places, and so are no inputs of the program.
+pub fn lower_into(
+    program: Program,
+    graph: &Graph,
+    target: TargetSpec,
+    given: &[Place],
+) -> Result<Program> {
     let reads =
         graph.nodes().flat_map(|(id, node)| node.inputs.iter().map(move |&input| (input, id)));
     let mut last_readers: HashMap<Id, Id> = reads.collect();
     for result in graph.results() {
         last_readers.remove(&result);
     }
-    let (program, places, seconds) = Default::default();
+    let (places, seconds) =
+        (graph.inputs.iter().copied().zip(given.iter().cloned()).collect(), HashMap::new());
     let (nesting, requirements) = (Nesting::new(graph)?, Vec::from_iter(&graph.requirements));
     let mut lowering =
         Lowering { graph, target, program, places, seconds, last_readers, nesting, requirements };

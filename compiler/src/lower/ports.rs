@@ -2,18 +2,16 @@
 
 use std::sync::Arc;
 
-use qmote::ARENA_ALIGNMENT;
-use qmote_format::Size;
 use qmote_format::instructions::Store;
 
 use super::{Call, Lowering, Place, Port};
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::graph::{Id, View};
 
 impl Lowering<'_> {
     pub(super) fn inputs(&mut self) -> Result<()> {
         let graph = self.graph;
-        for &id in &graph.inputs {
+        for &id in &graph.inputs[self.places.len()..] {
             let place = self.program.buffer(graph[id].bytes());
             let port = self.port(graph[id].name.clone(), id, place.clone())?;
             self.program.inputs.push(port);
@@ -21,22 +19,9 @@ impl Lowering<'_> {
         }
         self.require()?;
 
-        let mut offset = 0;
         for state in &graph.states {
-            let bytes = graph[state.current].bytes();
-            self.places.insert(state.current, Place::State { offset, bytes });
-            if state.initial.iter().any(|&byte| byte != 0) {
-                self.program.initial_state.resize(offset, 0);
-                self.program.initial_state.extend(&state.initial);
-            }
-            offset = (offset + bytes).next_multiple_of(size_of::<i64>());
-            ensure!(
-                offset < Size::LIMIT as usize,
-                TooLarge,
-                "the state takes 1 GiB or more, the limit"
-            );
-            // The runtime keeps a byte of its own at the end.
-            self.program.state_bytes = (offset + 1).next_multiple_of(ARENA_ALIGNMENT);
+            let place = self.program.state(graph[state.current].bytes(), &state.initial)?;
+            self.places.insert(state.current, place);
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use qmote_format::{DType, Definition, Opcode, Size, function_code};
 use qmote_kernels::functions::FunctionId;
 
 use super::formulas::Formulas;
+use crate::error::{Result, ensure};
 use crate::graph::Annotation;
 
 #[derive(Clone, Default)]
@@ -22,7 +23,8 @@ pub struct Program {
     /// Inner ones before those around them.
     pub loops: Vec<Span>,
     pub formulas: Formulas,
-    pub state_bytes: usize,
+    /// Where the next value of the state would start. `None` if there is no state.
+    pub state_end: Option<usize>,
     /// The start of the state, as far as it is not zero at first.
     pub initial_state: Vec<u8>,
     /// The code and the name of each instruction, function and layout in use.
@@ -33,6 +35,23 @@ impl Program {
     pub fn buffer(&mut self, bytes: usize) -> Place {
         self.buffers.push(bytes);
         Place::Buffer { index: self.buffers.len() - 1, offset: 0, bytes }
+    }
+
+    /// A new part of the state. It starts as `initial`, and then zeros.
+    pub fn state(&mut self, bytes: usize, initial: &[u8]) -> Result<Place> {
+        let offset = self.state_end.unwrap_or(0);
+        if initial.iter().any(|&byte| byte != 0) {
+            self.initial_state.resize(offset, 0);
+            self.initial_state.extend(initial);
+        }
+        let end = *self.state_end.insert((offset + bytes).next_multiple_of(size_of::<i64>()));
+        ensure!(end < Size::LIMIT as usize, TooLarge, "the state takes 1 GiB or more, the limit");
+        Ok(Place::State { offset, bytes })
+    }
+
+    /// With the byte that the runtime keeps at the end.
+    pub fn state_bytes(&self) -> usize {
+        self.state_end.map_or(0, |end| (end + 1).next_multiple_of(qmote::ARENA_ALIGNMENT))
     }
 
     pub fn push(&mut self, instruction: Instruction) {

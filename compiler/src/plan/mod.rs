@@ -51,7 +51,7 @@ fn start(program: &Program) -> usize {
 
 fn state_bytes(program: &Program, target: TargetSpec) -> usize {
     // A state of whole cache lines keeps the scratch behind it aligned.
-    program.state_bytes.next_multiple_of(target.alignment)
+    program.state_bytes().next_multiple_of(target.alignment)
 }
 
 /// The bytes of the arena that hold no buffer.

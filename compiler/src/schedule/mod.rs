@@ -23,12 +23,15 @@ use crate::target::{Bands, TargetSpec};
 
 pub type Scheduled = (Program, Plan);
 
+/// In the order that it has, and with whole layers.
+pub fn as_it_is(program: Program, target: TargetSpec) -> Scheduled {
+    let program = in_place::share(program);
+    let plan = plan(&program, target);
+    (program, plan)
+}
+
 pub fn schedule(program: Program, target: TargetSpec, options: &Options) -> Result<Scheduled> {
-    let planned = |program| {
-        let program = in_place::share(program);
-        let plan = plan(&program, target);
-        (program, plan)
-    };
+    let planned = |program| as_it_is(program, target);
     let (reordered, whole) = (order::for_lower_peak(&program).map(planned), planned(program));
     let whole = reordered.filter(|it| it.1.bytes < whole.1.bytes).unwrap_or(whole);
     let (arena, ram) = (whole.1.arena_bytes(), options.ram.unwrap_or(usize::MAX));

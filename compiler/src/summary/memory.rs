@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use qmote::Model;
-use qmote_format::instructions::Test;
+use qmote_format::instructions::{Listen, Test};
 use qmote_format::{Instruction, Opcode, Operand, Port, Space, bookkeeping_bytes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,11 +66,17 @@ impl<'a> Memory<'a> {
             is_read: false,
         };
         let inputs = file.table::<Port>(header.inputs);
-        inputs
-            .iter()
-            .for_each(|port| _ = tracer.write(block(port.name, Kind::Input, &port.data, 0), false));
+        // A front end runs first, and then sets the input.
+        let listen = file.instructions().first().and_then(|first| file.decode::<Listen>(first));
+        let start = listen.map_or(0, |listen| listen.end as usize);
 
         let trace = |(at, instruction): (usize, &Instruction)| {
+            if at == start {
+                tracer.current.clear();
+                for port in inputs {
+                    tracer.write(block(port.name, Kind::Input, &port.data, at), false);
+                }
+            }
             tracer.loops.retain(|it| it.end > at);
             tracer.loops.extend(
                 file.decode::<Test>(instruction)

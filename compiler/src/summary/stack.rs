@@ -37,9 +37,9 @@ fn body_bytes(opcode: Opcode) -> usize {
         }
         Q16Dot | Q16Quantize | Q16Sigmoid | Q16Tanh | Q16Rsqrt | Q16Table => 384,
         Q16Softmax | QSoftmaxTo16 => 384,
-        Fft | Q16Fft => 640,
+        Fft | Q16Fft | Q32Fft => 640,
         Q16Window | AutoScale | Energy | FilterBank | SquareRoot | SubtractNoise | Pcan => 384,
-        FixedLog => 384,
+        FixedLog | QFixedLog | Listen => 384,
     }
 }
 

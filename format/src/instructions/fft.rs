@@ -62,4 +62,14 @@ instructions! {
         second: |op, _, _| product([op.transform.workspace(), size_of::<i16>()]),
         cost: |op, bounds| op.transform.cost(bounds),
     }
+
+    /// `Q16Fft` in 32 bits.
+    Q32Fft = 138 => {
+        parameters { transform: Transform }
+        inputs { x: i32, twiddles: i32 }
+        output: i32,
+        /// Workspace: `4(n + 1)` values.
+        second: |op, _, _| product([op.transform.workspace(), size_of::<i32>()]),
+        cost: |op, bounds| op.transform.cost(bounds),
+    }
 }

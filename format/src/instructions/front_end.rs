@@ -13,7 +13,11 @@ instructions! {
 
     /// `x`, [shifted left](formulas-audio.md#scaling) as far as its largest magnitude allows.
     AutoScale = 131 => {
-        parameters { length: Size }
+        parameters {
+            length: Size,
+            /// A flag: -32768 does not count as a magnitude.
+            skips_lowest: u32,
+        }
         inputs { x: i16 }
         output: i16,
         /// The shift, a `u32`.
@@ -38,7 +42,7 @@ instructions! {
             /// `[channels + 1, 2]`: the first bin of each slope, and its number of bins.
             slopes: u32,
             /// For each bin of each slope: its weight in the channel that ends, and in the next.
-            weights: i16,
+            weights: u16,
         }
         output: Long,
     }
@@ -92,5 +96,12 @@ instructions! {
             corrections: i16,
         }
         output: i16,
+    }
+
+    /// `FixedLog`, rounded to 256ths of `range` and held below 256 of those. `zero` is added, and wraps.
+    QFixedLog = 140 => {
+        parameters { length: Size, shift: u32, scale: u32, range: u32, zero: i32 }
+        inputs { x: u32, corrections: i16 }
+        output: u8,
     }
 }

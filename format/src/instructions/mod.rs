@@ -23,11 +23,12 @@ mod reduce;
 mod resize;
 mod rnn;
 mod select;
+mod stream;
 
 pub use {
     attention::*, cell::*, control::*, conv::*, elementwise::*, fft::*, front_end::*, gemm::*,
     geometry::*, int16::*, layout::*, norm::*, pool::*, quantize::*, reduce::*, resize::*, rnn::*,
-    select::*,
+    select::*, stream::*,
 };
 
 use crate::{Definition, Description, Record};
@@ -55,6 +56,7 @@ macro_rules! with_instructions {
             Q16Conv LongQ16Conv Q16Depthwise LongQ16Depthwise Q16MatMul Q16Dot Q16Pool Q16Binary Rescale32
             Q16Quantize Q16Sigmoid Q16Tanh Q16Rsqrt Q16Table Q16Softmax QSoftmaxTo16
             Fft Q16Fft Q16Window AutoScale Energy FilterBank SquareRoot SubtractNoise Pcan FixedLog
+            QFixedLog Q32Fft Listen
         }
     };
 }

@@ -80,6 +80,7 @@ impl Kernels for Helium {
 
     crate::quantized::layer_kernels!();
     crate::quantized::int16::int16_kernels!();
+    qmote_kernels::halfword_kernels!();
 
     fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
         pairs::add(pair, left, right)

@@ -18,6 +18,7 @@ mod sdot;
 mod widening;
 
 use bytemuck::Pod;
+use qmote_kernels::fft::Fft;
 use qmote_kernels::functions::{Function, Parameters};
 use qmote_kernels::int16::{Merged16, Q16Gemm, Q16Operation, Q16Pair, Requantization16};
 use qmote_kernels::pairwise::Pairwise;
@@ -185,6 +186,26 @@ impl Kernels for Neon {
 
     fn dot_i16(self, a: &[i16], b: &[i16]) -> i64 {
         plain::dot_i16(a, b)
+    }
+
+    fn window_i16(self, values: &[i16], window: &[i16], shift: u32, outputs: &mut [i16]) {
+        plain::window_i16(values, window, shift, outputs)
+    }
+
+    fn extremes_i16(self, values: &[i16]) -> [i16; 2] {
+        plain::extremes_i16(values)
+    }
+
+    fn shift_i16(self, values: &[i16], shift: u32, outputs: &mut [i16]) {
+        plain::shift_i16(values, shift, outputs)
+    }
+
+    fn fft_i16(self, fft: &Fft<i16>, [values, spare]: [&mut [[i16; 2]]; 2]) {
+        plain::fft_i16(fft, values, spare)
+    }
+
+    fn energy_i16(self, bins: &[[i16; 2]], outputs: &mut [u32]) {
+        plain::energy_i16(bins, outputs)
     }
 
     fn dequantize(self, values: &[i8], by: Quantization, outputs: &mut [f32]) {

@@ -4,6 +4,7 @@
 //! the crate that calls it. So each loop has a function here that is neither.
 
 use bytemuck::{Pod, cast, cast_slice, cast_slice_mut};
+use qmote_kernels::fft::Fft;
 use qmote_kernels::int16::{Merged16, Q16Operation, Q16Pair, Requantization16};
 use qmote_kernels::resize::{Blend, Samples};
 use qmote_kernels::{Matrix, MatrixMut, Quantization, portable, vector};
@@ -32,6 +33,12 @@ compiled_here! {
         portable::requantize_i16((acc, by, to), portable::requantize_row_i16);
     pub fn q16_binary(operation: Q16Operation, pair: &Q16Pair, left: &mut [i16], right: &[i16]) =
         portable::q16_binary(operation, pair, left, right);
+
+    pub fn window_i16(from: &[i16], window: &[i16], shift: u32, to: &mut [i16]) = portable::window_i16(from, window, shift, to);
+    pub fn extremes_i16(values: &[i16]) -> [i16; 2] = portable::extremes_i16(values);
+    pub fn shift_i16(from: &[i16], shift: u32, to: &mut [i16]) = portable::shift_i16(from, shift, to);
+    pub fn fft_i16(fft: &Fft<i16>, values: &mut [[i16; 2]], spare: &mut [[i16; 2]]) = fft.run([values, spare]);
+    pub fn energy_i16(bins: &[[i16; 2]], to: &mut [u32]) = portable::energy_i16(bins, to);
 
     fn interpolate_i8(samples: &Samples<i8>, line: &mut [i32]) = vector::interpolate(samples, line);
     fn interpolate_f32(samples: &Samples<f32>, line: &mut [f32]) = vector::interpolate(samples, line);

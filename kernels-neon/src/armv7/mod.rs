@@ -187,6 +187,8 @@ impl Kernels for Neon {
         int16::dot(self, a, b)
     }
 
+    qmote_kernels::halfword_kernels!();
+
     fn interpolate<T: Blend>(self, samples: &Samples<T>, line: &mut [T::Wide]) {
         resize::interpolate(self, samples, line)
     }

@@ -3,7 +3,7 @@
 //! With `count` transforms left after it, bin `k` of part `q` of transform `j` is read at
 //! `(k·radix + q)·count + j`, and bin `k + r·done` of the whole is written at `(k + r·done)·count + j`.
 
-use bytemuck::Zeroable;
+use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 
 use super::{Complex, Sample, Twiddle};
 
@@ -20,14 +20,14 @@ impl<T: Sample> Stage<'_, T> {
     #[inline(always)]
     pub fn run(&self, from: &mut [Complex<T>], to: &mut [Complex<T>]) {
         match self.radix {
-            // Most stages have this radix, so it alone gets a loop of its own.
-            4 => self.each(
-                4,
-                from,
-                to,
-                #[inline(always)]
-                |[a, b, c, d, _]| [*a, *b, *c, *d] = four([*a, *b, *c, *d], self.is_inverse),
-            ),
+            4 => {
+                let count = from.len() / 4 / self.done;
+                T::fours(self.twiddles, count, cast_slice(from), cast_slice_mut(to));
+                if self.is_inverse {
+                    let (bins, (low, high)) = (to.len() / 4, to.split_at_mut(from.len() / 2));
+                    low[bins..].swap_with_slice(&mut high[bins..]);
+                }
+            }
             radix @ (2 | 3 | 5) => {
                 let root = from.len() / radix;
                 let roots = [self.twiddles[root], self.twiddles[2 * root % from.len()]];
@@ -104,10 +104,43 @@ fn three<T: Sample>([a, b, c]: [Complex<T>; 3], sin: T::Scalar) -> [Complex<T>; 
     [a + sum, second, third]
 }
 
+/// See [`Sample::fours`]. Compilers vectorize its inner loops.
 #[inline(always)]
-fn four<T: Sample>([a, b, c, d]: [Complex<T>; 4], is_inverse: bool) -> [Complex<T>; 4] {
-    let (even, odd) = (a + c, b + d);
-    let [second, fourth] = (a - c).plus_and_minus_i(if is_inverse { b - d } else { d - b });
+pub fn fours<T: Sample>(
+    twiddles: &[Twiddle<T>],
+    count: usize,
+    from: &[Complex<T>],
+    to: &mut [Complex<T>],
+) {
+    let bins = from.len() / 4;
+    let (low, high) = to.split_at_mut(2 * bins);
+    let ((first, second), (third, fourth)) = (low.split_at_mut(bins), high.split_at_mut(bins));
+    let twiddles = |start: usize| [twiddles[start], twiddles[2 * start], twiddles[3 * start]];
+    if count == 1 {
+        for (at, &parts) in (0..bins).zip(from.as_chunks().0) {
+            [first[at], second[at], third[at], fourth[at]] = four(parts, twiddles(at));
+        }
+        return;
+    }
+    for start in (0..bins / count).map(|bin| bin * count) {
+        let (part, twiddles) =
+            (|index| &from[4 * start + index * count..][..count], twiddles(start));
+        let (a, b, c, d) = (part(0), part(1), part(2), part(3));
+        let (first, second) = (&mut first[start..][..count], &mut second[start..][..count]);
+        let (third, fourth) = (&mut third[start..][..count], &mut fourth[start..][..count]);
+        for at in 0..count {
+            [first[at], second[at], third[at], fourth[at]] =
+                four([a[at], b[at], c[at], d[at]], twiddles);
+        }
+    }
+}
+
+/// It shrinks and rotates the parts too.
+#[inline(always)]
+fn four<T: Sample>([a, b, c, d]: [Complex<T>; 4], by: [Twiddle<T>; 3]) -> [Complex<T>; 4] {
+    let (a, b) = (a.shrunk(4), b.shrunk(4).rotated(by[0]));
+    let (c, d) = (c.shrunk(4).rotated(by[1]), d.shrunk(4).rotated(by[2]));
+    let ((even, odd), [second, fourth]) = ((a + c, b + d), (a - c).plus_and_minus_i(d - b));
     [even + odd, second, even - odd, fourth]
 }
 

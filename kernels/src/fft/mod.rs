@@ -45,6 +45,7 @@ fn first_radix(points: usize) -> usize {
 /// A transform of some complex points, or of twice as many real ones.
 pub struct Fft<'a, T: Sample> {
     /// For each `k` below the number of points `n`, that of `-2πk/n`. An inverse negates the angle.
+    /// With other values, results are unspecified.
     pub twiddles: &'a [Twiddle<T>],
     /// For a real signal: for each `k` from 1 to `n/2`, that of `-π(k/n + 1/2)`, likewise.
     pub real: Option<&'a [Twiddle<T>]>,
@@ -53,12 +54,20 @@ pub struct Fft<'a, T: Sample> {
 }
 
 impl<T: Sample> Fft<'_, T> {
-    /// Transforms `values`, and gives the one of the two buffers that holds the result. Each has
-    /// room for a point more than there are twiddles, since a real signal has that many bins.
+    /// Whether [`run`](Self::run) leaves its result in the second buffer.
+    pub fn ends_in_spare(&self) -> bool {
+        radices(self.twiddles.len()).count() % 2 == 1
+    }
+
+    /// Transforms the first buffer. Each has room for a point more than there are twiddles, since a
+    /// real signal has that many bins.
     #[inline(always)]
-    pub fn run<'b>(&self, values: &'b mut [[T; 2]], spare: &'b mut [[T; 2]]) -> &'b [[T; 2]] {
+    pub fn run(&self, [values, spare]: [&mut [[T; 2]]; 2]) {
         let (mut from, mut to) = (Complex::wrap(values), Complex::wrap(spare));
         let points = self.twiddles.len();
+        if points == 0 || from.len().min(to.len()) <= points {
+            return;
+        }
         if let Some(twiddles) = self.real.filter(|_| self.is_inverse) {
             real::join(twiddles, &mut from[..=points]);
         }
@@ -77,7 +86,6 @@ impl<T: Sample> Fft<'_, T> {
         if let Some(twiddles) = self.real.filter(|_| !self.is_inverse) {
             real::separate(twiddles, &mut from[..=points]);
         }
-        bytemuck::cast_slice(from)
     }
 }
 

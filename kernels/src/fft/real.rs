@@ -27,9 +27,9 @@ pub fn separate<T: Sample>(twiddles: &[Twiddle<T>], bins: &mut [Complex<T>]) {
         twiddles,
         bins,
         #[inline(always)]
-        |Complex([a, b]), Complex([c, d])| {
-            let mirrored = Complex([a.half_difference(c), d.half_difference(b)]);
-            [Complex([a.half_sum(c), b.half_sum(d)]), mirrored]
+        |even, odd| {
+            let [own, mirrored] = T::halves(even.0, odd.0);
+            [Complex(own), Complex(mirrored)]
         },
     );
 }

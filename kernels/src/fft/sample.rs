@@ -22,54 +22,104 @@ pub trait Sample: Pod {
     fn times(self, factor: Self::Scalar) -> Self;
     /// The complex product. Integers round each part once.
     fn rotated(value: [Self; 2], twiddle: [Self::Scalar; 2]) -> [Self; 2];
-    /// An integer over a radix, so that the stage stays in range. A float is unchanged.
-    fn shrunk(self, radix: usize) -> Self;
+    /// Integers over a radix, so that the stage stays in range. Floats are unchanged.
+    fn shrunk(value: [Self; 2], radix: usize) -> [Self; 2];
+
+    /// A stage of radix 4, which most stages have, with `count` transforms left after it. For an
+    /// inverse, the caller swaps the second and the last quarter of the results.
+    #[inline(always)]
+    fn fours(
+        twiddles: &[[Self::Scalar; 2]],
+        count: usize,
+        from: &[[Self; 2]],
+        to: &mut [[Self; 2]],
+    ) {
+        super::butterflies::fours::<Self>(
+            twiddles,
+            count,
+            bytemuck::cast_slice(from),
+            Complex::wrap(to),
+        )
+    }
+
+    /// The complex sum. This and the next are for a CPU that takes both parts at once.
+    #[inline(always)]
+    fn sum([a, b]: [Self; 2], [c, d]: [Self; 2]) -> [Self; 2] {
+        [a.plus(c), b.plus(d)]
+    }
+
+    /// The complex difference.
+    #[inline(always)]
+    fn difference([a, b]: [Self; 2], [c, d]: [Self; 2]) -> [Self; 2] {
+        [a.minus(c), b.minus(d)]
+    }
+
+    /// `x + i·y` and `x - i·y`.
+    #[inline(always)]
+    fn plus_and_minus_i([a, b]: [Self; 2], [c, d]: [Self; 2]) -> [[Self; 2]; 2] {
+        [[a.minus(d), b.plus(c)], [a.plus(d), b.minus(c)]]
+    }
+
+    /// Half of `x + y`, and the conjugate of half of `x - y`.
+    #[inline(always)]
+    fn halves([a, b]: [Self; 2], [c, d]: [Self; 2]) -> [[Self; 2]; 2] {
+        [[a.half_sum(c), b.half_sum(d)], [a.half_difference(c), d.half_difference(b)]]
+    }
 }
 
-impl Sample for i16 {
-    type Scalar = Self;
+/// Integers of `$type`, whose products are taken in `$wide`. A half is taken in `$halved`.
+macro_rules! fixed_point {
+    ($type:ty, $wide:ty, $halved:ty) => {
+        impl Sample for $type {
+            type Scalar = Self;
 
-    #[inline(always)]
-    fn plus(self, other: Self) -> Self {
-        self.wrapping_add(other)
-    }
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self {
+                self.wrapping_add(other)
+            }
 
-    #[inline(always)]
-    fn minus(self, other: Self) -> Self {
-        self.wrapping_sub(other)
-    }
+            #[inline(always)]
+            fn minus(self, other: Self) -> Self {
+                self.wrapping_sub(other)
+            }
 
-    #[inline(always)]
-    fn half_sum(self, other: Self) -> Self {
-        ((i32::from(self) + i32::from(other)) >> 1) as Self
-    }
+            #[inline(always)]
+            fn half_sum(self, other: Self) -> Self {
+                (<$halved>::from(self).wrapping_add(other.into()) >> 1) as Self
+            }
 
-    #[inline(always)]
-    fn half_difference(self, other: Self) -> Self {
-        ((i32::from(self) - i32::from(other)) >> 1) as Self
-    }
+            #[inline(always)]
+            fn half_difference(self, other: Self) -> Self {
+                (<$halved>::from(self).wrapping_sub(other.into()) >> 1) as Self
+            }
 
-    #[inline(always)]
-    fn times(self, factor: Self) -> Self {
-        q15(i32::from(self) * i32::from(factor))
-    }
+            #[inline(always)]
+            fn times(self, factor: Self) -> Self {
+                Self::rotated([self, 0], [factor, 0])[0]
+            }
 
-    #[inline(always)]
-    fn rotated([re, im]: [Self; 2], [cos, sin]: [Self; 2]) -> [Self; 2] {
-        let (re, im, cos, sin) = (i32::from(re), i32::from(im), i32::from(cos), i32::from(sin));
-        [q15((re * cos).wrapping_sub(im * sin)), q15((re * sin).wrapping_add(im * cos))]
-    }
+            #[inline(always)]
+            fn rotated([re, im]: [Self; 2], [cos, sin]: [Self; 2]) -> [Self; 2] {
+                const POINT: u32 = <$type>::BITS - 1;
+                let product = |a: Self, b: Self| <$wide>::from(a) * <$wide>::from(b);
+                let round = |sum: $wide| (sum.wrapping_add(1 << (POINT - 1)) >> POINT) as Self;
+                [
+                    round(product(re, cos).wrapping_sub(product(im, sin))),
+                    round(product(re, sin).wrapping_add(product(im, cos))),
+                ]
+            }
 
-    #[inline(always)]
-    fn shrunk(self, radix: usize) -> Self {
-        self.times((Self::MAX as usize / radix.max(1)) as Self)
-    }
+            #[inline(always)]
+            fn shrunk([re, im]: [Self; 2], radix: usize) -> [Self; 2] {
+                let factor = (Self::MAX as usize / radix.max(1)) as Self;
+                [re.times(factor), im.times(factor)]
+            }
+        }
+    };
 }
 
-#[inline(always)]
-fn q15(product: i32) -> i16 {
-    (product.wrapping_add(1 << 14) >> 15) as i16
-}
+fixed_point!(i16, i32, i32);
+fixed_point!(i32, i64, i32);
 
 /// One float from each of `N` signals. Compilers make a vector of it, and the bits of a signal do
 /// not depend on `N`.
@@ -117,8 +167,8 @@ impl<const N: usize> Sample for Rows<N> {
     }
 
     #[inline(always)]
-    fn shrunk(self, _: usize) -> Self {
-        self
+    fn shrunk(value: [Self; 2], _: usize) -> [Self; 2] {
+        value
     }
 }
 
@@ -140,7 +190,7 @@ impl<T: Sample> Complex<T> {
 
     #[inline(always)]
     pub fn shrunk(self, radix: usize) -> Self {
-        Self([self.0[0].shrunk(radix), self.0[1].shrunk(radix)])
+        Self(T::shrunk(self.0, radix))
     }
 
     #[inline(always)]
@@ -155,9 +205,9 @@ impl<T: Sample> Complex<T> {
 
     /// `self + i·other` and `self - i·other`.
     #[inline(always)]
-    pub fn plus_and_minus_i(self, Self([re, im]): Self) -> [Self; 2] {
-        let [a, b] = self.0;
-        [Self([a.minus(im), b.plus(re)]), Self([a.plus(im), b.minus(re)])]
+    pub fn plus_and_minus_i(self, other: Self) -> [Self; 2] {
+        let [plus, minus] = T::plus_and_minus_i(self.0, other.0);
+        [Self(plus), Self(minus)]
     }
 }
 
@@ -165,8 +215,8 @@ impl<T: Sample> Add for Complex<T> {
     type Output = Self;
 
     #[inline(always)]
-    fn add(self, Self([re, im]): Self) -> Self {
-        Self([self.0[0].plus(re), self.0[1].plus(im)])
+    fn add(self, other: Self) -> Self {
+        Self(T::sum(self.0, other.0))
     }
 }
 
@@ -174,7 +224,7 @@ impl<T: Sample> Sub for Complex<T> {
     type Output = Self;
 
     #[inline(always)]
-    fn sub(self, Self([re, im]): Self) -> Self {
-        Self([self.0[0].minus(re), self.0[1].minus(im)])
+    fn sub(self, other: Self) -> Self {
+        Self(T::difference(self.0, other.0))
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! They are plain loops in a shape that compilers vectorize.
 
+mod audio;
 mod depthwise;
 mod elementwise;
 mod float_gemm;
@@ -15,6 +16,7 @@ mod scalar;
 mod soft_float;
 mod soft_scale;
 
+pub use audio::{energy_i16, extremes_i16, shift_i16, window_i16};
 pub use depthwise::{depthwise, depthwise_by_taps};
 pub use elementwise::{
     combine, dequantize, flip_signs, look_up, map, narrow, ordered, quantize, quantize_ties_away,

@@ -1,10 +1,10 @@
 //! Loops, and sizes that depend on data.
 //!
-//! A damaged file cannot make a run endless: `Test` only goes forward, and the instance, which no
+//! A damaged file cannot make a run endless: `Test` and `Listen` only go forward, and the instance, which no
 //! instruction can overwrite, counts every `Repeat`.
 
 use bytemuck::Pod;
-use qmote_format::instructions::{Measure, PutRow, Repeat, Test};
+use qmote_format::instructions::{Listen, Measure, PutRow, Repeat, Test};
 use qmote_format::{Definition, File, Formula, Instruction, Long, Slot};
 
 use super::{Body, Context, Damaged, HasBody, Op, Outcome, Output, Run, slices};
@@ -79,6 +79,13 @@ impl HasBody for Measure {
         }
         *machine.sizes.get_mut(at).ok_or(Damaged)? = given as i32;
         sizes::evaluate(file, machine.sizes, at + 1).map(|()| machine.index + 1)
+    });
+}
+
+impl HasBody for Listen {
+    const BODY: Body = Body::Control(|machine| {
+        let end = machine.decode::<Self>()?.end as usize;
+        if end > machine.index { Ok(end) } else { Err(Error::Damaged) }
     });
 }
 

@@ -1,11 +1,12 @@
 //! The stages of TFLite Micro's audio front end. Where its integers wrap, these do.
 
 use qmote_format::instructions::{
-    AutoScale, Energy, FilterBank, FixedLog, Pcan, Q16Window, SquareRoot, SubtractNoise,
+    AutoScale, Energy, FilterBank, FixedLog, Pcan, Q16Window, QFixedLog, SquareRoot, SubtractNoise,
 };
 use qmote_format::{Damaged, Long};
+use qmote_kernels::Kernels;
 
-use super::{Context, Op, Outcome, Output, Run};
+use super::{Context, Op, Outcome, Output, Run, slices};
 
 impl Run for Q16Window {
     fn run(op: Op<Self>, context: &Context, output: Output<i16>, _: Output) -> Outcome {
@@ -14,10 +15,7 @@ impl Run for Q16Window {
             (context.input(op.x(), &shape)?, context.input(op.window(), &shape[1..])?);
         let (columns, shift) = (window.len().max(1), op.shift);
         for (y, x) in output.shaped(&shape)?.chunks_mut(columns).zip(x.chunks(columns)) {
-            for ((y, &x), &factor) in y.iter_mut().zip(x).zip(window) {
-                let product = (i32::from(x) * i32::from(factor)).wrapping_shr(shift);
-                *y = product.clamp(i16::MIN.into(), i16::MAX.into()) as i16;
-            }
+            context.kernels.window_i16(x, window, shift, y);
         }
         Ok(())
     }
@@ -26,17 +24,21 @@ impl Run for Q16Window {
 impl Run for AutoScale {
     fn run(op: Op<Self>, context: &Context, output: Output<i16>, second: Output) -> Outcome {
         let x = context.input(op.x(), &[context.sizes.get(op.length)?])?;
-        let largest = match x.iter().fold(0, |largest, x| x.unsigned_abs().max(largest)) as i16 {
-            // The magnitude of -32768 wraps, and TFLite Micro then forgets what came before it.
-            i16::MIN => x.iter().fold(0, |largest, &x| match x > largest {
+        let largest = match context.kernels.extremes_i16(x) {
+            [i16::MIN, _] if op.skips_lowest != 0 => {
+                x.iter().fold(0, |largest, x| x.wrapping_abs().max(largest))
+            }
+            // The magnitude of -32768 wraps, and the Signal operator then forgets what came before it.
+            [i16::MIN, _] => x.iter().fold(0, |largest, &x| match x > largest {
                 true => x,
                 false if -i32::from(x) > largest.into() => x.wrapping_neg(),
                 false => largest,
             }),
-            largest => largest,
+            [low, high] => high.max(-low),
         };
-        let shift = if largest > 0 { largest.leading_zeros() - 1 } else { 0 };
-        output.shaped(&[x.len()])?.iter_mut().zip(x).for_each(|(y, x)| *y = x << shift);
+        let is_scaled = largest > 0 || op.skips_lowest != 0;
+        let shift = if is_scaled { largest.leading_zeros() - 1 } else { 0 };
+        context.kernels.shift_i16(x, shift, output.shaped(&[x.len()])?);
         second.cast::<u32>().shaped(&[1])?.fill(shift);
         Ok(())
     }
@@ -49,8 +51,7 @@ impl Run for Energy {
             (context.input(op.x(), &[length, 2])?.as_chunks().0, output.shaped(&[length])?);
         y.fill(0);
         let (bins, y) = bins.get(wanted.clone()).zip(y.get_mut(wanted)).ok_or(Damaged)?;
-        let square = |part: i16| (i32::from(part) * i32::from(part)) as u32;
-        y.iter_mut().zip(bins).for_each(|(y, &[re, im])| *y = square(re) + square(im));
+        context.kernels.energy_i16(bins, y);
         Ok(())
     }
 }
@@ -62,21 +63,28 @@ impl Run for FilterBank {
             output.shaped(&[context.sizes.get(op.channels)?])?,
         );
         let slopes = context.input(op.slopes(), &[y.len() + 1, 2])?.as_chunks().0;
-        let (mut weights, mut rising) = (context.whole(op.weights())?.as_chunks().0, 0_i64);
+        let (mut weights, mut rising) = (context.whole(op.weights())?.as_chunks().0, 0);
         for (slope, &[first, count]) in slopes.iter().enumerate() {
             let own = weights.split_off(..count as usize).ok_or(Damaged)?;
-            let bins = x.get(first as usize..).and_then(|it| it.get(..own.len())).ok_or(Damaged)?;
-            let mut sum = core::mem::take(&mut rising);
-            for (&energy, &[ending, next]) in bins.iter().zip(own) {
-                sum = sum.wrapping_add(i64::from(energy) * i64::from(ending));
-                rising = rising.wrapping_add(i64::from(energy) * i64::from(next));
-            }
+            let sums = weighted(slices::part(x, first as usize, own.len())?, own, rising);
             if let Some(y) = y.get_mut(slope.wrapping_sub(1)) {
-                *y = sum.into();
+                *y = (sums[0] as i64).into();
             }
+            rising = sums[1];
         }
         Ok(())
     }
+}
+
+/// The sums of a slope in both its channels. Alone, its loop has all the registers of a small core.
+#[inline(never)]
+fn weighted(bins: &[u32], weights: &[[u16; 2]], mut ending: u64) -> [u64; 2] {
+    let mut rising = 0_u64;
+    for (&energy, &[first, second]) in bins.iter().zip(weights) {
+        ending = ending.wrapping_add(u64::from(energy) * u64::from(first));
+        rising = rising.wrapping_add(u64::from(energy) * u64::from(second));
+    }
+    [ending, rising]
 }
 
 impl Run for SquareRoot {
@@ -84,10 +92,17 @@ impl Run for SquareRoot {
         let x = context.input(op.x(), &[context.sizes.get(op.length)?])?;
         let &shift = context.whole(op.shift())?.first().ok_or(Damaged)?;
         for (y, &x) in output.shaped(&[x.len()])?.iter_mut().zip(x) {
-            let x = i64::from(x) as u64;
-            let (root, most) = (x.isqrt(), if x >> 32 == 0 { u16::MAX.into() } else { u32::MAX });
-            let rounded = root + u64::from(x - root * root > root);
-            *y = (rounded.min(most.into()) as u32).wrapping_shr(shift);
+            // Past the middle between two squares, it rounds up.
+            let root = match u32::try_from(i64::from(x)) {
+                Ok(x) => {
+                    (x.isqrt() + u32::from(x - x.isqrt().pow(2) > x.isqrt())).min(u16::MAX.into())
+                }
+                Err(_) => {
+                    let (x, root) = (i64::from(x) as u64, (i64::from(x) as u64).isqrt());
+                    (root as u32).saturating_add((x - root * root > root).into())
+                }
+            };
+            *y = root.wrapping_shr(shift);
         }
         Ok(())
     }
@@ -99,13 +114,14 @@ impl Run for SubtractNoise {
         let inputs = context.input(op.x(), &shape)?.iter().zip(context.input(op.noise(), &shape)?);
         let outputs = output.shaped(&shape)?.iter_mut().zip(second.cast::<u32>().shaped(&shape)?);
         let share = |value: u32, share: u32| u64::from(value) * u64::from(share);
+        let (share_bits, noise_bits) = (op.share_bits % 32, op.noise_bits % 32);
         for (channel, ((&x, &noise), (y, next))) in inputs.zip(outputs).enumerate() {
-            let (signal, [new, old]) = (x.wrapping_shl(op.noise_bits), op.shares[channel % 2]);
+            let (signal, [new, old]) = (x << noise_bits, op.shares[channel % 2]);
             let blend = share(signal, new).wrapping_add(share(noise, old));
-            let noise = blend.wrapping_shr(op.share_bits) as u32;
+            let noise = (blend >> share_bits) as u32;
             *next = if op.clamps != 0 { noise.min(signal) } else { noise };
-            let least = share(x, op.least).wrapping_shr(op.share_bits) as u32;
-            *y = signal.saturating_sub(noise).wrapping_shr(op.noise_bits).max(least);
+            let least = (share(x, op.least) >> share_bits) as u32;
+            *y = (signal.saturating_sub(noise) >> noise_bits).max(least);
         }
         Ok(())
     }
@@ -130,31 +146,47 @@ impl Run for Pcan {
         for (y, (&x, &noise)) in output.shaped(&shape)?.iter_mut().zip(inputs) {
             let product = u64::from(x) * u64::from(gain(noise, gains) as u32);
             // With 12 fractional bits, it becomes a quarter of its square below 2, and else 1 less.
-            let ratio = product.wrapping_shr(op.shift) as u32;
+            let ratio = (product >> (op.shift % 32)) as u32;
             *y = if ratio < 2 << 12 { (ratio * ratio) >> 20 } else { (ratio >> 6) - (1 << 6) };
         }
         Ok(())
     }
 }
 
-/// The natural logarithm of a positive number, with 16 fractional bits.
-fn logarithm(x: u32, corrections: &[i16; 129]) -> u32 {
+/// The natural logarithm of `x << shift`, times `scale`.
+#[inline(always)]
+fn logarithm(x: u32, [shift, scale]: [u32; 2], corrections: &[i16; 129]) -> u32 {
     const LN_2: u64 = 45_426;
+    let x = x.wrapping_shl(shift).max(1);
     let fraction = (x << x.leading_zeros() >> 15 & 0xffff) as i32;
-    let [low, high] = [0, 1].map(|next| i32::from(corrections[(fraction >> 9) as usize + next]));
+    let at = (fraction >> 9) as usize;
+    let (low, high) = (i32::from(corrections[at]), i32::from(corrections[at + 1]));
     let correction = low + (((high - low) * (fraction & 0x1ff)) >> 16);
     let binary = (x.ilog2() << 16).wrapping_add_signed(fraction + correction);
-    ((u64::from(binary) * LN_2 + (1 << 15)) >> 16) as u32
+    let natural = ((u64::from(binary) * LN_2 + (1 << 15)) >> 16) as u32;
+    (natural.wrapping_mul(scale).wrapping_add(1 << 15) >> 16).min(i16::MAX as u32)
 }
 
 impl Run for FixedLog {
     fn run(op: Op<Self>, context: &Context, output: Output<i16>, _: Output) -> Outcome {
         let x = context.input(op.x(), &[context.sizes.get(op.length)?])?;
         let corrections = context.whole(op.corrections())?.first_chunk().ok_or(Damaged)?;
-        for (y, x) in output.shaped(&[x.len()])?.iter_mut().zip(x) {
-            let natural = logarithm(x.wrapping_shl(op.shift).max(1), corrections);
-            let scaled = natural.wrapping_mul(op.scale).wrapping_add(1 << 15) >> 16;
-            *y = scaled.min(i16::MAX as u32) as i16;
+        for (y, &x) in output.shaped(&[x.len()])?.iter_mut().zip(x) {
+            *y = logarithm(x, [op.shift, op.scale], corrections) as i16;
+        }
+        Ok(())
+    }
+}
+
+impl Run for QFixedLog {
+    fn run(op: Op<Self>, context: &Context, output: Output<u8>, _: Output) -> Outcome {
+        let x = context.input(op.x(), &[context.sizes.get(op.length)?])?;
+        let corrections = context.whole(op.corrections())?.first_chunk().ok_or(Damaged)?;
+        let range = core::num::NonZero::new(op.range).ok_or(Damaged)?;
+        for (y, &x) in output.shaped(&[x.len()])?.iter_mut().zip(x) {
+            let steps =
+                (256 * logarithm(x, [op.shift, op.scale], corrections) + op.range / 2) / range;
+            *y = (steps.min(255) as u8).wrapping_add(op.zero as u8);
         }
         Ok(())
     }

@@ -109,6 +109,11 @@ impl Routine {
     const fn of<I: HasBody>() -> Self {
         Self { code: I::CODE, body: I::BODY }
     }
+
+    /// The feature code that it serves.
+    pub const fn code(&self) -> u16 {
+        self.code
+    }
 }
 
 pub(crate) fn find(routines: &[Routine], code: u32) -> Option<Body> {

@@ -10,7 +10,7 @@ use qmote_kernels::{COLUMN_BLOCK, Kernels, Layout, Taps, Weights, WindowRun};
 use crate::quantized::{fraction, multiply};
 use crate::{Draw, Guarded};
 
-fn values(draw: &mut Draw, count: usize) -> Guarded<i16> {
+pub(crate) fn values(draw: &mut Draw, count: usize) -> Guarded<i16> {
     let values = draw.many(count, |draw| match draw.u8(..8) {
         0 => draw.pick(&[i16::MIN, i16::MAX, 0, -1]),
         1 => draw.i16(-300..300),

@@ -8,6 +8,7 @@
 extern crate alloc;
 
 pub mod accuracy;
+mod audio;
 mod bytes;
 mod depthwise;
 mod draw;
@@ -20,6 +21,7 @@ mod int16;
 mod quantized;
 mod windows;
 
+pub use audio::*;
 pub use bytes::*;
 pub use depthwise::depthwise_convolutions_chain_their_taps;
 pub use draw::Draw;
@@ -50,6 +52,8 @@ macro_rules! with_checks {
             gemms_of_16_bits_round_once
             windows_of_16_bits_merge_their_taps
             pairs_of_16_bits_follow_their_formulas
+            frames_follow_their_formulas
+            transforms_of_16_bits_give_the_portable_bits
             rescaling_saturates_its_shift
             bytes_are_mapped_one_by_one
             quantizer_can_round_ties_away

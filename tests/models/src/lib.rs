@@ -134,3 +134,12 @@ pub fn with_instance<R>(model: Model, body: impl FnOnce(&mut Instance) -> R) -> 
     arena.fill(0xff);
     body(&mut model.instance(&mut arena).unwrap())
 }
+
+/// A sound that is enough for two results of a model with a front end.
+pub fn sound(model: &Model) -> Option<Vec<i16>> {
+    let length =
+        model.audio().map(|audio| audio.first_result().saturating_add(audio.interval()))?;
+    // A damaged file can ask for any length.
+    let sample = |at: u32| (at.wrapping_mul(at).wrapping_mul(0x9e37_79b9) as i32 >> 18) as i16;
+    Some((0..length.min(1 << 15) as u32).map(sample).collect())
+}

@@ -9,6 +9,7 @@ use crate::with_instance;
 /// A model with a larger arena is loaded but not run, since it may rightly take long.
 const LARGEST_ARENA: usize = 1 << 18;
 /// A run with more steps is given up, since a loop may rightly be long.
+const MOST_SAMPLES: usize = 200;
 const MOST_STEPS: usize = 1 << 16;
 
 /// Loads a packed file without its checksum, and runs it twice, with every input at its largest.
@@ -26,6 +27,9 @@ pub fn load_and_run(bytes: &[u8]) -> Result<bool, Error> {
     }
     let sets: Vec<_> = KernelSet::available().collect();
     with_instance(model.with_kernels(sets[bytes.len() / 4 % sets.len()]), |instance| {
+        if let Some(sound) = crate::sound(&model) {
+            instance.feed(&mut &sound[..sound.len().min(MOST_SAMPLES)])?;
+        }
         for filling in [0x3c, 0] {
             for (index, input) in model.inputs().enumerate() {
                 let shape: Vec<_> = input.dimensions().map(|size| size.bound()).collect();

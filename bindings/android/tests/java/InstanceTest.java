@@ -5,14 +5,45 @@ import static org.junit.Assert.assertTrue;
 import static org.qmote.QmoteException.Reason.*;
 
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
+import java.nio.ShortBuffer;
 import org.junit.Test;
+import org.qmote.AudioInfo;
 import org.qmote.Input;
 import org.qmote.Instance;
+import org.qmote.Model;
 import org.qmote.Output;
 import org.qmote.Quantization;
 
 public class InstanceTest {
+  @Test
+  public void aStreamGivesTheHostsResultsInBlocksOfAnyLength() throws IOException {
+    Model model = Samples.load("word");
+    AudioInfo audio = model.getAudio();
+    assertEquals(16000, audio.getSampleRate());
+    ShortBuffer sound =
+        ByteBuffer.wrap(Samples.bytes("word.i16")).order(ByteOrder.LITTLE_ENDIAN).asShortBuffer();
+    Instance instance = model.newInstance();
+    for (int block : new int[] {77, 1000, sound.capacity()}) {
+      ByteBuffer results = ByteBuffer.allocate(Samples.bytes("word.i8").length);
+      for (sound.clear(); sound.position() < sound.capacity(); ) {
+        sound.limit(Math.min(sound.position() + block, sound.capacity()));
+        while (instance.listen(sound)) {
+          long heard = audio.getFirstResult() + results.position() * audio.getInterval();
+          assertEquals(heard, sound.position());
+          results.put(instance.output(0).toByteArray());
+        }
+      }
+      assertArrayEquals(Samples.bytes("word.i8"), results.array());
+      instance.reset();
+    }
+    Model digits = Samples.load("digits");
+    assertSame(null, digits.getAudio());
+    Samples.assertFails(NO_SUCH_TENSOR, "--audio", () -> digits.newInstance().listen(sound));
+  }
+
   @Test
   public void everyTypeAndSizeGoesInAndOut() throws IOException {
     Instance instance = Samples.load("types").newInstance();

@@ -31,6 +31,16 @@ const ROUTINES: &[Routine] = {
     }
 };
 
+/// Whether the firmware can run a front end. If not, it has no code for one.
+const LISTENS: bool = {
+    let (mut index, mut found) = (0, false);
+    while index < ROUTINES.len() {
+        found |= ROUTINES[index].code() == qmote::format::Opcode::Listen as u16;
+        index += 1;
+    }
+    found
+};
+
 /// What is left of the job.
 struct Job(&'static [u32]);
 
@@ -93,9 +103,8 @@ fn stop_if(point: u32, settings: &Settings) {
 /// Never inlined, so that none of its work moves out from between the two stops. Returns the
 /// number of interrupts taken.
 #[inline(never)]
-fn infer(instance: &mut Instance, settings: &Settings) -> Option<u32> {
+fn infer(settings: &Settings, mut run: impl FnMut() -> Option<()>) -> Option<u32> {
     stop_if(protocol::BEFORE_RUN, settings);
-    let mut run = || instance.run().ok();
     let (outcome, interrupts) = cfg_select! {
         feature = "interrupts" => {
             qmote_board_firmware::interrupts::during(settings[protocol::PERIOD], &mut run)
@@ -117,9 +126,16 @@ fn work(arena: &'static mut [u8]) -> Option<()> {
     let (settings, rest): (&Settings, _) = qmote_board_firmware::job().split_first_chunk()?;
     let mut job = Job(rest);
     let mut instance = load(job.block()?, arena)?;
+    if LISTENS && instance.model().audio().is_some() {
+        let mut samples = bytemuck::try_cast_slice(job.block().and(job.block())?).ok()?;
+        return (0..settings[protocol::STEPS]).try_for_each(|_| {
+            let interrupts = infer(settings, || instance.listen(&mut samples).ok()?.then_some(()))?;
+            Answer::write(&instance, interrupts)
+        });
+    }
     for _ in 0..settings[protocol::STEPS] {
         job.set_inputs(&mut instance)?;
-        let interrupts = infer(&mut instance, settings)?;
+        let interrupts = infer(settings, || instance.run().ok())?;
         Answer::write(&instance, interrupts)?;
     }
     Some(())

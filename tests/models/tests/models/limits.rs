@@ -102,9 +102,10 @@ fn a_number_is_not_repeated_for_millions_of_columns() {
 #[test]
 fn the_tables_that_an_operator_needs_count_as_constants() {
     let mut model = Onnx::new();
-    model.input::<f32>("x", "1,1,1,3").vector::<i64>("sizes", &[1, 1, 1, 1_000_000]);
+    model.vector::<i64>("sizes", &[1, 1, 1, 1_000_000]);
     for index in 0..30 {
-        model.node(&format!("y{index} = Resize(x, , , sizes)")).text("mode", "linear");
+        model.input::<f32>(&format!("x{index}"), "1,1,1,3");
+        model.node(&format!("y{index} = Resize(x{index}, , , sizes)")).text("mode", "linear");
         model.output::<f32>(&format!("y{index}"));
     }
     assert_refused(&model, "256 MiB");

@@ -1,5 +1,6 @@
 //! Whole models, from an ONNX file to their outputs, with every kernel set of this CPU.
 
+mod audio;
 mod chart;
 mod damage;
 mod error_kinds;

@@ -1,6 +1,7 @@
 package org.qmote;
 
 import java.nio.ByteBuffer;
+import java.nio.ShortBuffer;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.qmote.QmoteException.Reason;
 
@@ -14,6 +15,7 @@ public final class Instance implements AutoCloseable {
   private static final int FREE = 0;
   private static final int BUSY = 1;
   private static final int CLOSED = 2;
+  private static final int STAGE_SAMPLES = 256;
 
   private final AtomicInteger state = new AtomicInteger(FREE);
   private final Input[] inputs;
@@ -28,6 +30,11 @@ public final class Instance implements AutoCloseable {
   private ByteBuffer memory;
 
   private ByteBuffer arena;
+
+  /** Samples pass through this, so that any buffer of any byte order will do. */
+  private ShortBuffer stage;
+
+  private long stageAddress;
 
   Instance(Model model) {
     this.model = model;
@@ -91,6 +98,40 @@ public final class Instance implements AutoCloseable {
     try {
       checkInputs();
       return Native.step(this, handle);
+    } finally {
+      leave();
+    }
+  }
+
+  /**
+   * For a model with a front end: takes samples from the buffer's position on until there are
+   * enough for a result, and runs the network. It moves the position past what it has taken.
+   * Outputs last until the next call, and {@link #reset} starts a new stream.
+   *
+   * @return true if the outputs are ready, and false once it has taken all samples
+   */
+  public boolean listen(ShortBuffer samples) {
+    QmoteException.nonNull(samples, "the samples");
+    enter();
+    try {
+      if (stage == null) {
+        ByteBuffer bytes = Native.allocate(2 * STAGE_SAMPLES);
+        stageAddress = Native.address(bytes);
+        stage = bytes.asShortBuffer();
+      }
+      do {
+        int start = samples.position();
+        int count = Math.min(samples.remaining(), STAGE_SAMPLES);
+        for (int index = 0; index < count; index++) {
+          stage.put(index, samples.get(start + index));
+        }
+        int left = Native.listen(this, handle, stageAddress, count);
+        samples.position(start + count - Math.max(left, 0));
+        if (left >= 0) {
+          return true;
+        }
+      } while (samples.hasRemaining());
+      return false;
     } finally {
       leave();
     }

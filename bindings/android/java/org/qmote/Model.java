@@ -136,6 +136,13 @@ public final class Model implements AutoCloseable {
     return outputs.get(open(), name);
   }
 
+  /** What its front end takes, or null if it was packed without one. */
+  public AudioInfo getAudio() {
+    Handle open = open();
+    AudioInfo audio = new AudioInfo(Native.audio(open, open.address));
+    return audio.getSampleRate() == 0 ? null : audio;
+  }
+
   /** The working memory of one instance. */
   public int getArenaBytes() {
     open();

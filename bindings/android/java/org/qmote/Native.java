@@ -59,6 +59,12 @@ final class Native {
 
   static native boolean step(Object owner, long instance);
 
+  /** The sample rate, first result, interval and padding; all 0 without a front end. */
+  static native long[] audio(Object owner, long model);
+
+  /** Returns the number of samples that are left after a result, or -1 if there is no result. */
+  static native int listen(Object owner, long instance, long samples, int count);
+
   static native void reset(Object owner, long instance);
 
   /** Returns a span. */

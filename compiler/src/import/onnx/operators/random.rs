@@ -30,7 +30,7 @@ fn draw(graph: &mut Graph, node: &Node, like: Option<Id>, distribution: Distribu
         Some(like) => graph[like].shape.clone(),
         None => required(node.ints("shape")?, "shape")?.iter().map(|&it| Dim::from(it)).collect(),
     };
-    ensure!(graph.open_loops == 0, Unsupported, "it is not supported within a loop or a branch");
+    graph.refuse_in_loop()?;
     let seed = node
         .float("seed")?
         .map_or_else(|| qmote_kernels::crc32(graph.label.as_bytes()), f32::to_bits);

@@ -8,7 +8,7 @@ use crate::error::{Result, bail, ensure};
 use crate::graph::{Binary, Fft, Graph, Id};
 use crate::import::tflite::carried::COMPLEX64;
 
-const SIGNAL: &str = "Of `f32` or `i16`";
+const SIGNAL: &str = "Of `f32`, `i16` or `i32`";
 
 pub const OPERATORS: &[Operator] = &[
     operator("RFFT2D", rfft_2d),

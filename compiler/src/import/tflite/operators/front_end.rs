@@ -10,25 +10,27 @@ pub const OPERATORS: &[Operator] = &[
         let shift = node.custom_options().up_to("shift", 31)?;
         one(graph.integer_window(node.input(0)?, node.input(1)?, shift))
     }),
-    operator("SignalFftAutoScale", |graph, node| Ok(graph.auto_scale(node.input(0)?)?.into())),
+    operator("SignalFftAutoScale", |graph, node| {
+        Ok(graph.auto_scale(node.input(0)?, false)?.into())
+    }),
     operator("SignalEnergy", |graph, node| {
         let options = node.custom_options();
         one(graph.energy(node.input(0)?, options.size("start_index")?..options.size("end_index")?))
     })
     .limits("The bins outside its range are 0"),
-    operator("SignalFilterBank", filter_bank).limits("Constant filters"),
+    operator("SignalFilterBank", filter_bank).limits("Constant filters, with no negative weight"),
     operator("SignalFilterBankSquareRoot", |graph, node| {
         one(graph.integer_root(node.input(0)?, node.input(1)?))
     }),
     operator("SignalFilterBankSpectralSubtraction", subtract_noise),
     operator("SignalPCAN", |graph, node| {
-        let shift = node.custom_options().up_to("snr_shift", 63)?;
+        let shift = node.custom_options().up_to("snr_shift", 31)?;
         one(graph.pcan([node.input(0)?, node.input(1)?, node.input(2)?], shift))
     }),
     operator("SignalFilterBankLog", |graph, node| {
         let options = node.custom_options();
         let shift = options.up_to("input_correction_bits", 31)?;
-        one(graph.integer_log(node.input(0)?, shift, options.size("output_scale")? as u32))
+        one(graph.integer_log(node.input(0)?, shift, options.size("output_scale")? as u32, None))
     }),
 ];
 
@@ -57,7 +59,7 @@ fn subtract_noise(graph: &mut Graph, node: &Node) -> Outputs {
     let (x, options) = (node.input(0)?, node.custom_options());
     let (length, channels) = (graph.fixed_length(x)?, options.size("num_channels")?);
     ensure!(length == channels, "it has {channels} channels, but its input has {length}");
-    super::streams::refuse_in_loop(graph)?;
+    graph.refuse_in_loop()?;
     let share = |key: &str| options.up_to(key, u32::MAX);
     let smoothing = Smoothing {
         shares: [
@@ -65,7 +67,7 @@ fn subtract_noise(graph: &mut Graph, node: &Node) -> Outputs {
             [share("alternate_smoothing")?, share("alternate_one_minus_smoothing")?],
         ],
         least: share("min_signal_remaining")?,
-        share_bits: options.up_to("spectral_subtraction_bits", 63)?,
+        share_bits: options.up_to("spectral_subtraction_bits", 31)?,
         noise_bits: options.up_to("smoothing_bits", 31)?,
         clamps: options.flag("clamping")?,
     };

@@ -15,14 +15,9 @@ pub const OPERATORS: &[Operator] = &[
     operator("SignalOverlapAdd", overlap_add),
 ];
 
-pub fn refuse_in_loop(graph: &Graph) -> Result<()> {
-    ensure!(graph.open_loops == 0, Unsupported, "it is not supported within a loop or a branch");
-    Ok(())
-}
-
 /// The last axis of `x`, and its length.
 fn samples(graph: &Graph, x: Id) -> Result<(usize, usize)> {
-    refuse_in_loop(graph)?;
+    graph.refuse_in_loop()?;
     let found = graph[x].fixed_shape().and_then(|it| Some((it.len().checked_sub(1)?, *it.last()?)));
     found.ok_or_else(|| error!("its input needs axes of fixed sizes, not {:?}", graph[x].shape))
 }
@@ -93,7 +88,7 @@ fn framer(graph: &mut Graph, node: &Node) -> Outputs {
 
 fn stacker(graph: &mut Graph, node: &Node) -> Outputs {
     let (x, options) = (node.input(0)?, node.custom_options());
-    refuse_in_loop(graph)?;
+    graph.refuse_in_loop()?;
     let (length, channels) = (graph.fixed_length(x)?, options.size("num_channels")?);
     ensure!(length == channels, "it has {channels} channels, but its input has {length}");
     let later = options.size("stacker_right_context")?;

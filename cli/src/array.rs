@@ -84,7 +84,8 @@ impl Array {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         ensure!(
             !bytes.starts_with(b"RIFF"),
-            "this is a sound; only `qmote run` with --audio takes one"
+            "this is a sound, not an array; if the model takes features, use `qmote run` with --audio, \
+             and if it takes samples, save those as a .npy file"
         );
         // The reader would allocate whatever a later version of the format says its header takes.
         if let Some(&[2 | 3, _, a, b, c, d, ref rest @ ..]) = bytes.strip_prefix(b"\x93NUMPY") {

@@ -45,7 +45,7 @@ pub fn header(model: &Model, path: &Path) -> Result<String> {
 #define {upper}_SCRATCH_BYTES {scratch_bytes}
 // The most stack that loading and running take on a Cortex-M.
 #define {upper}_STACK_BYTES {stack_bytes}
-{inputs}{outputs}
+{audio}{inputs}{outputs}
 #ifdef __cplusplus
 extern "C" {{
 #endif
@@ -92,6 +92,9 @@ QMOTE_ALIGNED(64) const uint8_t {name}_model_bytes[{upper}_MODEL_BYTES] = {{
         state_bytes = model.state_bytes(),
         scratch_bytes = model.scratch_bytes(),
         stack_bytes = stack_bytes(model),
+        audio = String::from_iter(
+            model.audio().map(|it| format!("#define {upper}_SAMPLE_RATE {}\n", it.sample_rate()))
+        ),
         inputs = macros(&format!("{upper}_INPUT"), model.inputs()),
         outputs = macros(&format!("{upper}_OUTPUT"), model.outputs()),
         declarations = each(|code| format!("extern const qmote_operator qmote_operator_{code};\n")),

@@ -36,6 +36,8 @@ def samples(request):
 def features(tmp_path):
     def run(samples, shape, dtype, *options, **quantization):
         model = Lite(0, tmp_path, dtype)
+        if dtype != np.float32:
+            quantization = quantization or {"scale": 26 / 255, "zero": int(np.iinfo(dtype).min)}
         x = model.input(shape, **quantization)
         path = model.save(
             [model.operator("RESHAPE", [x, model.integers(shape)], model.like(x, shape))]
@@ -62,6 +64,8 @@ def test_micro_wake_word(features, samples):
     np.testing.assert_array_equal(features(samples, [1, 3, 40], np.int8, *options), windows)
     unsigned = features(samples, [1, 3, 40], np.uint8, *options)
     np.testing.assert_array_equal(unsigned, windows.astype(int) + 128)
+    rescaled = features(samples, [40], np.int8, "micro-wake-word", scale=0.39, zero=-26)
+    np.testing.assert_allclose(rescaled, expected / 0.39 - 26, atol=0.501)
 
 
 def signal_operators(f, rate, length, bands, low, high):

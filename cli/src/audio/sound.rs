@@ -1,11 +1,17 @@
 //! Reads the sound that a model with a front end takes.
 
 use std::ffi::OsString;
+use std::io::{Cursor, ErrorKind};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use hound::{SampleFormat, WavReader, WavSpec};
 use qmote::{AudioInfo, ElementType};
+use symphonia::core::codecs::audio::AudioDecoder;
+use symphonia::core::errors::Error;
+use symphonia::core::formats::FormatReader;
+use symphonia::core::io::MediaSourceStream;
+use symphonia::default::codecs::PcmDecoder;
+use symphonia::default::formats::WavReader;
 
 use crate::array::Array;
 use crate::files;
@@ -24,7 +30,7 @@ pub fn read(arguments: &[OsString], audio: AudioInfo) -> Result<Input> {
         if bytes.starts_with(b"\x93NUMPY") {
             of_array(&bytes)
         } else {
-            of_wav(&bytes, audio.sample_rate())
+            of_wav(bytes, audio.sample_rate())
         }
     };
     let mut samples = samples().with_context(|| path.display().to_string())?;
@@ -41,28 +47,36 @@ fn of_array(bytes: &[u8]) -> Result<Vec<i16>> {
     Ok(bytemuck::pod_collect_to_vec(&bytes))
 }
 
-fn of_wav(bytes: &[u8], needed: u32) -> Result<Vec<i16>> {
-    let reader = WavReader::new(bytes)
-        .with_context(|| format!("the model takes {NEEDED}, and this cannot be read as one"))?;
-    let WavSpec { channels, sample_rate, bits_per_sample, sample_format } = reader.spec();
+fn of_wav(bytes: Vec<u8>, needed: u32) -> Result<Vec<i16>> {
+    let unreadable = || format!("the model takes {NEEDED}, and this cannot be read as one");
+    let stream = MediaSourceStream::new(Box::new(Cursor::new(bytes)), Default::default());
+    let mut reader = WavReader::try_new(stream, Default::default()).with_context(unreadable)?;
+    let format = reader.tracks().first().and_then(|it| it.codec_params.as_ref()?.audio());
+    let format = format.with_context(unreadable)?;
+    let (channels, rate) =
+        (format.channels.as_ref().map_or(0, |it| it.count()), format.sample_rate.unwrap_or(0));
     ensure!(
-        (channels, sample_rate) == (1, needed),
-        "it has {channels} channel{} at {sample_rate} Hz, but the model takes 1 channel (mono) at {needed} Hz; convert it",
+        (channels, rate) == (1, needed),
+        "it has {channels} channel{} at {rate} Hz, but the model takes 1 channel (mono) at {needed} Hz; convert it",
         if channels == 1 { "" } else { "s" }
     );
-    let (count, full_scale) = (reader.len(), 2_f64.powi(i32::from(bits_per_sample) - 1));
-    let fractions: Box<dyn Iterator<Item = hound::Result<f64>>> = match sample_format {
-        SampleFormat::Float => Box::new(reader.into_samples::<f32>().map(|it| it.map(f64::from))),
-        SampleFormat::Int => {
-            Box::new(reader.into_samples::<i32>().map(move |it| Ok(f64::from(it?) / full_scale)))
+    let decoder = PcmDecoder::try_new(format, &Default::default());
+    let mut decoder = decoder.context("its samples are compressed; save it as PCM")?;
+    let (mut samples, mut fractions) = (Vec::new(), Vec::<f64>::new());
+    loop {
+        match reader.next_packet() {
+            Ok(Some(packet)) => decoder.decode(&packet)?.copy_to_vec_interleaved(&mut fractions),
+            Ok(None) => break,
+            // A recorder that writes to a pipe states more samples than it will have.
+            Err(Error::IoError(error)) if error.kind() == ErrorKind::UnexpectedEof => break,
+            Err(error) => return Err(error.into()),
         }
-    };
-    let sample = |(index, fraction): (usize, hound::Result<f64>)| {
-        let fraction = fraction.with_context(|| {
-            format!("sample {index} of its {count} cannot be read; save it again as PCM")
-        })?;
-        ensure!(!fraction.is_nan(), "sample {index} is NaN");
-        Ok((fraction * 32768.0).round_ties_even() as i16)
-    };
-    fractions.enumerate().map(sample).collect()
+        // Floats may pass full scale a little, and are then clipped.
+        if let Some(wrong) = fractions.iter().find(|it| !(-16.0..=16.0).contains(*it)) {
+            bail!("it has a sample of {wrong}, but floats must lie between -1 and 1; scale them");
+        }
+        samples.extend(fractions.iter().map(|it| (it * 32768.0).round_ties_even() as i16));
+    }
+    ensure!(!samples.is_empty(), "its header says that it has no samples; save it again");
+    Ok(samples)
 }

@@ -35,7 +35,7 @@ pub fn of<'a>(model: &Model<'a>) -> Vec<Layer<'a>> {
     let layer = |(index, instruction): (usize, &Instruction)| {
         let (summary, probe) = (&layers[layer_of[index]], probes.get(&index));
         // The result of a layer that runs in bands is never whole.
-        if summary.bands > 1 && probe.is_none() {
+        if summary.bands > 1 && probe.is_none() || summary.is_front_end {
             return None;
         }
         let shapes = shapes(file, instruction).or_else(|| Some(vec![vec![probe?.length]]))?;

@@ -70,6 +70,15 @@ impl Input {
         Ok(Self { element, quantization, frames, is_transposed })
     }
 
+    /// Whether it holds bytes that span about 0 to 26, or says nothing else.
+    pub fn has_usual_bytes(&self) -> bool {
+        let lowest = if self.element == I8 { -128 } else { 0 };
+        let is_usual = |(scale, zero): (f32, i32)| {
+            (24.0..28.0).contains(&(255.0 * scale)) && zero.abs_diff(lowest) <= 2
+        };
+        matches!(self.element, I8 | U8) && self.quantization.is_none_or(is_usual)
+    }
+
     /// Floats in its type.
     pub fn convert(&self, graph: &mut Graph, x: Id) -> Result<Id> {
         match (self.element, self.quantization) {

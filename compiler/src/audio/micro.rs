@@ -2,7 +2,7 @@
 //! `micro-speech` those of its Signal operators. They differ in how their tables are rounded, and in
 //! what a sample of -32768 does.
 
-use qmote_format::DType::{F32, I8, U8};
+use qmote_format::DType::F32;
 
 use super::AudioPreset::MicroWakeWord;
 use super::input::Input;
@@ -20,7 +20,7 @@ const GAIN_BITS: u32 = 21;
 const RATIO_BITS: u32 = 12;
 /// A feature is this times a natural logarithm.
 const LOG_SCALE: u32 = 64;
-/// Models are trained on the features over this. Their bytes span 0 to 26 of that, whatever their scale says.
+/// Models are trained on the features over this. Their bytes usually span 0 to 26 of that.
 const DIVISOR: f32 = 25.6;
 const BYTE_RANGE: u32 = (26.0 * DIVISOR + 0.5) as u32;
 
@@ -55,7 +55,7 @@ pub fn row(graph: &mut Graph, samples: Id, settings: &Settings, input: &Input) -
     let [signal, noise] = graph.subtract_noise(bands, smoothing)?;
     let gains = graph.constant(Tensor::vector(&gains(NOISE_BITS - lost_bits)))?;
     let ratios = graph.pcan([signal, noise, gains], GAIN_BITS - lost_bits - RATIO_BITS)?;
-    if let I8 | U8 = input.element {
+    if input.has_usual_bytes() {
         return graph.integer_log(ratios, lost_bits, LOG_SCALE, Some((input.element, BYTE_RANGE)));
     }
     let features = graph.integer_log(ratios, lost_bits, LOG_SCALE, None)?;

@@ -20,7 +20,7 @@ use qmote_format::instructions::{Listen, QUEUE_START};
 use self::input::Input;
 pub use self::options::{AudioPreset, FrontEnd, LogScale, MelScale};
 use self::settings::Settings;
-use crate::error::{Result, ensure};
+use crate::error::{Result, bail, ensure};
 use crate::graph::{Dim, Graph, Id, Op};
 use crate::lower::{Call, Place, Program, lower_into};
 use crate::schedule::{self, Scheduled};
@@ -61,8 +61,21 @@ pub fn schedule(
     };
     let stages = [stage(&of_frame, frame)?, stage(&of_window, window)?];
 
+    let arenas = stages
+        .iter()
+        .map(|(_, plan)| program.state_bytes().next_multiple_of(target.alignment) + plan.bytes);
+    let least = arenas.max().unwrap_or(0);
+    // If the network needs still more, that is the error to give.
+    if let Some(ram) = options.ram.filter(|&ram| ram < least)
+        && schedule::schedule(program.clone(), target, &options.clone().ram(least)).is_ok()
+    {
+        bail!(
+            TooLarge,
+            "--ram {ram} is too little: the least possible is {least} bytes, set by the front end"
+        );
+    }
     let network = schedule::schedule(program, target, options)?;
-    let joined = join::before(network, stages, |[frame_end, end], [row, features]| {
+    Ok(join::before(network, stages, |[frame_end, end], [row, features]| {
         let (sample_rate, hop) = (settings.sample_rate, settings.hop as u32);
         let (stride, padding) = (stride as u32, padding as u32);
         Call::Listen(Listen {
@@ -77,14 +90,7 @@ pub fn schedule(
             row,
             features,
         })
-    });
-    let (arena, ram) = (joined.1.arena_bytes(), options.ram.unwrap_or(usize::MAX));
-    ensure!(
-        arena <= ram,
-        TooLarge,
-        "--ram {ram} is too little: the least possible is {arena} bytes, set by the front end"
-    );
-    Ok(joined)
+    }))
 }
 
 /// From the samples of a frame to its row, and from the rows of a window to the network's input.

@@ -109,6 +109,9 @@ impl Graph {
     pub fn dft_along(&mut self, x: Id, axis: usize, fft: Fft) -> Result<Id> {
         ensure!(axis + 1 < self.rank(x), "the last axis holds the parts of a value, not a signal");
         let place = self.rank(x) - 2;
+        if fft.length == 1 && !fft.is_real && self[x].shape[place + 1].is(2) {
+            return self.fit(x, axis, 1);
+        }
         let y = self.swap_axes(x, axis, place).and_then(|it| self.dft(it, fft))?;
         self.swap_axes(y, axis, place)
     }

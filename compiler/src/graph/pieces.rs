@@ -251,6 +251,18 @@ impl Graph {
     /// Replaces `axis` of `table` by the axes of `indices`.
     pub fn gather(&mut self, table: Id, indices: Id, axis: usize) -> Result<Id> {
         self.expect(indices, &[I32, I64])?;
+        // One constant index is a view, which merges with those around it.
+        if let Some([index]) = self[indices]
+            .tensor()
+            .filter(|it| it.bytes.len() <= 8)
+            .and_then(|it| it.integers())
+            .as_deref()
+            && !self[table].is_constant
+        {
+            let (picked, mut shape) = (self.pick(table, axis, *index)?, self[table].shape.clone());
+            shape.splice(axis..=axis, self[indices].shape.clone());
+            return self.reshape(picked, shape);
+        }
         // A quantized table stays so: look the quantized values up, with their scales if those vary
         // by entry.
         if let Op::Dequantize { axes } = self[table].op.clone()

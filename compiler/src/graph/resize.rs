@@ -146,6 +146,13 @@ impl Graph {
     /// or `i8`, and those axes have a fixed length.
     pub fn interpolate(&mut self, x: Id, axis: usize, samples: Vec<Vec<Sample>>) -> Result<Id> {
         let (mut shape, end) = (self[x].shape.clone(), axis + samples.len());
+        let stays = |(samples, length): (&Vec<Sample>, &Dim)| {
+            length.is(samples.len() as i64)
+                && samples.iter().zip(0..).all(|(it, at)| it.pixels == [at; 2])
+        };
+        if samples.iter().zip(&shape[axis..]).all(stays) {
+            return Ok(x);
+        }
         let (outer, inner) = (volume(&shape[..axis]), volume(&shape[end..]));
         let mut from = shape[axis..end].to_vec();
         shape.splice(axis..end, samples.iter().map(|it| Dim::from(it.len())));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use qmote::Model;
-use qmote_format::instructions::{Listen, Test};
+use qmote_format::instructions::Test;
 use qmote_format::{Instruction, Opcode, Operand, Port, Space, bookkeeping_bytes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,8 +67,7 @@ impl<'a> Memory<'a> {
         };
         let inputs = file.table::<Port>(header.inputs);
         // A front end runs first, and then sets the input.
-        let listen = file.instructions().first().and_then(|first| file.decode::<Listen>(first));
-        let start = listen.map_or(0, |listen| listen.end as usize);
+        let start = super::network_start(file);
 
         let trace = |(at, instruction): (usize, &Instruction)| {
             if at == start {

@@ -50,6 +50,7 @@ pub struct LayerSummary {
     pub weight_bytes: u64,
     /// Whether it works on floats between a static dequantizer and a quantizer.
     pub is_between_quantizers: bool,
+    pub is_front_end: bool,
 }
 
 impl Summary {
@@ -73,6 +74,7 @@ impl Summary {
         });
         let layer_of = Vec::from_iter(layer_of);
         between_quantizers(model).for_each(|at| layers[layer_of[at]].is_between_quantizers = true);
+        layer_of.iter().take(network_start(file)).for_each(|&it| layers[it].is_front_end = true);
         Self { layers, layer_of, weight_bytes: constants.iter().map(|&(_, bytes)| bytes).sum() }
     }
 
@@ -89,7 +91,7 @@ impl Summary {
     /// `reasons`, also the static layers that are requantized in float.
     pub fn left_in_float(&self, reasons: &FloatReasons) -> impl Iterator<Item = &LayerSummary> {
         let (macs, is_quantized) = (self.macs(), self.float_macs() < self.macs());
-        self.layers.iter().filter(move |layer| {
+        self.layers.iter().filter(|layer| !layer.is_front_end).filter(move |layer| {
             let is_heavy = layer.float_macs > macs / 100 && layer.weight_bytes > 0;
             let falls_back =
                 layer.macs > layer.float_macs && reasons.contains_key(layer.node.as_str());
@@ -128,7 +130,9 @@ fn between_quantizers<'a>(model: &Model<'a>) -> impl Iterator<Item = usize> + us
     let is = move |at: usize, opcode: Opcode| instructions[at].opcode == opcode as u16;
     // For each instruction: whether it gives such floats, and whether they reach a quantizer.
     let [mut is_dequantized, mut is_quantized] = [(); 2].map(|()| vec![false; instructions.len()]);
-    let mut sources = Memory::new(model).sources;
+    let has_any = (0..instructions.len()).any(|at| is(at, Opcode::Dequantize));
+    let mut sources =
+        if has_any { Memory::new(model).sources } else { vec![Vec::new(); instructions.len()] };
     for (at, (instruction, read)) in instructions.iter().zip(&mut sources).enumerate() {
         read.retain(|&source| is_dequantized[source]);
         let inputs = file.operands(instruction).map_or(&[][..], |(_, inputs)| inputs);
@@ -145,6 +149,15 @@ fn between_quantizers<'a>(model: &Model<'a>) -> impl Iterator<Item = usize> + us
     }
     (0..instructions.len())
         .filter(move |&at| is_quantized[at] && !is(at, Opcode::Dequantize) && !is(at, Opcode::Copy))
+}
+
+/// The index of the network's first instruction. Those before it are a front end.
+pub fn network_start(file: File) -> usize {
+    let listen = file
+        .instructions()
+        .first()
+        .and_then(|it| file.decode::<qmote_format::instructions::Listen>(it));
+    listen.map_or(0, |listen| listen.end as usize)
 }
 
 /// The offset and size of each constant operand.

@@ -61,7 +61,8 @@ pub fn stage(twiddles: &[[i16; 2]], count: usize, from: &[[i16; 2]], to: &mut [[
     unsafe {
         asm!(
             "push {{r6, r7, r9, r11}}",
-            "mov r11, r0; mov r9, #0; movw r6, #{quarter}; mov r7, #0x8000",
+            "mov r11, r0; mov lr, r1; mov r8, r2; mov r10, r3; mov r12, r4",
+            "mov r9, #0; movw r6, #{quarter}; mov r7, #0x8000",
             "add r0, r10, lr; add r1, r10, r11; push {{r0, r1}}",
             // The twiddles of the first bin change no shrunk value.
             "2:", load!(), add_and_store!(),
@@ -79,11 +80,12 @@ pub fn stage(twiddles: &[[i16; 2]], count: usize, from: &[[i16; 2]], to: &mut [[
             "pop {{r6, r7, r9, r11}}",
             quarter = const 2 * (i16::MAX / 4),
             inout("r0") 4 * bins => _,
-            inout("r8") from.as_ptr() => _,
-            inout("r10") to.as_mut_ptr() => _,
-            inout("r12") twiddles.as_ptr() => _,
-            in("lr") 4 * count,
-            out("r1") _, out("r2") _, out("r3") _, out("r4") _, out("r5") _,
+            inout("r1") 4 * count => _,
+            inout("r2") from.as_ptr() => _,
+            inout("r3") to.as_mut_ptr() => _,
+            inout("r4") twiddles.as_ptr() => _,
+            // Thumb-1, which never gets this code, must still parse it, and has no high operands.
+            out("r5") _, out("r8") _, out("r10") _, out("r12") _, out("lr") _,
         );
     }
 }

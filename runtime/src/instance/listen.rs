@@ -40,14 +40,15 @@ impl Instance<'_> {
     ///
     /// # Errors
     ///
-    /// If the model has no front end, or its state is not valid.
+    /// If the model has no front end, or its state is not valid. It is not between two steps, since
+    /// the front end and the network share the scratch; the run can then still be finished.
     pub fn feed(&mut self, samples: &mut &[i16]) -> Result<bool, Error> {
         let stream = Stream::of(self.model.file).ok_or(Error::NoFrontEnd)?;
-        self.phase = Phase::TakingInputs;
-        self.set_asked(0, false);
         if self.state.last() != Some(&0) {
             return Err(Error::StateInvalid);
         }
+        self.phase = Phase::TakingInputs;
+        self.set_asked(0, false);
         let (op, frame_end) = (&stream.op, stream.op.frame_end as usize);
         while !samples.is_empty() {
             let mut queue = Queue::new(self.state, stream.samples)?;

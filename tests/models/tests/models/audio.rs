@@ -105,13 +105,13 @@ fn a_stream_can_be_stepped_and_can_share_its_scratch() {
 }
 
 #[test]
-fn an_unfinished_run_needs_a_reset() {
+fn a_run_must_end_before_the_stream_goes_on() {
     let (packed, samples) = (total("1,40", Options::default().audio(MicroWakeWord)), sound(2000));
     packed.with_instance(|instance| {
         let mut rest = &samples[..];
         assert!(instance.feed(&mut rest).unwrap() && instance.step() == Ok(Progress::Running));
         assert_eq!(instance.listen(&mut rest), Err(Error::StateInvalid));
-        instance.reset();
+        instance.run().unwrap();
         assert_eq!(instance.listen(&mut rest), Ok(true));
     });
 }
@@ -164,7 +164,9 @@ fn a_budget_of_memory_counts_the_front_end() {
     let arena = pack(&network("3,40"), &options).model().arena_bytes();
     let within = |ram| try_pack(network("3,40").bytes(), &options.clone().ram(ram));
     assert!(within(arena).is_ok());
-    let error = within(arena - 1).err().unwrap();
-    assert_eq!(*error.kind(), ErrorKind::TooLarge);
-    assert_mentions(error, &[&arena.to_string(), "front end"]);
+    for ram in [arena - 1, 100] {
+        let error = within(ram).err().unwrap();
+        assert_eq!(*error.kind(), ErrorKind::TooLarge);
+        assert_mentions(error, &[&arena.to_string(), "front end"]);
+    }
 }

@@ -1,7 +1,7 @@
 //! Operators that pick elements by their indices.
 
 use super::{Node, Operator, Outputs, one, operator};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 use crate::fold;
 use crate::graph::{Binary, Dim, Graph, Id, volume};
 
@@ -18,15 +18,10 @@ pub const OPERATORS: &[Operator] = &[
 fn gather(graph: &mut Graph, node: &Node) -> Outputs {
     let (table, indices) = (node.input(0)?, node.input(1)?);
     let axis = node.axis(0, graph.rank(table))?;
-    let is_one_index = volume(&graph[indices].shape).is(1) && !graph[table].is_constant;
-    let Some(tensor) = is_one_index.then(|| fold::value(graph, indices)).transpose()?.flatten()
-    else {
-        return one(graph.gather(table, indices, axis));
-    };
-    let index = tensor.integers().ok_or_else(|| error!("its indices must be integers"))?[0];
-    let (picked, mut shape) = (graph.pick(table, axis, index)?, graph[table].shape.clone());
-    shape.splice(axis..=axis, graph[indices].shape.clone());
-    one(graph.reshape(picked, shape))
+    if volume(&graph[indices].shape).is(1) {
+        fold::value(graph, indices)?;
+    }
+    one(graph.gather(table, indices, axis))
 }
 
 fn gather_elements(graph: &mut Graph, node: &Node) -> Outputs {

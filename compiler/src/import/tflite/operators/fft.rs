@@ -48,14 +48,8 @@ fn rfft_2d(graph: &mut Graph, node: &Node) -> Outputs {
     };
     let across = Fft { length: width as usize, is_real: true, is_inverse: false };
     let lines = graph.unsqueeze(x, rank).and_then(|it| graph.dft(it, across))?;
-    let y = match height {
-        1 => graph.fit(lines, rank - 2, 1)?,
-        _ => graph.dft_along(
-            lines,
-            rank - 2,
-            Fft { length: height as usize, is_real: false, ..across },
-        )?,
-    };
+    let down = Fft { length: height as usize, is_real: false, ..across };
+    let y = graph.dft_along(lines, rank - 2, down)?;
     one(graph.bitcast(y, I64, graph[y].shape[..rank].to_vec()))
 }
 

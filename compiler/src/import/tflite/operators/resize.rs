@@ -124,9 +124,7 @@ fn bilinear(graph: &mut Graph, node: &Node) -> Outputs {
         return Ok(vec![y]);
     }
     let (both, x) = (Sampling::both(graph, node, OptionsOf::ResizeBilinear, 2)?, node.input(0)?);
-    if both.iter().all(|by| by.from == by.to) {
-        return one(Ok(x));
-    } else if graph[x].element == I16 {
+    if graph[x].element == I16 {
         let (steps, samples) =
             (graph.cast(x, F32)?, both.iter().map(Sampling::int8_samples).collect());
         return one(graph

@@ -31,9 +31,15 @@ pub struct PackOptions {
     /// Feeds an output back to an input as streaming state, zero at first
     #[arg(long, value_name = "OUT=IN", value_parser = pair::<String>)]
     state: Vec<(String, String)>,
-    /// Quantizes float weights, per channel
+    /// Keeps a decoder's cache inside, for this many tokens; it then takes only token ids
+    #[arg(long, value_name = "N")]
+    context: Option<usize>,
+    /// Quantizes float weights: int8 per channel, int4 per block
     #[arg(long, value_name = "TYPE", value_parser = one_of::<Quantize>(Quantize::NAMES))]
     quantize: Option<Quantize>,
+    /// The weights that share a scale with --quantize int4: 16, 32 or 64 [default: 32]
+    #[arg(long, value_name = "N")]
+    block_size: Option<usize>,
     /// Leaves this layer out of --quantize; may be repeated
     #[arg(long, value_name = "NODE")]
     keep_float: Vec<String>,
@@ -72,7 +78,13 @@ where
 impl PackOptions {
     /// Those that say which model is meant, without those that quantize it.
     pub fn unquantized(&self) -> Self {
-        Self { quantize: None, keep_float: Vec::new(), activations: None, ..self.clone() }
+        Self {
+            quantize: None,
+            block_size: None,
+            keep_float: Vec::new(),
+            activations: None,
+            ..self.clone()
+        }
     }
 
     /// The same for the compiler. `default_target` counts if these name none.
@@ -94,6 +106,8 @@ impl PackOptions {
         options = self.output.iter().fold(options, Options::output);
         options = self.keep_float.iter().fold(options, Options::keep_float);
         options = self.quantize.into_iter().fold(options, Options::quantize);
+        options = self.block_size.into_iter().fold(options, Options::block_size);
+        options = self.context.into_iter().fold(options, Options::context);
         options = self.audio.build().into_iter().fold(options, Options::audio);
         options = self.ram.into_iter().fold(options, Options::ram);
         self.activations.into_iter().fold(options, Options::activations)

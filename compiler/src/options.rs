@@ -29,7 +29,9 @@ pub struct Options {
     pub(crate) constants: Vec<(String, String)>,
     pub(crate) outputs: Vec<String>,
     pub(crate) states: Vec<(String, String)>,
+    pub(crate) context: Option<usize>,
     pub(crate) quantize: Option<Quantize>,
+    pub(crate) block_size: Option<usize>,
     pub(crate) float_layers: Vec<String>,
     pub(crate) activations: Option<Activations>,
     pub(crate) target: Option<Target>,
@@ -85,9 +87,20 @@ impl Options {
         self
     }
 
+    /// Keeps a decoder's keys and values inside, as state, for up to this many tokens. The model then
+    /// takes only the ids of new tokens, and gives the logits of the last one.
+    pub fn context(self, tokens: usize) -> Self {
+        Self { context: Some(tokens), ..self }
+    }
+
     /// Quantizes float weights.
     pub fn quantize(self, quantize: Quantize) -> Self {
         Self { quantize: Some(quantize), ..self }
+    }
+
+    /// The weights that share a scale with [`Quantize::Int4`]: 16, 32 or 64. The default is 32.
+    pub fn block_size(self, weights: usize) -> Self {
+        Self { block_size: Some(weights), ..self }
     }
 
     /// Leaves this layer out of [`quantize`](Self::quantize). `qmote inspect` and `qmote compare`
@@ -225,6 +238,9 @@ choices! {
         /// Symmetric 8-bit weights with a scale for each output channel. Activations are
         /// quantized as the model runs.
         Int8 = "int8",
+        /// 4-bit weights with a scale for each [block](Options::block_size), in matrix products and
+        /// tables. Layers that need it, convolutions and recurrent layers get 8 bits.
+        Int4 = "int4",
     }
 
     /// What the range of a dynamic quantizer covers.

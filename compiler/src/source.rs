@@ -75,15 +75,20 @@ impl Source {
 
     /// The inputs that the packed model will have.
     pub fn input_infos(&self, options: &Options) -> Result<Vec<InputInfo>> {
-        let infos = self.check_signature(options).and_then(|()| self.model.input_infos(options));
+        let infos = self.check_format(options).and_then(|()| self.model.input_infos(options));
         blame(self.path.as_deref(), infos)
     }
 
-    fn check_signature(&self, options: &Options) -> Result<()> {
+    fn check_format(&self, options: &Options) -> Result<()> {
         ensure!(
             options.signature.is_none() || matches!(self.model, Parsed::TfLite(_)),
             InvalidOptions,
             "only a TFLite file has signatures; leave out --signature"
+        );
+        ensure!(
+            options.context.is_none() || matches!(self.model, Parsed::Onnx(_)),
+            InvalidOptions,
+            "--context is for ONNX decoders; feed the cache of a TFLite one back with --state"
         );
         Ok(())
     }
@@ -119,7 +124,7 @@ impl Source {
     }
 
     fn optimize(&self, options: &Options, observer: Observer) -> Result<Graph> {
-        let imported = self.check_signature(options).and_then(|()| self.model.import(options));
+        let imported = self.check_format(options).and_then(|()| self.model.import(options));
         let optimized = imported.and_then(|graph| passes::optimize(graph, options, observer));
         blame(self.path.as_deref(), optimized)
     }

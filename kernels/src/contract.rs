@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 use half::f16;
 
+use crate::blocks::BlockGemm;
 use crate::fft::Fft;
 use crate::functions::{Function, Parameters};
 use crate::int16::{Merged16, Q16Gemm, Q16Operation, Q16Pair, Requantization16};
@@ -80,6 +81,20 @@ crate::sets::contract! {
         #[inline]
         fn float_gemm(self, gemm: &FloatGemm, output: MatrixMut<f32>) {
             portable::float_gemm(gemm, output)
+        }
+
+        /// Quantizes a row for [`block_gemm`](Self::block_gemm), into
+        /// [`block_words`](crate::blocks::block_words) for each block. A block's largest magnitude
+        /// becomes 127. If it is not finite, the scale is NaN and the rest is unspecified.
+        #[inline]
+        fn quantize_blocks(self, values: &[f32], block: usize, row: &mut [u32]) {
+            self.vectorized(#[inline(always)] || portable::quantize_blocks(values, block, row))
+        }
+
+        /// The GEMM with 4-bit weights.
+        #[inline]
+        fn block_gemm(self, gemm: &BlockGemm, output: MatrixMut<f32>) {
+            portable::block_gemm(gemm, output)
         }
 
         /// A float convolution, with a row of the output for each pixel. Like

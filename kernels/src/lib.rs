@@ -11,6 +11,7 @@
 #[cfg(target_endian = "big")]
 compile_error!("qmote uses little-endian model files in place, so it needs a little-endian target");
 
+pub mod blocks;
 mod contract;
 mod crc32;
 mod depthwise;

@@ -107,6 +107,7 @@ macro_rules! kernel_sets {
         const _: () = {
             use $crate::quantized::*;
             use $crate::functions::{Function, Parameters};
+            use $crate::blocks::BlockGemm;
             use $crate::fft::Fft;
             use $crate::int16::*;
             use $crate::pairwise::Pairwise;

@@ -133,6 +133,12 @@ pub enum Error {
     /// The state needs a [`reset`](crate::Instance::reset).
     #[error("a run failed or was left unfinished, so the state is not valid; call `reset`")]
     StateInvalid,
+    /// A decoder was given more tokens than its context has room for. Its state is as it was.
+    #[error(
+        "the context is full: {free} of its {capacity} tokens are free, and {given} were given; call `reset`, or pack with a larger --context"
+    )]
+    #[non_exhaustive]
+    ContextFull { given: usize, free: usize, capacity: usize },
     /// Samples were given to a model that takes none.
     #[error("the model has no audio front end; pack it with --audio")]
     NoFrontEnd,

@@ -196,6 +196,7 @@ impl<'a> Instance<'a> {
     ///
     /// If an input was not asked for, or its values cannot be processed. The outputs cannot be
     /// read then, and if the run had begun, a model with state needs a [`reset`](Self::reset).
+    /// [`Error::ContextFull`] leaves the state as it was.
     pub fn run(&mut self) -> Result<(), Error> {
         while self.step()? == Progress::Running {}
         Ok(())
@@ -256,7 +257,7 @@ impl<'a> Instance<'a> {
         index: usize,
         fault: Fault,
     ) -> Result<usize, Error> {
-        let Self { model, sizes, tensors, repeats, .. } = self;
+        let Self { model, sizes, tensors, repeats, state, .. } = self;
         match ops::find(model.routines, instruction.opcode.into()) {
             Some(Body::Control(steer)) => steer(&mut Machine {
                 file: model.file,
@@ -265,6 +266,7 @@ impl<'a> Instance<'a> {
                 sizes,
                 tensors,
                 repeats,
+                state,
             }),
             _ => Err(execute::explain(model, instruction, tensors, fault)),
         }

@@ -218,6 +218,18 @@ impl<'a> Model<'a> {
         Ok(TensorInfo { file: self.file, port, index })
     }
 
+    /// The most tokens that it keeps, if it was packed with `--context`.
+    pub fn context(&self) -> Option<usize> {
+        let file = self.file;
+        let op = file
+            .instructions()
+            .iter()
+            .find_map(|it| file.decode::<qmote_format::instructions::Reserve>(it))?;
+        let formula: &qmote_format::Formula =
+            file.table(file.header.formulas).get(op.formula as usize)?;
+        formula.bound.try_into().ok()
+    }
+
     /// All the working memory of an instance besides the stack: its state, then its scratch.
     pub fn arena_bytes(&self) -> usize {
         self.state_bytes() + self.scratch_bytes()

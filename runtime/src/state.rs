@@ -57,6 +57,12 @@ impl fmt::Debug for State<'_> {
 
 /// Writes the state of a new instance.
 pub fn initialize(model: &Model, state: &mut [u8]) {
-    let mut initial = model.file.table::<u8>(model.file.header.initial_state).iter();
+    let initial = model.file.table::<u8>(model.file.header.initial_state);
+    // A decoder's cache takes megabytes. On a board, one loop is less code than two calls.
+    if cfg!(not(target_os = "none")) {
+        state.fill(0);
+        return state.iter_mut().zip(initial).for_each(|(byte, &first)| *byte = first);
+    }
+    let mut initial = initial.iter();
     state.fill_with(|| initial.next().copied().unwrap_or(0));
 }

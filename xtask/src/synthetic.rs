@@ -57,9 +57,33 @@ pub fn source(shell: &Shell, shape: Shape, then: Then) -> Result<PathBuf> {
             model.node("z = Cast(t)").int("to", f32::CODE.into()).output::<f32>("z")
         }
     };
+    save(shell, &format!("{rows}x{depth}x{columns}-{then:?}"), &model)
+}
 
-    let folder = shell.create_dir(workspace::target_dir().join("synthetic"))?;
-    let path = folder.join(format!("{rows}x{depth}x{columns}-{then:?}.onnx"));
+/// Writes a `MatMulNBits` of 4-bit weights in blocks of 32, with scales of any bits.
+pub fn nibbles(shell: &Shell, [rows, depth, columns]: Shape) -> Result<PathBuf> {
+    let (mut random, blocks) = (fastrand::Rng::with_seed(1), depth / 32);
+    let weights = Vec::from_iter((0..columns * depth / 2).map(|_| random.u8(..)));
+    let scales = Vec::from_iter((0..columns * blocks).map(|_| (random.f32() + 0.1) * 1e-2));
+    let mut model = Onnx::new();
+    model.input::<f32>("x", &format!("{rows},{depth}")).output::<f32>("y");
+    model.constant("weights", &[columns, blocks, 16], &weights).constant(
+        "scales",
+        &[columns, blocks],
+        &scales,
+    );
+    model.node("y = com.microsoft.MatMulNBits(x, weights, scales)");
+    for (name, value) in
+        [("K", depth), ("N", columns), ("bits", 4), ("block_size", 32), ("accuracy_level", 4)]
+    {
+        model.int(name, value as i64);
+    }
+    save(shell, &format!("{rows}x{depth}x{columns}-int4"), &model)
+}
+
+fn save(shell: &Shell, name: &str, model: &Onnx) -> Result<PathBuf> {
+    let path =
+        shell.create_dir(workspace::target_dir().join("synthetic"))?.join(format!("{name}.onnx"));
     shell.write_file(&path, model.bytes())?;
     Ok(path)
 }

@@ -67,6 +67,7 @@ impl Failure {
                 | LoopTooLong { .. } => QMOTE_BAD_VALUE,
                 NoOutputs => QMOTE_NO_OUTPUTS,
                 StateInvalid => QMOTE_STATE_INVALID,
+                ContextFull { .. } => QMOTE_CONTEXT_FULL,
                 _ => QMOTE_FAILED,
             },
         }

@@ -41,6 +41,8 @@ pub const QMOTE_NO_OUTPUTS: qmote_status = 15;
 pub const QMOTE_STATE_INVALID: qmote_status = 16;
 /// A failure of no other kind.
 pub const QMOTE_FAILED: qmote_status = 17;
+/// The tokens do not fit into the rest of the context. The state is as it was.
+pub const QMOTE_CONTEXT_FULL: qmote_status = 18;
 
 /// What a status means, in static memory. `qmote_error_message` says more.
 #[unsafe(no_mangle)]
@@ -64,6 +66,7 @@ pub extern "C" fn qmote_status_message(status: qmote_status) -> *const c_char {
         QMOTE_NO_OUTPUTS => c"there are no outputs now",
         QMOTE_STATE_INVALID => c"the state is not valid until a reset",
         QMOTE_FAILED => c"the call failed",
+        QMOTE_CONTEXT_FULL => c"the context is full",
         _ => c"this is not a qmote status",
     };
     message.as_ptr()

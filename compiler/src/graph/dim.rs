@@ -96,6 +96,8 @@ impl Dim {
             return 1.into();
         } else if let (Some(dividend), Some(divisor)) = (self.known(), divisor.known()) {
             return dividend.div_euclid(divisor).into();
+        } else if let Some(factor) = self.multiple_of_sum(divisor) {
+            return factor;
         }
         // Terms that the divisor divides need no rounding.
         let (mut whole, mut rest) = (Vec::new(), Vec::new());
@@ -116,6 +118,16 @@ impl Dim {
     /// Divides, rounding up.
     pub fn quotient_up(&self, divisor: usize) -> Self {
         (self + divisor - 1).quotient(&divisor.into())
+    }
+
+    /// The single term by which `sum`, which has several, gives `self`.
+    fn multiple_of_sum(&self, sum: &Self) -> Option<Self> {
+        let (atoms, coefficient) =
+            sum.terms().next().filter(|_| sum.0.len() > 1 && sum.bounds()[0] >= 0)?;
+        let first = Self::from_terms([(atoms.to_vec(), coefficient)]);
+        let factors =
+            self.terms().filter_map(|(atoms, coefficient)| first.divides(atoms, coefficient));
+        factors.map(|term| Self::from_terms([term])).find(|factor| factor * sum == *self)
     }
 
     /// A term over `self`, if `self` is a single term that divides it.
@@ -141,11 +153,16 @@ impl Dim {
 
     /// The value where each of its variables is `size`.
     pub fn at(&self, size: usize) -> i128 {
+        self.given(&|_| size)
+    }
+
+    /// The value where each variable is what `size` gives for it.
+    pub fn given(&self, size: &dyn Fn(&Atom) -> usize) -> i128 {
         let value = |atom: &Atom| match atom {
-            Atom::Variable { .. } => size as i128,
-            Atom::Minimum(pair) => pair[0].at(size).min(pair[1].at(size)),
+            Atom::Variable { .. } => size(atom) as i128,
+            Atom::Minimum(pair) => pair[0].given(size).min(pair[1].given(size)),
             Atom::Quotient(pair) => {
-                pair[0].at(size).checked_div_euclid(pair[1].at(size).max(0)).unwrap_or(0)
+                pair[0].given(size).checked_div_euclid(pair[1].given(size).max(0)).unwrap_or(0)
             }
         };
         let term = |(atoms, coefficient): (&[Atom], i128)| {
@@ -301,6 +318,9 @@ mod tests {
     fn exact_quotients_cancel_and_others_keep_their_bounds() {
         let (n, m) = (Dim::variable("n", 9), Dim::variable("m", 4));
         assert_eq!((&n * &m * 384).quotient(&(&m * 32)), &n * 12);
+        assert!((&n * 384 + &m * 384).quotient(&(&n * 64 + &m * 64)).is(6));
+        assert_eq!((&n * &m * 2 + &m * 2).quotient(&(&n + 1)), &m * 2);
+        assert_eq!((&n * 384 + &m * 383).quotient(&(&n * 64 + &m * 64)).known(), None);
         assert_eq!((&n * 2 + 3).quotient(&2.into()), &n + 1);
         assert_eq!((&n - 3).quotient(&2.into()).bounds(), [-2, 3]);
     }

@@ -3,6 +3,8 @@
 //! A node is a value. Nodes only refer to earlier ones, so their order is one in which to run
 //! them. Builders check types and work out shapes; they are split by family.
 
+mod blocks;
+mod context;
 mod control;
 mod data_bounds;
 mod dim;
@@ -34,7 +36,9 @@ use std::collections::HashMap;
 use std::ops::Index;
 use std::sync::Arc;
 
+pub use blocks::{BlockWeights, unpacked};
 use bytes::Bytes;
+pub use context::{Cached, Context};
 pub use control::{Body, Loop};
 pub use data_bounds::DataBounds;
 pub use dim::{Atom, Dim, dense_strides, volume};
@@ -141,6 +145,7 @@ pub struct Graph {
     /// By the names of inputs and outputs.
     pub annotations: HashMap<Arc<str>, Annotation>,
     pub states: Vec<State>,
+    pub context: Option<Context>,
     pub requirements: Vec<Requirement>,
     /// The `Measure` nodes. Shapes depend on them, though no node reads them.
     pub measures: Vec<Id>,
@@ -226,7 +231,7 @@ impl Graph {
             && shape.iter().all(|dim| dim.fixed().is_some())
             && inputs.iter().all(|&input| self[input].is_constant);
         let (id, name) = (Id(self.nodes.len()), self.label.clone());
-        if !inputs.is_empty() {
+        if !inputs.is_empty() || matches!(op, Op::Iota | Op::Sizes(_)) {
             self.by_inputs.entry(inputs.to_vec()).or_default().push(id);
         }
         self.nodes.push(Node {

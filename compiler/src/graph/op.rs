@@ -12,8 +12,8 @@ use qmote_kernels::functions::{FunctionId, Parameters};
 use super::Loop;
 use super::quantized::{Op16, QOp, StaticLstm};
 use super::{
-    Blocks, Dim, Fft, Kind, Linear, Pooling, Recurrence, Resizing, Sample, Stage, Static, Weights,
-    Window,
+    BlockWeights, Blocks, Cached, Dim, Fft, Kind, Linear, Pooling, Recurrence, Resizing, Sample,
+    Stage, Static, Weights, Window,
 };
 
 /// What a node computes from its inputs. Quantized values and zero points are `i8` throughout.
@@ -22,6 +22,8 @@ pub enum Op {
     /// An input of the model, or its streaming state.
     Input,
     Constant(Bytes),
+    /// The real values of weights in blocks.
+    Blocks(Arc<BlockWeights>),
     /// The `i64` elements of a tensor that depends on the sizes of the inputs.
     Sizes(Vec<Dim>),
     /// 0, 1, 2 and so on, as `i64`.
@@ -57,6 +59,10 @@ pub enum Op {
     Gather {
         axis: usize,
     },
+    /// Of `i64` indices: those columns of these weights.
+    BlockGather(Arc<BlockWeights>),
+    /// The same of a GEMM's int8 weights, or else of the constant matrix that is its second input.
+    GatherColumns(Option<Arc<Weights>>),
     Cast,
     /// The same bytes as elements of another size.
     Bitcast,
@@ -121,6 +127,11 @@ pub enum Op {
         epilogue: Epilogue,
         window: Option<Arc<Window>>,
     },
+    /// The GEMM of floats with weights in blocks.
+    BlockGemm {
+        weights: Arc<BlockWeights>,
+        epilogue: Epilogue,
+    },
     /// Of images and weights.
     Depthwise {
         epilogue: Epilogue,
@@ -134,6 +145,8 @@ pub enum Op {
     Resize(Arc<[Vec<Sample>; 2]>),
     /// Of queries, keys, values and perhaps a mask. It gives `[batch, queries, heads, width]`.
     Attention(Attention),
+    /// The same over the graph's context. It has a cache of its own in the state.
+    Cached(Cached),
     /// The second result is the last state.
     Recurrent(Recurrence),
     /// A statically quantized operation.
@@ -200,7 +213,7 @@ impl Op {
     /// Whether the operation itself, apart from shapes, is known at pack time.
     pub fn is_known(&self) -> bool {
         match self {
-            Self::Input | Self::Sizes(_) | Self::Attention(_) => false,
+            Self::Input | Self::Sizes(_) | Self::Attention(_) | Self::Cached(_) => false,
             Self::Iteration | Self::Measure(_) | Self::Random { .. } => false,
             Self::View(view) => view.is_known(),
             Self::Linear(linear) if linear.form.varies() => false,
@@ -231,6 +244,7 @@ impl Op {
             Self::Unary(function) => Some(*function),
             Self::DynamicGemm { epilogue, .. }
             | Self::MatMul { epilogue, .. }
+            | Self::BlockGemm { epilogue, .. }
             | Self::Depthwise { epilogue, .. } => epilogue.function,
             _ => None,
         }
@@ -241,6 +255,7 @@ impl Op {
         match self {
             Self::DynamicGemm { scales: Some(_), epilogue, .. }
             | Self::MatMul { epilogue, .. }
+            | Self::BlockGemm { epilogue, .. }
             | Self::Depthwise { epilogue, .. } => Some(epilogue),
             _ => None,
         }
@@ -266,6 +281,8 @@ pub struct Part {
 /// To a mean of 0 and a variance of 1, then times a scale and plus a bias for each column.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LayerNorm {
+    /// If not, the mean is taken to be 0.
+    pub centres: bool,
     pub epsilon: f32,
     pub scale: Option<Arc<[f32]>>,
     pub bias: Option<Arc<[f32]>>,

@@ -81,6 +81,7 @@ impl Graph {
         let mut copy = Self {
             requirements,
             annotations,
+            context: self.context.clone(),
             float_reasons: self.float_reasons.clone(),
             allowance: self.allowance.clone(),
             data_bounds: self.data_bounds.clone(),

@@ -12,7 +12,10 @@ use std::fmt::{self, Display, Formatter, Write};
 use qmote_kernels::Clamp;
 
 use super::quantized::QOp;
-use super::{Bounds, Epilogue, Form, Function, Graph, Kind, Matrix, Node, Op, UNBOUNDED, Window};
+use super::{
+    BlockWeights, Bounds, Epilogue, Form, Function, Graph, Kind, Matrix, Node, Op, UNBOUNDED,
+    Window,
+};
 use crate::error::{list, printable};
 
 /// A constant of more elements shows only its type.
@@ -91,6 +94,13 @@ fn describe(node: &Node) -> (String, Details) {
         Op::IntegerMatMul => plain("IntegerMatMul"),
         Op::StaticCompare(operation) => with("StaticCompare", format!("{operation:?}")),
         Op::StaticLstm(it) => ("StaticLstm".into(), vec![flag(it.time_major, "time_major")]),
+        Op::Blocks(it) => ("Blocks".into(), blocks(it)),
+        Op::BlockGather(it) => ("BlockGather".into(), blocks(it)),
+        Op::BlockGemm { weights, epilogue: after } => {
+            ("BlockGemm".into(), [blocks(weights), epilogue(after)].concat())
+        }
+        Op::GatherColumns(_) => plain("GatherColumns"),
+        Op::Cached(it) => with("Cached", format!("heads={} scale={:?}", it.heads, it.scale)),
         Op::Cast => plain("Cast"),
         Op::Bitcast => plain("Bitcast"),
         Op::FlipSign => plain("FlipSign"),
@@ -113,7 +123,7 @@ fn describe(node: &Node) -> (String, Details) {
         Op::LayerNorm(it) => {
             let parts = [flag(it.scale.is_some(), "scale"), flag(it.bias.is_some(), "bias")];
             (
-                "LayerNorm".into(),
+                if it.centres { "LayerNorm" } else { "RmsNorm" }.into(),
                 [&[Some(format!("epsilon={:?}", it.epsilon))], &parts[..]].concat(),
             )
         }
@@ -249,4 +259,8 @@ fn window(Window([down, across]): &Window) -> String {
         text += &format!(" padding={:?}", [&down.padding, &across.padding]);
     }
     text
+}
+
+fn blocks(weights: &BlockWeights) -> Details {
+    vec![Some(format!("block={}", weights.block)), flag(weights.is_wide(), "8-bit")]
 }

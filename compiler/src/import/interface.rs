@@ -10,11 +10,18 @@ use crate::graph::{DataBounds, Dim, Graph, Id, Op, State, Tensor};
 use crate::{Extent, Options};
 
 /// An input as the model declares it.
+#[derive(Clone)]
 pub struct Declared<'a> {
     pub name: &'a str,
     pub element: DType,
     /// `None` if not even the rank is given.
     pub shape: Option<Vec<DeclaredDim<'a>>>,
+}
+
+impl<'a> Declared<'a> {
+    pub fn dims(&self) -> &[DeclaredDim<'a>] {
+        self.shape.as_deref().unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! Builds a graph from a model file: an importer for each format, and what they share.
 
 mod composite;
+mod context;
 mod counted;
 mod declared;
 mod interface;

@@ -172,6 +172,16 @@ fn evaluate(graph: &mut Graph, id: Id, depth: usize) -> Result<Option<Vec<Dim>>>
         let count = node.bytes() / node.element.bytes();
         return (0..count).map(|index| real::truncated(graph, id, index)).collect();
     }
+    // Exporters count the tokens by adding up the mask, which may be one number all over.
+    if let (Op::Reduce { operation: Binary::Add, .. }, true) =
+        (&node.op, node.bytes() == node.element.bytes())
+        && let terms = node.inputs[0]
+        && let (source, Op::View(_)) = (graph.as_view(terms).0, &graph[terms].op)
+        && graph[source].bytes() == graph[source].element.bytes()
+    {
+        let count = volume(&graph[terms].shape);
+        return Ok(evaluate(graph, source, depth)?.map(|one| vec![&one[0] * count]));
+    }
     let inputs = node.inputs.clone().into_iter().map(|input| evaluate(graph, input, depth));
     let inputs = inputs.collect::<Result<Option<Vec<_>>>>()?;
     Ok(inputs.and_then(|inputs| compute(graph, &graph[id], inputs)))

@@ -5,7 +5,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use qmote_format::Size;
-use qmote_format::instructions::{Measure, PutRow, Repeat, Test};
+use qmote_format::instructions::{Measure, PutRow, Repeat, Reserve, Test};
 
 use super::program::Span;
 use super::{Call, Lowering, Place};
@@ -142,7 +142,15 @@ impl Lowering<'_> {
         let x = self.copy(node, self.input(node, 0), &View::dense(&[]))?;
         let formula =
             self.program.formulas.measured(dim, self.graph.data_bounds.label(&dim.to_string()))?;
-        self.emit(node, Call::Measure(Measure { formula, x: x.clone() }), Some(Place::ABSENT))?;
+        let call = match self.graph.context.as_ref().filter(|context| context.past == *dim) {
+            Some(context) => Call::Reserve(Reserve {
+                formula,
+                tokens: self.size(&context.tokens)?,
+                past: x.clone(),
+            }),
+            None => Call::Measure(Measure { formula, x: x.clone() }),
+        };
+        self.emit(node, call, Some(Place::ABSENT))?;
         self.require().map(|()| x)
     }
 

@@ -28,7 +28,7 @@ impl Lowering<'_> {
         layout
     }
 
-    fn residual(&self, node: &Node, epilogue: &Epilogue) -> Option<Place> {
+    pub(super) fn residual(&self, node: &Node, epilogue: &Epilogue) -> Option<Place> {
         epilogue.has_residual.then(|| self.input(node, node.inputs.len() - 1))
     }
 

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use qmote_format::Size;
-use qmote_format::instructions::{Axis, AxisSplit, Copy, Gather, Iota, Sizes};
+use qmote_format::instructions::{Axis, AxisSplit, Copy, Gather, GatherColumns, Iota, Sizes};
+use qmote_kernels::Layout;
 
+use super::weights::{pack_floats, pack_int8};
 use super::{Call, Instruction, Lowering, Place};
 use crate::error::Result;
-use crate::graph::{Dim, Node, Op, Part, View, volume};
+use crate::graph::{Dim, Node, Op, Part, View, Weights, volume};
 
 /// An instruction that copies all of `x`.
 pub fn copy_bytes(x: Place, to: Place, name: &Arc<str>) -> Instruction {
@@ -67,6 +69,41 @@ impl Lowering<'_> {
         let shape = AxisSplit { inner, ..self.split(shape, axis..axis + 1)? };
         let count = self.count(&self.graph[node.inputs[1]].shape)?;
         Ok(Call::Gather(Gather { shape, count, table, indices }))
+    }
+
+    /// It packs the weights as their GEMM does, and the file stores equal bytes once.
+    pub(super) fn gather_columns(&mut self, node: &Node, int8: Option<&Weights>) -> Result<Call> {
+        let (entries, depth) = node.shape.split_at(node.shape.len() - 1);
+        let bytes = depth[0].largest() * node.element.bytes();
+        let (layout, padded_bytes, columns, weights) = match int8 {
+            Some(int8) => {
+                let layout = self.layout();
+                (layout, layout.padded_depth(bytes), int8.columns, pack_int8(int8, layout).weights)
+            }
+            None => {
+                let matrix = &self.graph[node.inputs[1]];
+                let (floats, columns) =
+                    (matrix.tensor().and_then(|it| it.values()), matrix.shape[1].largest());
+                let panels = floats.and_then(|floats: Vec<f32>| pack_floats(&floats, columns));
+                (
+                    Layout::Nr16Kr4,
+                    bytes,
+                    columns,
+                    panels.expect("the pass takes only such matrices"),
+                )
+            }
+        };
+        let [columns, bytes, padded_bytes] = [columns, bytes, padded_bytes].map(|it| it as u32);
+        let (count, layout, indices) = (self.count(entries)?, layout as u32, self.input(node, 0));
+        Ok(Call::GatherColumns(GatherColumns {
+            count,
+            columns,
+            bytes,
+            layout,
+            padded_bytes,
+            weights,
+            indices,
+        }))
     }
 
     pub(super) fn sizes(&mut self, sizes: &[Dim]) -> Result<Call> {

@@ -4,6 +4,7 @@
 //! in place, come from that definition.
 
 mod attention;
+mod blocks;
 mod call;
 mod control;
 mod conv;
@@ -127,6 +128,10 @@ impl Lowering<'_> {
             Op::Sizes(sizes) => self.sizes(sizes)?,
             Op::Iota => self.iota(node)?,
             Op::Gather { axis } => self.gather(node, *axis)?,
+            Op::Blocks(weights) | Op::BlockGather(weights) => self.block_gather(node, weights)?,
+            Op::BlockGemm { weights, epilogue } => self.block_gemm(node, weights, epilogue)?,
+            Op::GatherColumns(weights) => self.gather_columns(node, weights.as_deref())?,
+            Op::Cached(cached) => self.cached_attention(node, cached)?,
             Op::Cast => self.cast(node)?,
             Op::Unary(function) => self.unary(node, *function)?,
             Op::Binary(operation) => self.binary(id, node, *operation)?,
@@ -202,7 +207,11 @@ impl Lowering<'_> {
             Op::DynamicGemm { .. }
                 | Op::MatMul { .. }
                 | Op::Depthwise { .. }
+                | Op::BlockGemm { .. }
                 | Op::Attention(_)
+                | Op::Cached(_)
+                | Op::BlockGather(_)
+                | Op::GatherColumns(_)
                 | Op::Recurrent(_)
                 | Op::LayerNorm(_)
                 | Op::Gather { .. }

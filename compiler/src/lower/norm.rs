@@ -1,6 +1,6 @@
 //! Nodes that rescale each row by its own statistics.
 
-use qmote_format::instructions::{LayerNorm, QL2Norm, QLogSoftmax, QSoftmax, Softmax};
+use qmote_format::instructions::{LayerNorm, QL2Norm, QLogSoftmax, QSoftmax, RmsNorm, Softmax};
 use qmote_kernels::quantized::Multiplier;
 
 use super::{Call, Lowering, Place};
@@ -13,13 +13,12 @@ impl Lowering<'_> {
     }
 
     pub(super) fn layer_norm(&mut self, node: &Node, norm: &graph::LayerNorm) -> Result<Call> {
-        Ok(Call::LayerNorm(LayerNorm {
-            shape: self.matrix(node)?,
-            epsilon: norm.epsilon,
-            x: self.input(node, 0),
-            scale: norm.scale.as_deref().map(Place::constant),
-            bias: norm.bias.as_deref().map(Place::constant),
-        }))
+        let (shape, epsilon, x) = (self.matrix(node)?, norm.epsilon, self.input(node, 0));
+        let [scale, bias] = [&norm.scale, &norm.bias].map(|it| it.as_deref().map(Place::constant));
+        Ok(match norm.centres {
+            true => Call::LayerNorm(LayerNorm { shape, epsilon, x, scale, bias }),
+            false => Call::RmsNorm(RmsNorm { shape, epsilon, x, scale, bias }),
+        })
     }
 
     pub(super) fn qsoftmax(&mut self, node: &Node, exponentials: &[i32]) -> Result<Call> {

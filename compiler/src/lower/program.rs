@@ -49,6 +49,11 @@ impl Program {
         Ok(Place::State { offset, bytes })
     }
 
+    /// Lets the next part of the state start at a multiple of `alignment`, and says where.
+    pub fn align_state(&mut self, alignment: usize) -> usize {
+        *self.state_end.insert(self.state_end.unwrap_or(0).next_multiple_of(alignment))
+    }
+
     /// With the byte that the runtime keeps at the end.
     pub fn state_bytes(&self) -> usize {
         self.state_end.map_or(0, |end| (end + 1).next_multiple_of(qmote::ARENA_ALIGNMENT))

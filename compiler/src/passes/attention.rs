@@ -160,7 +160,7 @@ fn total(graph: &mut Graph, masks: &[Mask]) -> Result<Option<Id>> {
 }
 
 /// `x` as a view with four axes and contiguous rows: of what it is made from, or else of its copy.
-fn operand(graph: &Graph, x: Id) -> (Id, View) {
+pub fn operand(graph: &Graph, x: Id) -> (Id, View) {
     let ((source, view), shape) = (graph.as_view(x), &graph[x].shape);
     let last = shape.len() - 1;
     let goes_forward = view.strides.iter().all(|stride| graph.never_exceeds(&0.into(), stride));

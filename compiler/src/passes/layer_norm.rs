@@ -7,6 +7,8 @@
 //! d · r,  with r = Rsqrt(v + ε) · γ          =>   LayerNorm(x) · γ
 //! x · r + (β - m · r)                        =>   LayerNorm(x) · γ + β
 //! ```
+//!
+//! With `x` itself in place of `d`, the first two are an RMS norm.
 
 use qmote_kernels::functions::FunctionId;
 
@@ -17,7 +19,8 @@ use crate::graph::{Binary, Function, Graph, Id, LayerNorm, Node, Op, volume};
 /// What a pattern computes.
 struct Found {
     x: Id,
-    mean: Id,
+    /// `None` for an RMS norm.
+    mean: Option<Id>,
     centred: Id,
     /// The first axis of a row.
     axis: usize,
@@ -37,7 +40,7 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
         })
     };
     let found = divided.or_else(multiplied).or_else(|| expanded(graph, node));
-    let Some(Found { x, axis, epsilon, scale, bias, .. }) =
+    let Some(Found { x, mean, axis, epsilon, scale, bias, .. }) =
         found.filter(|it| graph[it.x].shape == node.shape)
     else {
         return Ok(None);
@@ -45,7 +48,7 @@ pub fn fuse(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
     let mut shape = node.shape[..axis].to_vec();
     shape.push(volume(&node.shape[axis..]));
     let rows = graph.reshape(x, shape.clone())?;
-    let op = Op::LayerNorm(LayerNorm { epsilon, scale: None, bias: None });
+    let op = Op::LayerNorm(LayerNorm { centres: mean.is_some(), epsilon, scale: None, bias: None });
     let normalized = graph.add(op, &[rows], node.element, shape)?;
     let mut y = graph.reshape(normalized, node.shape.clone())?;
     for (operation, constant) in [(Binary::Mul, scale), (Binary::Add, bias)] {
@@ -61,7 +64,8 @@ fn expanded(graph: &Graph, node: &Node) -> Option<Found> {
         either(&graph[product], Binary::Mul, |x, factor| {
             let found =
                 of_factor(graph, factor).filter(|it| it.x == x && graph[bias].is_constant)?;
-            let is_shift = |mean, other| (mean == found.mean && other == factor).then_some(());
+            let is_shift =
+                |mean, other| (Some(mean) == found.mean && other == factor).then_some(());
             either(&graph[shift], Binary::Mul, is_shift)
                 .map(|()| Found { bias: Some(bias), ..found })
         })
@@ -91,17 +95,19 @@ fn of_variance(graph: &Graph, sum: Id) -> Option<Found> {
         if let Some([_, correction]) = corrected {
             (mean_of(graph, root(correction)?)? == (centred, axis)).then_some(())?;
         }
-        let ([x, mean], epsilon) =
-            (operands(&graph[centred], Binary::Sub)?, scalar(graph, epsilon)?);
-        (mean_of(graph, mean)? == (x, axis)).then_some(Found {
+        let parts = operands(&graph[centred], Binary::Sub);
+        let parts = parts.filter(|&[x, mean]| mean_of(graph, mean) == Some((x, axis)));
+        let (x, mean) = parts.map_or((centred, None), |[x, mean]| (x, Some(mean)));
+        let found = Found {
             x,
             mean,
             centred,
             axis,
-            epsilon,
+            epsilon: scalar(graph, epsilon)?,
             scale: None,
             bias: None,
-        })
+        };
+        (mean.is_some() || corrected.is_none()).then_some(found)
     })
 }
 

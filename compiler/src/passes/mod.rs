@@ -7,6 +7,8 @@
 mod activation;
 mod attention;
 mod bias;
+mod blocks;
+mod cache;
 mod channels;
 mod constants;
 mod deep_gemm;
@@ -17,10 +19,12 @@ mod hoist;
 mod layer_norm;
 mod lstm_cell;
 mod matching;
+mod one_row;
 mod padding;
 mod projections;
 mod qdq;
 mod quantize;
+mod quantize_blocks;
 mod quantize_weights;
 mod quantizer_range;
 mod recurrence;
@@ -34,6 +38,7 @@ mod separable;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod tied;
 mod transposes;
 mod upsample;
 mod whole_numbers;
@@ -82,7 +87,9 @@ impl Pipeline<'_> {
 
 pub fn optimize(graph: Graph, options: &Options, observer: Observer) -> Result<Graph> {
     let target = options.target.unwrap_or_default().spec();
-    let ranges = |graph: Graph| match options.activations {
+    // With one range for several tokens, the values would depend on how a prompt is cut.
+    let activations = options.activations.or(options.context.map(|_| Activations::PerRow));
+    let ranges = |graph: Graph| match activations {
         Some(range) => graph
             .rewrite(|graph, node| quantizer_range::set(graph, node, range == Activations::PerRow)),
         None => Ok(graph),
@@ -99,7 +106,10 @@ pub fn optimize(graph: Graph, options: &Options, observer: Observer) -> Result<G
         ])?
         .pass("qdq", qdq::run)?
         .rules(&[("padding", padding::fuse)])?;
-    let quantized = canonical.pass("quantize", quantize)?.pass("constants", constants::fold)?;
+    let quantized = canonical
+        .pass("quantize", quantize)?
+        .rules(&[("blocks", blocks::keep)])?
+        .pass("constants", constants::fold)?;
     let fused = quantized
         .rules(&[
             ("scaled_gemm", scaled_gemm::fuse),
@@ -112,6 +122,7 @@ pub fn optimize(graph: Graph, options: &Options, observer: Observer) -> Result<G
             ("layer_norm", layer_norm::fuse),
         ])?
         .rules(&[("attention", attention::fuse), ("transposes", transposes::merge)])?
+        .pass("cache", cache::keep_in_place)?
         .rules(&[("tables", tables::fuse), ("separable", separable::split)])?
         .pass("lstm_cell", lstm_cell::fuse)?
         .pass("channels", |graph| channels::fold(graph, target.channel_multiple))?
@@ -120,11 +131,12 @@ pub fn optimize(graph: Graph, options: &Options, observer: Observer) -> Result<G
         // It comes this late so that it quantizes weights that have taken in their batch norm.
         .pass("quantize_weights", |graph| quantize_weights::run(graph, options))?
         .pass("quantizer_range", ranges)?
+        .rules(&[("one_row", one_row::take_first)])?
         .rules(&[
             ("projections", projections::join),
             ("deep_gemm", deep_gemm::split),
             ("residual", residual::fuse),
             ("activation", activation::fuse),
         ])?;
-    Ok(fused.pass("constants", constants::fold)?.graph)
+    Ok(fused.pass("constants", constants::fold)?.pass("tied", tied::share)?.graph)
 }

@@ -7,12 +7,18 @@
 //! Gather(constant, indices)   =>   Gather(int8, indices) ── Dequantize
 //! ```
 //!
+//! `--quantize int4` makes a `BlockGemm` or a `BlockGather` where a column is a block long at least,
+//! and treats the rest in the same way.
+//!
 //! A depthwise convolution has few weights and gains no speed, so it stays in float.
 
 use std::collections::BTreeSet;
 
+use qmote_kernels::blocks::BLOCKS;
+
 use super::projections::AND;
 use super::quantize::DEPTHWISE;
+use super::quantize_blocks;
 use crate::error::{Result, ensure, list};
 use crate::graph::{Graph, Id, Matrix, Node, Op, Recurrence, Tensor, Weights};
 use crate::{Options, Quantize};
@@ -22,20 +28,22 @@ const SHORTEST_ENTRY: usize = 4;
 
 pub fn run(graph: Graph, options: &Options) -> Result<Graph> {
     let kept = kept_layers(&graph, options);
-    let Some(Quantize::Int8) = options.quantize else {
+    let block = block_size(options)?;
+    if options.quantize.is_none() {
         ensure!(
             kept.is_empty(),
             InvalidOptions,
             "--keep-float leaves a layer out of --quantize, which is not given"
         );
         return Ok(graph);
-    };
+    }
     let mut unmet = kept.clone();
-    let graph = graph.rewrite(|graph, node| {
+    let values = quantize_blocks::value_layers(&graph);
+    let graph = graph.rewrite_by_id(|graph, node, id| {
         let quantized = match &node.op {
-            Op::MatMul { .. } => gemm(graph, node),
+            Op::MatMul { .. } => gemm(graph, node, block.map(|it| (it, values.get(&id).copied()))),
             Op::Recurrent(recurrence) => recurrent(graph, node, recurrence),
-            Op::Gather { axis: 0 } => table(graph, node),
+            Op::Gather { axis: 0 } => table(graph, node, block),
             _ => Ok(None),
         };
         // A layer that is kept may be one that cannot be quantized.
@@ -67,6 +75,29 @@ pub fn run(graph: Graph, options: &Options) -> Result<Graph> {
     Ok(graph)
 }
 
+/// That of 4-bit weights, if they are asked for.
+fn block_size(options: &Options) -> Result<Option<usize>> {
+    let is_int4 = options.quantize == Some(Quantize::Int4);
+    ensure!(
+        is_int4 || options.block_size.is_none(),
+        InvalidOptions,
+        "--block-size is for --quantize int4, which is not given"
+    );
+    let block = options.block_size.unwrap_or(32);
+    ensure!(
+        BLOCKS.contains(&block),
+        InvalidOptions,
+        "--block-size is one of {}, not {block}",
+        list(BLOCKS)
+    );
+    Ok(is_int4.then_some(block))
+}
+
+/// Whether weights can be in blocks. Their squares must not overflow.
+fn suits(floats: &[f32], depth: usize, block: usize) -> bool {
+    depth >= block && !floats.is_empty() && floats.iter().all(|weight| weight.abs() < 1e18)
+}
+
 /// `qmote inspect` shows joined layers under one name, which stands for all of them.
 fn kept_layers<'a>(graph: &Graph, options: &'a Options) -> BTreeSet<&'a str> {
     let mut kept = BTreeSet::new();
@@ -87,11 +118,20 @@ fn matrix(node: &Node) -> Option<(Vec<f32>, usize, usize)> {
     Some((tensor.values()?, rows, columns))
 }
 
-fn gemm(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
+fn gemm(
+    graph: &mut Graph,
+    node: &Node,
+    block: Option<(usize, Option<usize>)>,
+) -> Result<Option<Id>> {
     let (Op::MatMul { epilogue, window }, &[x, right]) = (node.op.clone(), &node.inputs[..]) else {
         return Ok(None);
     };
     let Some((floats, depth, columns)) = matrix(&graph[right]) else { return Ok(None) };
+    if let Some(block) =
+        block.filter(|&(block, _)| window.is_none() && suits(&floats, depth, block))
+    {
+        return quantize_blocks::gemm(graph, node, &epilogue, &floats, block).map(Some);
+    }
     let Some((weights, scales)) = Weights::quantize(&floats, depth, columns)? else {
         return Ok(None);
     };
@@ -116,9 +156,13 @@ fn recurrent(graph: &mut Graph, node: &Node, recurrence: &Recurrence) -> Result<
     graph.insert(Node { op, ..node.clone() }).map(Some)
 }
 
-fn table(graph: &mut Graph, node: &Node) -> Result<Option<Id>> {
+fn table(graph: &mut Graph, node: &Node, block: Option<usize>) -> Result<Option<Id>> {
     let found = matrix(&graph[node.inputs[0]]).filter(|&(.., length)| length >= SHORTEST_ENTRY);
     let Some((floats, entries, length)) = found else { return Ok(None) };
+    if let Some(block) = block.filter(|&block| suits(&floats, length, block)) {
+        let op = Op::BlockGather(quantize_blocks::quantize(&floats, length, block).into());
+        return graph.add(op, &node.inputs[1..], node.element, node.shape.clone()).map(Some);
+    }
     let (mut quantized, mut scales) = (Vec::new(), Vec::new());
     for entry in floats.chunks(length) {
         let Some((column, scale)) = Weights::quantize(entry, length, 1)? else { return Ok(None) };

@@ -54,7 +54,8 @@ impl Prefix {
 /// The program in an order with a lower peak, if one is found.
 pub fn for_lower_peak(program: &Program) -> Option<Program> {
     let count = program.instructions.len();
-    let steers = |it: &Instruction| matches!(it.opcode, Opcode::Test | Opcode::Measure);
+    let steers =
+        |it: &Instruction| matches!(it.opcode, Opcode::Test | Opcode::Measure | Opcode::Reserve);
     if !(2..=EFFORT / 16).contains(&count) || program.instructions.iter().any(steers) {
         return None;
     }

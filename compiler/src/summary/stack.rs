@@ -20,6 +20,9 @@ fn body_bytes(opcode: Opcode) -> usize {
         QConv | AsymmetricQConv | Q16Conv | QLstmCell => 2048,
         QGemm | AsymmetricQGemm | DynamicConv => 1664,
         Conv | MatMul | LongQ16Conv | Attention | MaskedAttention => 1472,
+        BlockGemm | CachedAttention => 1472,
+        BlockGather | Append => 640,
+        GatherColumns | Reserve => 384,
         Lstm | DynamicLstm | Gru | DynamicGru | QLstm => 1472,
         Add | Sub | SubFrom | Mul | Div | DivInto | Min | Max | PRelu | Remainder | FloorDiv => {
             1472
@@ -28,7 +31,7 @@ fn body_bytes(opcode: Opcode) -> usize {
         Copy | Select | DynamicGemm | MatMulI32 | Q16MatMul | QPool => 1024,
         Depthwise | Q16Depthwise | LongQ16Depthwise | Q16Pool => 1024,
         Pool | LongPool | QPoolPart | Resize | QResize | Suppress | TopK | TopKI64 => 640,
-        Softmax | LayerNorm | Reduce | LongSum | Requantize => 640,
+        Softmax | LayerNorm | RmsNorm | Reduce | LongSum | Requantize => 640,
         Store | Gather | Sizes | Iota | Cast | Unary | UnaryF16 | Table | FlipSign => 384,
         ComputeQuantParams | Quantize | QuantizeTiesAway | Dequantize | Rescale32 => 384,
         ReduceI64 | ArgMax | ArgMaxI8 | ArgMaxI64 | QSoftmax | QLogSoftmax | QL2Norm => 384,

@@ -50,6 +50,24 @@ instructions! {
         second: |_, _, _| size_of::<IndexError>(),
     }
 
+    /// For each index, that column of a GEMM's packed weights. Indices are as those of `Gather`.
+    GatherColumns = 143 => {
+        parameters {
+            count: Size,
+            columns: u32,
+            /// Of one column, without padding.
+            bytes: u32,
+            /// Of the weights. Panels of floats lie as `Nr16Kr4` does, without padding.
+            layout: u32,
+            /// Of one column, with its padding.
+            padded_bytes: u32,
+        }
+        inputs { weights: u8, indices: Long }
+        output: u8,
+        /// As for `Gather`.
+        second: |_, _, _| size_of::<IndexError>(),
+    }
+
     /// The value of each size.
     Sizes = 14 => {
         parameters {}

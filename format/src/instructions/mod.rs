@@ -6,6 +6,8 @@
 #![expect(missing_docs, reason = "the fields without a comment are what their names say")]
 
 mod attention;
+mod blocks;
+mod cache;
 mod cell;
 mod control;
 mod conv;
@@ -26,9 +28,9 @@ mod select;
 mod stream;
 
 pub use {
-    attention::*, cell::*, control::*, conv::*, elementwise::*, fft::*, front_end::*, gemm::*,
-    geometry::*, int16::*, layout::*, norm::*, pool::*, quantize::*, reduce::*, resize::*, rnn::*,
-    select::*, stream::*,
+    attention::*, blocks::*, cache::*, cell::*, control::*, conv::*, elementwise::*, fft::*,
+    front_end::*, gemm::*, geometry::*, int16::*, layout::*, norm::*, pool::*, quantize::*,
+    reduce::*, resize::*, rnn::*, select::*, stream::*,
 };
 
 use crate::{Definition, Description, Record};
@@ -39,17 +41,17 @@ use crate::{Definition, Description, Record};
 macro_rules! with_instructions {
     ($callback:ident) => {
         $callback! {
-            Copy Store Gather Sizes Iota
+            Copy Store Gather GatherColumns Sizes Iota
             Cast Select Unary UnaryF16 Table
             Add Sub SubFrom Mul Div DivInto Min Max PRelu Remainder FloorDiv PowI64
             ArithmeticI32 ArithmeticI64 ArithmeticF32 QAdd QBinary
             FlipSign ComputeQuantParams Quantize QuantizeTiesAway Dequantize Requantize
-            MatMul MatMulI32 DynamicGemm QGemm AsymmetricQGemm QMatMul
+            MatMul MatMulI32 DynamicGemm QGemm AsymmetricQGemm QMatMul BlockGemm BlockGather
             Conv DynamicConv QConv AsymmetricQConv Depthwise QDepthwise AsymmetricQDepthwise
             Pool LongPool QPool QPoolPart Resize QResize
             Reduce ReduceI64 LongSum ArgMax ArgMaxI8 ArgMaxI64
-            Softmax LayerNorm QSoftmax QLogSoftmax QL2Norm
-            Attention MaskedAttention
+            Softmax LayerNorm RmsNorm QSoftmax QLogSoftmax QL2Norm
+            Attention MaskedAttention Reserve Append CachedAttention
             Lstm DynamicLstm Gru DynamicGru QLstm QLstmCell
             Test Repeat PutRow Measure
             TopK TopKI64 Scatter ScatterF32 ScatterI64 Compact Suppress Random
@@ -100,7 +102,9 @@ pub fn records() -> impl Iterator<Item = &'static Record> {
         gemm::RECORDS,
         resize::RECORDS,
         reduce::RECORDS,
+        blocks::RECORDS,
         attention::RECORDS,
+        cache::RECORDS,
         rnn::RECORDS,
         cell::RECORDS,
         int16::RECORDS,
@@ -111,7 +115,7 @@ pub fn records() -> impl Iterator<Item = &'static Record> {
 
 /// Every shared group of inputs.
 pub fn groups() -> impl Iterator<Item = &'static Record> {
-    [gemm::GROUPS, attention::GROUPS, rnn::GROUPS, cell::GROUPS, int16::GROUPS]
+    [gemm::GROUPS, blocks::GROUPS, attention::GROUPS, rnn::GROUPS, cell::GROUPS, int16::GROUPS]
         .into_iter()
         .flatten()
 }

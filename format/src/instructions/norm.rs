@@ -15,7 +15,9 @@ instructions! {
     }
 
     /// Each row at a mean of 0 and a variance of 1, times `scale`, plus `bias`.
-    LayerNorm = 22 => {
+    LayerNorm = 22,
+    /// `LayerNorm` with a mean that is taken to be 0.
+    RmsNorm = 147 => {
         parameters { shape: Rows, epsilon: f32 }
         inputs {
             x: f32,

@@ -2,6 +2,7 @@
 //! all three and everything else is compiled once.
 
 mod add;
+mod block_gemm;
 mod convert;
 mod depthwise;
 mod detect;
@@ -15,9 +16,11 @@ pub mod qgemm;
 mod quantized;
 mod registers;
 mod sdot;
+mod smmla;
 mod widening;
 
 use bytemuck::Pod;
+use qmote_kernels::blocks::BlockGemm;
 use qmote_kernels::fft::Fft;
 use qmote_kernels::functions::{Function, Parameters};
 use qmote_kernels::int16::{Merged16, Q16Gemm, Q16Operation, Q16Pair, Requantization16};
@@ -112,6 +115,14 @@ impl Kernels for Neon {
 
     fn float_gemm(self, gemm: &FloatGemm, output: MatrixMut<f32>) {
         vector::float_gemm::<_, 4, 4, 2>(Quad, gemm, output)
+    }
+
+    fn quantize_blocks(self, values: &[f32], block: usize, row: &mut [u32]) {
+        plain::quantize_blocks(values, block, row)
+    }
+
+    fn block_gemm(self, gemm: &BlockGemm, output: MatrixMut<f32>) {
+        block_gemm::block_gemm(self, gemm, output)
     }
 
     fn float_conv(self, conv: &FloatConv, workspace: &mut [f32], output: MatrixMut<f32>) -> bool {

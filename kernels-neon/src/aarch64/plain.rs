@@ -23,6 +23,7 @@ macro_rules! compiled_here {
 compiled_here! {
     pub fn dequantize(from: &[i8], by: Quantization, to: &mut [f32]) = portable::dequantize(from, by, to);
     pub fn truncate(from: &[f32], to: &mut [i32]) -> bool = portable::truncate(from, to);
+    pub fn quantize_blocks(from: &[f32], block: usize, row: &mut [u32]) = portable::quantize_blocks(from, block, row);
     pub fn flip_signs(bytes: &mut [u8]) = portable::flip_signs(bytes);
 
     pub fn split_i16(from: &[i16], high: &mut [i8], low: &mut [i8]) = portable::split_i16(from, [high, low]);

@@ -16,10 +16,10 @@ impl Sdot {
 
     /// Runs `body` in a function that may use it. All that `body` calls must be inlined.
     #[inline(always)]
-    pub fn enter(self, body: impl FnOnce()) {
+    pub fn enter<R>(self, body: impl FnOnce() -> R) -> R {
         #[inline(never)]
         #[target_feature(enable = "dotprod")]
-        fn entry(body: impl FnOnce()) {
+        fn entry<R>(body: impl FnOnce() -> R) -> R {
             body()
         }
         // SAFETY: `self` is the proof.

@@ -4,6 +4,7 @@
 //! Each routine is a naked function that takes only pointers and integers. That makes it the same
 //! under both float ABIs, and gives it a section of its own for the linker to drop.
 
+mod block_gemm;
 mod depthwise;
 mod detect;
 mod elementwise;
@@ -21,11 +22,13 @@ mod transpose;
 mod generated;
 mod half;
 mod quantize;
+mod quantize_blocks;
 mod routine;
 mod scan;
 mod widening;
 
 use bytemuck::Pod;
+use qmote_kernels::blocks::BlockGemm;
 use qmote_kernels::functions::{Function, Parameters};
 use qmote_kernels::int16::{Merged16, Q16Gemm, Q16Operation, Q16Pair, Requantization16};
 use qmote_kernels::pairwise::Pairwise;
@@ -94,6 +97,14 @@ impl Kernels for Neon {
         output: &mut [i8],
     ) -> bool {
         crate::qgemm::convolve(self, convolution, workspace, output)
+    }
+
+    fn quantize_blocks(self, values: &[f32], block: usize, row: &mut [u32]) {
+        quantize_blocks::quantize_blocks(self, values, block, row)
+    }
+
+    fn block_gemm(self, gemm: &BlockGemm, output: MatrixMut<f32>) {
+        block_gemm::block_gemm(self, gemm, output)
     }
 
     fn float_conv(self, conv: &FloatConv, workspace: &mut [f32], output: MatrixMut<f32>) -> bool {

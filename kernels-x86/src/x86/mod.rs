@@ -1,5 +1,6 @@
 //! The kernel sets: which vector width, integer GEMM and f16 conversion each one uses.
 
+mod block_gemm;
 mod cpu;
 mod gemm;
 mod half;
@@ -16,6 +17,7 @@ use core::arch::x86 as arch;
 use core::arch::x86_64 as arch;
 
 use bytemuck::Pod;
+use qmote_kernels::blocks::BlockGemm;
 use qmote_kernels::functions::{Function, Parameters};
 use qmote_kernels::pairwise::Pairwise;
 use qmote_kernels::quantized::{
@@ -131,6 +133,10 @@ impl<T: Recipe> Kernels for Set<T> {
         if !gemm::gemm(self.0.for_dynamic(), gemm, &mut output) {
             portable::gemm(gemm, output);
         }
+    }
+
+    fn block_gemm(self, gemm: &BlockGemm, output: MatrixMut<f32>) {
+        self.0.block_gemm(gemm, output)
     }
 
     #[inline]

@@ -229,6 +229,8 @@ impl<S: Simd> ByteDot for Model<S> {
 
 impl<S: Simd> Vnni for Model<S> {}
 
+impl<S: Simd> super::block_gemm::Blocks for Model<S> {}
+
 impl<S: Simd + Shortcut + Interleave + Table> Recipe for Model<S> {
     const NAME: &str = "model";
     type Floats = S;

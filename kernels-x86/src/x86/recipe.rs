@@ -1,10 +1,11 @@
 //! What each kernel set is made of.
 
+use super::block_gemm::Blocks;
 use super::gemm::{Microkernels, Vnni256, Vnni512};
 use super::quantized::{Depthwise, Shortcut, Table};
 use super::simd::{Avx2, Avx512, Simd, Sse2};
 
-pub trait Recipe: Copy {
+pub trait Recipe: Blocks {
     const NAME: &str;
     /// The vectors of everything but int8 arithmetic.
     type Floats: Simd;

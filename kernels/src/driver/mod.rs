@@ -1,4 +1,4 @@
-//! The one driver of every GEMM and convolution: dynamic int8, static int8 and float.
+//! The one driver of every GEMM and convolution: dynamic int8, static int8, 4-bit and float.
 //!
 //! ```text
 //! for each slab of the depth          one, unless the microkernel limits the depth
@@ -27,6 +27,7 @@ mod gather;
 pub mod im2col;
 pub mod indirect;
 mod microkernel;
+pub mod nibbles;
 mod operands;
 pub mod pointers;
 mod tiles;

@@ -1,8 +1,10 @@
 //! The parts of a GEMM that the driver hands to microkernels and epilogues.
 
+use crate::blocks::BlockWeights;
 use crate::{COLUMN_BLOCK, FloatWeights, Layout, Weights};
 
-/// The bytes that one column has in a group of a panel: a float, or four int8 weights.
+/// The bytes that one column has in a group of a panel: a float, four int8 weights, or eight of
+/// 4 bits.
 const COLUMN_BYTES: usize = 4;
 
 /// Where packed weights lie.
@@ -37,6 +39,17 @@ impl Panels {
             start: weights.values.as_ptr().cast(),
             stride: weights.panel_stride.wrapping_mul(size_of::<f32>()),
             row_bytes: weights.row_stride.wrapping_mul(size_of::<f32>()),
+            columns: weights.columns,
+        }
+    }
+
+    /// Of 4-bit weights, which are never cut into slabs.
+    #[inline(always)]
+    pub fn nibbles(weights: &BlockWeights) -> Self {
+        Self {
+            start: weights.nibbles.as_ptr(),
+            stride: weights.blocks.wrapping_mul(weights.block * COLUMN_BLOCK / 2),
+            row_bytes: 0,
             columns: weights.columns,
         }
     }

@@ -1,7 +1,7 @@
 //! The float GEMM.
 
 use super::soft_float;
-use crate::{COLUMN_BLOCK, FloatGemm, MatrixMut};
+use crate::{COLUMN_BLOCK, Clamp, FloatGemm, MatrixMut};
 
 /// See [`Kernels::float_gemm`](crate::Kernels::float_gemm).
 pub fn float_gemm(gemm: &FloatGemm, mut output: MatrixMut<f32>) {
@@ -19,9 +19,15 @@ pub fn float_gemm(gemm: &FloatGemm, mut output: MatrixMut<f32>) {
                 }
             }
         }
-        let mut bias = gemm.bias().unwrap_or_default().iter();
-        for output in outputs {
-            *output = gemm.clamp().apply(*output + bias.next().unwrap_or(&0.0));
-        }
+        finish(outputs, gemm.bias(), gemm.clamp());
+    }
+}
+
+/// Adds the bias to a row, and clamps it.
+#[inline(always)]
+pub(super) fn finish(outputs: &mut [f32], bias: Option<&[f32]>, clamp: Clamp) {
+    let mut bias = bias.unwrap_or_default().iter();
+    for output in outputs {
+        *output = clamp.apply(*output + bias.next().unwrap_or(&0.0));
     }
 }

@@ -3,6 +3,7 @@
 //! They are plain loops in a shape that compilers vectorize.
 
 mod audio;
+mod blocks;
 mod depthwise;
 mod elementwise;
 mod float_gemm;
@@ -17,6 +18,7 @@ mod soft_float;
 mod soft_scale;
 
 pub use audio::{energy_i16, extremes_i16, shift_i16, window_i16};
+pub use blocks::{block_gemm, quantize_blocks, quantize_blocks_with};
 pub use depthwise::{depthwise, depthwise_by_taps};
 pub use elementwise::{
     combine, dequantize, flip_signs, look_up, map, narrow, ordered, quantize, quantize_ties_away,

@@ -2,13 +2,12 @@
 //!
 //! Registers: `ROWS × VECTORS` chains, `VECTORS` of weights, and the next values of each row.
 
-use core::ops::Range;
 use core::slice;
 
 use super::Vector;
+use super::float_epilogue::{BiasAndClamp, Biased};
 use crate::driver::pointers::{self, Scratch, Table, Windows};
-use crate::driver::{self, Accumulators, Block, Epilogue, Microkernel, Panels, Rows, Target, Tile};
-use crate::lanes::Lanes;
+use crate::driver::{self, Accumulators, Block, Microkernel, Panels, Rows, Tile};
 use crate::{COLUMN_BLOCK, Clamp, FloatConv, FloatGemm, MatrixMut};
 
 /// Runs a function in which the instructions of a [`Vector`] may be used.
@@ -34,7 +33,12 @@ pub fn float_gemm<V: Apart, const ROWS: usize, const VECTORS: usize, const NARRO
         if let Some(gemm) = &gemm.skip_columns(columns) {
             // SAFETY: all three are of this GEMM.
             unsafe {
-                driver::gemm(Fma::<V, 6, 1, false> { isa, gemm }, BiasAndClamp, lhs, &mut output)
+                driver::gemm(
+                    Fma::<V, 6, 1, false> { isa, gemm },
+                    BiasAndClamp::NEW,
+                    lhs,
+                    &mut output,
+                )
             };
         }
         output = whole;
@@ -44,13 +48,19 @@ pub fn float_gemm<V: Apart, const ROWS: usize, const VECTORS: usize, const NARRO
     unsafe {
         match lhs.rows().min(output.rows()) {
             _ if columns == 0 => true,
-            1 => driver::gemm(Fma::<V, 1, 8, true> { isa, gemm }, BiasAndClamp, lhs, output),
-            _ if const { NARROW > 0 } && columns <= NARROW * V::LANES => {
-                driver::gemm(Fma::<V, 8, NARROW, true> { isa, gemm }, BiasAndClamp, lhs, output)
-            }
-            _ => {
-                driver::gemm(Fma::<V, ROWS, VECTORS, true> { isa, gemm }, BiasAndClamp, lhs, output)
-            }
+            1 => driver::gemm(Fma::<V, 1, 8, true> { isa, gemm }, BiasAndClamp::NEW, lhs, output),
+            _ if const { NARROW > 0 } && columns <= NARROW * V::LANES => driver::gemm(
+                Fma::<V, 8, NARROW, true> { isa, gemm },
+                BiasAndClamp::NEW,
+                lhs,
+                output,
+            ),
+            _ => driver::gemm(
+                Fma::<V, ROWS, VECTORS, true> { isa, gemm },
+                BiasAndClamp::NEW,
+                lhs,
+                output,
+            ),
         }
     };
 }
@@ -71,10 +81,10 @@ pub fn float_conv<V: Apart, const ROWS: usize, const VECTORS: usize, const NARRO
         && unsafe {
             if const { NARROW > 0 } && columns <= NARROW * V::LANES {
                 let kernel = Fma::<V, 8, NARROW, true> { isa, gemm };
-                pointers::convolve((kernel, BiasAndClamp, 1), windows, workspace, &mut output)
+                pointers::convolve((kernel, BiasAndClamp::NEW, 1), windows, workspace, &mut output)
             } else {
                 let kernel = Fma::<V, ROWS, VECTORS, true> { isa, gemm };
-                pointers::convolve((kernel, BiasAndClamp, 1), windows, workspace, &mut output)
+                pointers::convolve((kernel, BiasAndClamp::NEW, 1), windows, workspace, &mut output)
             }
         }
 }
@@ -210,89 +220,13 @@ fn mul_add<V: Vector, const NV: usize>(
     }
 }
 
-#[derive(Clone, Copy)]
-struct BiasAndClamp;
-
-impl<'a, V: Apart, const ROWS: usize, const VECTORS: usize, const WHOLE: bool>
-    Epilogue<Fma<'a, V, ROWS, VECTORS, WHOLE>> for BiasAndClamp
+impl<'a, V: Apart, const ROWS: usize, const VECTORS: usize, const WHOLE: bool> Biased<'a>
+    for Fma<'a, V, ROWS, VECTORS, WHOLE>
 {
-    type Output = f32;
-    type Scratch = ();
-    /// With the clamp, unless it changes nothing.
-    type Block = (V, Option<&'a [f32]>, Option<Clamp>);
-    /// The bias.
-    type Columns = V::Floats;
+    type Isa = V;
 
     #[inline(always)]
-    unsafe fn block(
-        self,
-        Fma { isa, gemm }: Fma<'a, V, ROWS, VECTORS, WHOLE>,
-        _: Table,
-        _: Block,
-        _: *mut (),
-    ) -> Self::Block {
-        (isa, gemm.bias(), Some(gemm.clamp()).filter(|&clamp| clamp != Clamp::NONE))
-    }
-
-    #[inline(always)]
-    unsafe fn columns(&(isa, bias, _): &Self::Block, column: usize, _: usize) -> V::Floats {
-        // A masked load of nothing from a dangling pointer takes hundreds of cycles.
-        match bias.and_then(|bias| bias.get(column..)) {
-            Some(bias) => isa.load(bias, 0.0),
-            None => isa.splat(0.0),
-        }
-    }
-
-    #[inline(always)]
-    fn seeds<const NV: usize>(
-        _: &Self::Block,
-        _: &[V::Floats; NV],
-        _: usize,
-        _: Target<f32>,
-    ) -> [(); NV] {
-        [(); NV]
-    }
-
-    #[inline(always)]
-    unsafe fn store<const MR: usize, const NV: usize>(
-        &(isa, _, clamp): &Self::Block,
-        bias: &[V::Floats; NV],
-        rows: Range<usize>,
-        accumulators: &mut Accumulators<V::Floats, MR, NV>,
-        Target { start, stride, columns }: Target<f32>,
-    ) {
-        let mut results = [[isa.all(0.0); NV]; MR];
-        for (results, chains) in results.iter_mut().zip(accumulators) {
-            // SAFETY: the microkernel writes every row, also those that only repeat the last.
-            let chains = unsafe { chains.assume_init_ref() };
-            for ((result, &chain), &bias) in results.iter_mut().zip(chains).zip(bias) {
-                *result = Lanes::new(isa, isa.add(chain, bias));
-            }
-        }
-        if let Some(Clamp { low, high }) = clamp {
-            for result in results.as_flattened_mut() {
-                *result = result.at_least(low).at_most(high);
-            }
-        }
-        let store = super::inlined(
-            #[inline(always)]
-            |last: usize| {
-                for (row, results) in results.iter().enumerate() {
-                    // A row that repeats the last has its results, and goes to its place.
-                    let start = start.wrapping_add(row.min(rows.len() - 1) * stride);
-                    for (vector, result) in results.iter().enumerate() {
-                        let lanes = if vector + 1 < NV { V::LANES } else { last };
-                        // SAFETY: the target has this row, with these columns.
-                        isa.store(result.raw, unsafe {
-                            slice::from_raw_parts_mut(start.add(vector * V::LANES), lanes)
-                        });
-                    }
-                }
-            },
-        );
-        match columns - (NV - 1) * V::LANES {
-            last if last < V::LANES => store(last),
-            _ => store(V::LANES),
-        }
+    fn terms(self) -> (V, Option<&'a [f32]>, Clamp) {
+        (self.isa, self.gemm.bias(), self.gemm.clamp())
     }
 }

@@ -3,10 +3,14 @@
 //! Everything here is `#[inline(always)]`. A kernel set calls it from a `#[target_feature]`
 //! function, which is where the code is generated.
 
+#[expect(unsafe_code, reason = "the inner loop indexes operands that were checked once")]
+mod block_gemm;
 mod both;
 #[expect(unsafe_code, reason = "the inner loop indexes operands that were checked once")]
 mod depthwise;
 mod elementwise;
+#[expect(unsafe_code, reason = "outputs are stored through pointers")]
+mod float_epilogue;
 #[expect(unsafe_code, reason = "the inner loop indexes operands that were checked once")]
 mod float_gemm;
 #[expect(unsafe_code, reason = "outputs are stored through pointers")]
@@ -22,6 +26,7 @@ mod resize;
 #[expect(unsafe_code, reason = "the inner loops index operands that were checked once")]
 mod transpose;
 
+pub use block_gemm::{NibbleDot, STEP_DEPTH, block_gemm};
 pub use both::Both;
 pub use depthwise::depthwise;
 pub use elementwise::{combine, map, range, sum};

@@ -15,18 +15,50 @@ use qmote_kernels::{
 use super::gemm::epilogue::FLOAT_COST;
 use super::slices::{self, rows_mut};
 use super::{Context, Damaged, Op, Outcome, Output, Run, norm};
-use crate::sizes::volume;
+use crate::kernel_set::Sets;
+use crate::sizes::{Sizes, volume};
 
 /// One head's part of an operand.
 #[derive(Clone, Copy)]
-struct Rows<'a> {
-    values: &'a [f32],
+pub struct Rows<'a> {
+    pub values: &'a [f32],
     /// It is 0 where all rows are the same.
     stride: usize,
 }
 
 impl<'a> Rows<'a> {
-    fn get(self, row: usize, length: usize) -> Result<&'a [f32], Damaged> {
+    pub fn new(
+        sizes: Sizes,
+        values: &'a [f32],
+        view: &Heads,
+        [item, head]: [usize; 2],
+    ) -> Result<Self, Damaged> {
+        let start = (sizes.get(view.offset)?)
+            .wrapping_add(item.wrapping_mul(sizes.get(view.strides[0])?))
+            .wrapping_add(head.wrapping_mul(sizes.get(view.strides[1])?));
+        Ok(Self {
+            values: values.get(start..).unwrap_or_default(),
+            stride: sizes.get(view.strides[2])?,
+        })
+    }
+
+    /// Makes `count` rows from `first` on the first columns of `panel`.
+    pub fn to_columns(
+        self,
+        kernels: Sets,
+        [first, count, depth]: [usize; 3],
+        panel: &mut [f32],
+    ) -> Outcome {
+        let each = self.together(depth).min(count);
+        for column in (0..count).step_by(each.max(1)) {
+            let to = bytemuck::cast_slice_mut(panel.get_mut(column..).unwrap_or_default());
+            let to = MatrixMut::new(to, depth, each, COLUMN_BLOCK).ok_or(Damaged)?;
+            kernels.transpose::<u32>(self.matrix(first + column, each, depth)?, to);
+        }
+        Ok(())
+    }
+
+    pub fn get(self, row: usize, length: usize) -> Result<&'a [f32], Damaged> {
         slices::part(self.values, row.checked_mul(self.stride).ok_or(Damaged)?, length)
     }
 
@@ -108,17 +140,10 @@ fn attend(
 
 impl Job<'_> {
     /// One head's queries, keys, values and mask.
-    fn operands(&self, [item, head]: [usize; 2]) -> Result<[Rows<'_>; 4], Damaged> {
+    fn operands(&self, head: [usize; 2]) -> Result<[Rows<'_>; 4], Damaged> {
         let (sizes, mut all) = (self.context.sizes, [Rows { values: &[], stride: 0 }; 4]);
         for ((rows, values), view) in all.iter_mut().zip(self.inputs).zip(&self.sizes.views) {
-            let &Heads { offset, strides } = view;
-            let start = (sizes.get(offset)?)
-                .wrapping_add(item.wrapping_mul(sizes.get(strides[0])?))
-                .wrapping_add(head.wrapping_mul(sizes.get(strides[1])?));
-            *rows = Rows {
-                values: values.get(start..).unwrap_or_default(),
-                stride: sizes.get(strides[2])?,
-            };
+            *rows = Rows::new(sizes, values, view, head)?;
         }
         Ok(all)
     }
@@ -132,37 +157,10 @@ impl Job<'_> {
             if used < COLUMN_BLOCK {
                 panel.fill(0.0);
             }
-            let count = keys.together(self.depth).min(used);
-            for column in (0..used).step_by(count.max(1)) {
-                let to = bytemuck::cast_slice_mut(panel.get_mut(column..).unwrap_or_default());
-                let to = MatrixMut::new(to, self.depth, count, COLUMN_BLOCK).ok_or(Damaged)?;
-                self.context
-                    .kernels
-                    .transpose::<u32>(keys.matrix(first + column, count, self.depth)?, to);
-            }
+            keys.to_columns(self.context.kernels, [first, used, self.depth], panel)?;
         }
         self.context.kernels.combine::<pairwise::Mul>(workspace, Operand::Same(self.sizes.scale));
         Ok(())
-    }
-
-    /// The largest of a row of scores, to which `mask` has been added. The row may change.
-    fn top(&self, scores: &mut [f32], mask: &[f32]) -> f32 {
-        /// Only a score this large, or NaN, shows through a mask that is added to it.
-        const HUGE: f32 = 1e20;
-        let kernels = self.context.kernels;
-        let mut top = kernels.range(scores).high;
-        if self.masking.replaces != 0 && !(-HUGE..HUGE).contains(&top) {
-            for (score, &mask) in scores.iter_mut().zip(mask) {
-                *score = if mask <= Masking::HIDDEN { mask } else { *score };
-            }
-            top = kernels.range(scores).high;
-        }
-        if self.masking.zeroes_nan != 0 && !top.is_finite() {
-            // These give weights of 0.
-            scores.fill(f32::NEG_INFINITY);
-            return 0.0;
-        }
-        top
     }
 
     fn head(
@@ -209,7 +207,7 @@ impl Job<'_> {
                 if has_mask && !is_shared {
                     kernels.combine::<pairwise::Add>(scores.row(row), Operand::Each(mask));
                 }
-                *factor = self.top(scores.row(row), mask);
+                *factor = top(kernels, self.masking, scores.row(row), mask);
                 if !norm::is_medium_row(self.keys) {
                     *factor = norm::exponentials(kernels, scores.row(row), *factor);
                 }
@@ -222,11 +220,36 @@ impl Job<'_> {
             let mixing = FloatGemm::new(scores, values, None, Clamp::NONE).ok_or(Damaged)?;
             kernels.float_gemm(&mixing, results.slice(0..count));
             for (row, &factor) in factors.iter().enumerate().take(count) {
-                // Only weights of 0 have no finite factor and are not NaN.
-                let factor = if factor == f32::INFINITY { 1.0 } else { factor };
-                kernels.combine::<pairwise::Mul>(results.row(row), Operand::Same(factor));
+                normalize(kernels, results.row(row), factor);
             }
         }
         Ok(())
     }
+}
+
+/// The largest of a row of scores, to which `mask` has been added. The row may change.
+pub fn top(kernels: Sets, masking: Masking, scores: &mut [f32], mask: &[f32]) -> f32 {
+    /// Only a score this large, or NaN, shows through a mask that is added to it.
+    const HUGE: f32 = 1e20;
+    let mut top = kernels.range(scores).high;
+    if masking.replaces != 0 && !(-HUGE..HUGE).contains(&top) {
+        for (score, &mask) in scores.iter_mut().zip(mask) {
+            *score = if mask <= Masking::HIDDEN { mask } else { *score };
+        }
+        top = kernels.range(scores).high;
+    }
+    if masking.zeroes_nan != 0 && !top.is_finite() {
+        // These give weights of 0.
+        scores.fill(f32::NEG_INFINITY);
+        return 0.0;
+    }
+    top
+}
+
+/// Completes a result by the factor of its softmax.
+#[inline(always)]
+pub fn normalize(kernels: Sets, result: &mut [f32], factor: f32) {
+    // Only weights of 0 have no finite factor and are not NaN.
+    let factor = if factor == f32::INFINITY { 1.0 } else { factor };
+    kernels.combine::<pairwise::Mul>(result, Operand::Same(factor));
 }

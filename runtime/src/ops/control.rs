@@ -4,7 +4,7 @@
 //! instruction can overwrite, counts every `Repeat`.
 
 use bytemuck::Pod;
-use qmote_format::instructions::{Listen, Measure, PutRow, Repeat, Test};
+use qmote_format::instructions::{Listen, Measure, PutRow, Repeat, Reserve, Test};
 use qmote_format::{Definition, File, Formula, Instruction, Long, Slot};
 
 use super::{Body, Context, Damaged, HasBody, Op, Outcome, Output, Run, slices};
@@ -23,6 +23,7 @@ pub struct Machine<'a, 'b> {
     pub sizes: &'a mut [i32],
     pub tensors: &'a mut Scratch<'b>,
     pub repeats: &'a mut u32,
+    pub state: &'a mut [u8],
 }
 
 impl<'a> Machine<'a, '_> {
@@ -35,6 +36,22 @@ impl<'a> Machine<'a, '_> {
         let Some(operand) = self.file.input(self.instruction, slot) else { return Ok(None) };
         let bytes = slices::part(self.tensors.get(operand).ok_or(Damaged)?, 0, size_of::<T>())?;
         bytemuck::try_pod_read_unaligned(bytes).map(Some).map_err(|_| Damaged)
+    }
+
+    fn formula(&self, index: u32) -> Result<&'a Formula, Damaged> {
+        self.file.table(self.file.header.formulas).get(index as usize).ok_or(Damaged)
+    }
+
+    /// Sets a measured formula, and computes those that wait for it.
+    fn measure(&mut self, index: u32, given: i64) -> Result<usize, Error> {
+        let (formula, at) = (self.formula(index)?, index as usize);
+        if !(0..=formula.bound.into()).contains(&given) {
+            let (dimension, bound) =
+                (Name::new(self.file.table(formula.name)), formula.bound as usize);
+            return Err(Error::SizeOutOfRange { dimension, given, bound });
+        }
+        *self.sizes.get_mut(at).ok_or(Damaged)? = given as i32;
+        sizes::evaluate(self.file, self.sizes, at + 1).map(|()| self.index + 1)
     }
 }
 
@@ -70,15 +87,24 @@ impl HasBody for Repeat {
 
 impl HasBody for Measure {
     const BODY: Body = Body::Control(|machine| {
-        let (op, file) = (machine.decode::<Self>()?, machine.file);
-        let (given, at): (i64, _) = (machine.scalar(op.x())?.ok_or(Damaged)?, op.formula as usize);
-        let formula: &Formula = file.table(file.header.formulas).get(at).ok_or(Damaged)?;
-        if !(0..=formula.bound.into()).contains(&given) {
-            let (dimension, bound) = (Name::new(file.table(formula.name)), formula.bound as usize);
-            return Err(Error::SizeOutOfRange { dimension, given, bound });
+        let op = machine.decode::<Self>()?;
+        machine.measure(op.formula, machine.scalar(op.x())?.ok_or(Damaged)?)
+    });
+}
+
+impl HasBody for Reserve {
+    const BODY: Body = Body::Control(|machine| {
+        let op = machine.decode::<Self>()?;
+        let past: i64 = machine.scalar(op.past())?.ok_or(Damaged)?;
+        let (given, capacity) =
+            (Sizes(machine.sizes).get(op.tokens)?, machine.formula(op.formula)?.bound as usize);
+        let free = usize::try_from(past).ok().and_then(|past| capacity.checked_sub(past));
+        if let Some(free) = free.filter(|&free| free < given) {
+            // Nothing has been written yet, so the run does not count as begun.
+            *machine.state.last_mut().ok_or(Damaged)? = 0;
+            return Err(Error::ContextFull { given, free, capacity });
         }
-        *machine.sizes.get_mut(at).ok_or(Damaged)? = given as i32;
-        sizes::evaluate(file, machine.sizes, at + 1).map(|()| machine.index + 1)
+        machine.measure(op.formula, past)
     });
 }
 

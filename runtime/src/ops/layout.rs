@@ -1,7 +1,8 @@
 //! Instructions that move elements, or make them from sizes. `Copy` has a file of its own.
 
 use qmote_format::Long;
-use qmote_format::instructions::{Gather, IndexError, Iota, Sizes, Store};
+use qmote_format::instructions::{Gather, GatherColumns, IndexError, Iota, Sizes, Store};
+use qmote_kernels::Layout;
 
 use super::slices::{self, take, take_mut};
 use super::{Context, Damaged, Fault, IS_BOARD, Op, Outcome, Output, Run, copy};
@@ -53,6 +54,28 @@ impl Run for Gather {
                         let entry = slices::part(table, entry * bytes, bytes)?;
                         copy::short(entry, take_mut(&mut results, bytes));
                     }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Run for GatherColumns {
+    fn run(op: Op<Self>, context: &Context, output: Output<u8>, error: Output) -> Outcome {
+        let (count, bytes) = (context.sizes.get(op.count)?, op.bytes as usize);
+        let entries = entries(context.input(op.indices(), &[count])?, op.columns as usize, error)?;
+        let layout = Layout::from_code(op.layout).ok_or(Damaged)?;
+        let (weights, width, group) =
+            (context.whole(op.weights())?, layout.panel_columns(), layout.group_depth());
+        for (column, row) in entries.zip(slices::rows_mut(output.shaped(&[count, bytes])?, bytes)) {
+            let (first, lane) = (column & !(width - 1), column & (width - 1));
+            let start = first.wrapping_mul(op.padded_bytes as usize).wrapping_add(lane * group);
+            let groups = weights.get(start..).ok_or(Damaged)?.chunks(width * group);
+            for (from, to) in groups.zip(row.chunks_mut(group)) {
+                match (from.first_chunk::<4>(), <&mut [u8; 4]>::try_from(&mut *to)) {
+                    (Some(word), Ok(to)) => *to = *word,
+                    _ => slices::copy(from, to),
                 }
             }
         }

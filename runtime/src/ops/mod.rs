@@ -5,6 +5,7 @@
 
 mod arg_max;
 mod attention;
+mod cache;
 pub(crate) mod control;
 mod conv;
 mod copy;

@@ -9,6 +9,7 @@ extern crate alloc;
 
 pub mod accuracy;
 mod audio;
+mod blocks;
 mod bytes;
 mod depthwise;
 mod draw;
@@ -22,6 +23,7 @@ mod quantized;
 mod windows;
 
 pub use audio::*;
+pub use blocks::*;
 pub use bytes::*;
 pub use depthwise::depthwise_convolutions_chain_their_taps;
 pub use draw::Draw;
@@ -42,6 +44,8 @@ macro_rules! with_checks {
             quantizer_divides_and_rounds_ties_to_even
             int8_gemms_are_exact
             float_gemms_are_chains_of_fused_multiply_adds
+            blocks_are_quantized_by_their_largest
+            block_gemms_scale_each_block
             depthwise_convolutions_chain_their_taps
             requantizing_rounds_twice
             quantized_gemms_are_exact

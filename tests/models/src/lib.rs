@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod decoders;
 pub mod networks;
 pub mod samples;
 pub mod untrusted;

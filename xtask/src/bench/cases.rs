@@ -20,6 +20,7 @@ impl Case {
 
 pub enum Model {
     Int8Gemm(Shape),
+    Int4Gemm(Shape),
     /// Someone else's model: its name in the folder of `--models`, and its pack options.
     Published(&'static str, &'static [&'static str]),
 }
@@ -61,6 +62,10 @@ const PRODUCTS: &[Shape] = &[
     [127, 385, 1537],
 ];
 
+/// Those of small language models.
+const INT4_PRODUCTS: &[Shape] =
+    &[[1, 576, 1536], [1, 2048, 2048], [1, 896, 32000], [64, 1536, 576]];
+
 /// MLPerf Tiny's TFLite models, with the shape of their input.
 const TINY: &[(&str, &[usize])] = &[
     ("ad_int8", &[1, 640]),
@@ -90,6 +95,15 @@ pub fn all() -> Vec<Case> {
     };
     let one_thread = [(12, 1.2), (32, 1.2), (128, 1.1), (512, 1.1)];
     let mut cases: Vec<Case> = PRODUCTS.iter().map(product).collect();
+    cases.extend(INT4_PRODUCTS.iter().map(|shape| {
+        let int8 = product(shape);
+        Case {
+            name: format!("int4-{}", int8.name),
+            model: Model::Int4Gemm(*shape),
+            goal: 1.2,
+            ..int8
+        }
+    }));
     cases.extend(one_thread.map(|(tokens, goal)| minilm(tokens, 1, goal)));
     cases.extend(one_thread.map(|(tokens, _)| minilm(tokens, 2, 1.0)));
     cases.push(Case {

@@ -125,6 +125,7 @@ impl<'a> Race<'a> {
             Model::Int8Gemm(shape) => {
                 synthetic::source(&self.shell, shape, Then::Nothing).map(Some)
             }
+            Model::Int4Gemm(shape) => synthetic::nibbles(&self.shell, shape).map(Some),
             Model::Published(name, _) => published::find(&self.args.models, name),
         }
     }

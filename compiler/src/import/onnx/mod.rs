@@ -6,6 +6,7 @@ mod node;
 mod operators;
 mod order;
 mod proto;
+mod roles;
 mod tensor;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -20,6 +21,7 @@ use self::operators::Import;
 use crate::Options;
 use crate::error::{Error, Result, Within, ensure, error, list};
 use crate::graph::{DataBounds, Graph, Id};
+use crate::import::context::Decoder;
 use crate::import::declared::{self, Imported};
 use crate::import::interface::{self, Declared, DeclaredDim};
 use crate::import::{InputInfo, operator, shortened, symbolic};
@@ -37,6 +39,8 @@ pub struct Model {
     /// The size of the file.
     bytes: usize,
     files: DataFiles,
+    /// The constants that hold 4-bit integers, which are read as 8-bit ones.
+    nibbles: HashSet<String>,
 }
 
 impl Model {
@@ -54,7 +58,13 @@ impl Model {
         }
         let standard = model.opsets.iter().filter(|opset| operators::is_standard(&opset.domain));
         let opset = standard.map(|opset| opset.version).max().unwrap_or(i64::MAX);
-        Ok(Self { graph, opset, bytes: bytes.len(), files: DataFiles::beside(path) })
+        let nibbles = graph
+            .initializers
+            .iter()
+            .filter(|it| tensor::has_nibbles(it))
+            .map(|it| it.name.clone());
+        let nibbles = nibbles.collect();
+        Ok(Self { graph, opset, bytes: bytes.len(), files: DataFiles::beside(path), nibbles })
     }
 
     pub fn data_files(&self) -> Vec<PathBuf> {
@@ -88,8 +98,11 @@ impl Model {
 
     pub fn input_infos(&self, options: &Options) -> Result<Vec<InputInfo>> {
         let needed = order::needed(&self.graph, &options.wanted(self.outputs()))?;
+        let decoder = self.decoder(options)?;
         let is_kept = |name: &str| {
-            options.uses_input(name, needed.names.contains(name)) && options.keeps_input(name)
+            options.uses_input(name, needed.names.contains(name))
+                && options.keeps_input(name)
+                && !decoder.as_ref().is_some_and(|it| it.makes(name))
         };
         let info = |input: &proto::ValueInfo| InputInfo {
             name: input.name.clone(),
@@ -99,8 +112,29 @@ impl Model {
         Ok(self.inputs().filter(|input| is_kept(&input.name)).map(info).collect())
     }
 
+    /// What `--context` makes of the inputs that no other option settles.
+    fn decoder(&self, options: &Options) -> Result<Option<Decoder<'_>>> {
+        let Some(capacity) = options.context else { return Ok(None) };
+        let inputs = self.inputs().filter(|input| options.keeps_input(&input.name));
+        let inputs = inputs.map(declare).collect::<Result<Vec<_>>>()?;
+        Decoder::new(roles::find(&self.graph, &inputs), capacity).map(Some)
+    }
+
     pub fn import(&self, options: &Options, bounds: &DataBounds) -> Result<Imported> {
-        let wanted = options.wanted(self.outputs());
+        match self.decoder(options)? {
+            Some(decoder) => decoder.fit(|decoder| self.translate(options, bounds, Some(decoder))),
+            None => self.translate(options, bounds, None),
+        }
+    }
+
+    fn translate<'a>(
+        &'a self,
+        options: &Options,
+        bounds: &DataBounds,
+        decoder: Option<&Decoder<'a>>,
+    ) -> Result<Imported> {
+        let mut wanted = options.wanted(self.outputs());
+        wanted.extend(decoder.into_iter().flat_map(Decoder::presents).map(|name| -> &str { name }));
         let needed = order::needed(&self.graph, &wanted)?;
         refuse_unsupported(&needed.nodes)?;
         self.refuse_unsigned(&wanted)?;
@@ -119,13 +153,20 @@ impl Model {
         };
         importer.graph.data_bounds = bounds.clone();
         importer.graph.allowance.earn(self.bytes + self.files.bytes(&self.graph));
-        let ids = interface::add_inputs(&mut importer.graph, &inputs, options)?;
+        let narrowed = decoder.map(|it| it.narrow(&mut inputs, options)).transpose()?;
+        let ids = interface::add_inputs(
+            &mut importer.graph,
+            &inputs,
+            narrowed.as_ref().unwrap_or(options),
+        )?;
         importer.values.extend(inputs.iter().map(|input| input.name).zip(ids));
+        decoder.map(|it| it.begin(&mut importer.graph, &mut importer.values)).transpose()?;
         importer.body(&self.graph, &needed)?;
         if let Some(missing) = wanted.iter().find(|name| !importer.values.contains_key(*name)) {
             return Err(interface::no_such_value(missing, self.outputs()));
         }
         interface::set_results(&mut importer.graph, self.outputs(), options, &importer.values)?;
+        decoder.map(|it| it.finish(&mut importer.graph, &importer.values)).transpose()?;
         Ok(Imported { graph: importer.graph, disagreement: importer.disagreement })
     }
 }
@@ -225,7 +266,12 @@ impl<'a> Importer<'a> {
         let is_needed = |name: &String| needed.names.contains(name.as_str());
         for tensor in graph.initializers.iter().filter(|tensor| is_needed(&tensor.name)) {
             self.graph.label = tensor.name.as_str().into();
-            let id = self.graph.constant(tensor::read(tensor, &self.model.files)?)?;
+            let read = if self.model.nibbles.contains(&tensor.name) {
+                tensor::read_nibbles
+            } else {
+                tensor::read
+            };
+            let id = self.graph.constant(read(tensor, &self.model.files)?)?;
             self.values.insert(&tensor.name, id);
         }
         let (shapes, names) = (declared_shapes(graph), declared_names(graph));
@@ -270,6 +316,13 @@ impl<'a> Importer<'a> {
         self.graph.label = node::label(proto).into();
         let import =
             operators::find(proto).ok_or_else(|| error!("the operator is not supported"))?;
+        if let Some(name) = proto.inputs.iter().find(|name| self.model.nibbles.contains(*name)) {
+            ensure!(
+                matches!(&*proto.op_type, "DequantizeLinear" | "GatherBlockQuantized" | "Cast"),
+                Unsupported,
+                "its input '{name}' holds 4-bit integers, which are supported only as weights"
+            );
+        }
         let outputs = match import {
             Import::Plain(import) => import(&mut self.graph, &node)?,
             Import::If => self.branch(&node)?,

@@ -89,6 +89,11 @@ impl<'a> Node<'a> {
         (0..self.inputs.len().max(1)).map(|index| self.input(index)).collect()
     }
 
+    /// Whether the file gives this input as 4-bit integers.
+    pub fn has_nibbles(&self, index: usize) -> bool {
+        self.proto.inputs.get(index).is_some_and(|name| self.model.nibbles.contains(name))
+    }
+
     pub fn has_output(&self, index: usize) -> bool {
         self.proto.outputs.get(index).is_some_and(|name| !name.is_empty())
     }

@@ -5,9 +5,11 @@ use qmote_format::DType::{self, *};
 use super::external::DataFiles;
 use super::proto;
 use crate::error::{Result, Within, bail, error};
-use crate::graph::{Tensor, to_bytes};
+use crate::graph::{Tensor, to_bytes, unpacked};
 
 pub const UINT16: i32 = 4;
+const UINT4: i32 = 21;
+const INT4: i32 = 22;
 
 /// The element type with this `TensorProto.DataType` number.
 pub fn element_type(data_type: i64) -> Result<DType> {
@@ -27,7 +29,7 @@ pub fn element_type(data_type: i64) -> Result<DType> {
         14 | 15 => "complex numbers",
         16 => "bfloat16 values",
         17..=20 | 23 | 24 | 27 | 28 => "floats of 8 bits or fewer",
-        21 | 22 => "4-bit integers",
+        21 | 22 => "4-bit integers other than weights",
         25 | 26 => "2-bit integers",
         _ => &format!("elements of type {data_type}"),
     };
@@ -38,14 +40,43 @@ pub fn read(tensor: &proto::Tensor, files: &DataFiles) -> Result<Tensor> {
     decode(tensor, files).within(format_args!("tensor '{}'", tensor.name))
 }
 
-fn decode(tensor: &proto::Tensor, files: &DataFiles) -> Result<Tensor> {
-    let element =
-        if tensor.data_type == UINT16 { I16 } else { element_type(tensor.data_type.into())? };
+pub fn has_nibbles(tensor: &proto::Tensor) -> bool {
+    matches!(tensor.data_type, UINT4 | INT4)
+}
+
+/// A tensor of 4-bit integers, as 8-bit ones.
+pub fn read_nibbles(tensor: &proto::Tensor, files: &DataFiles) -> Result<Tensor> {
+    let widened = sizes(tensor, 1).and_then(|(shape, count)| {
+        let bytes = match tensor.data_location {
+            1 => files.read(tensor, count.div_ceil(2))?,
+            _ if !tensor.raw_data.is_empty() => tensor.raw_data.clone(),
+            _ => tensor.int32_data.iter().map(|&pair| pair as u8).collect(),
+        };
+        let values = unpacked(&bytes, 4, [1, count])?;
+        Ok(match tensor.data_type {
+            UINT4 => Tensor::new(shape, &values),
+            _ => Tensor::new(
+                shape,
+                &Vec::from_iter(values.into_iter().map(|it| (it << 4) as i8 >> 4)),
+            ),
+        })
+    });
+    widened.within(format_args!("tensor '{}'", tensor.name))
+}
+
+/// Its shape, and its size for elements of this size.
+fn sizes(tensor: &proto::Tensor, each: usize) -> Result<(Vec<usize>, usize)> {
     let impossible = || error!("its shape {:?} is not possible", tensor.dims);
     let shape = tensor.dims.iter().map(|&dim| usize::try_from(dim).map_err(|_| impossible()));
     let shape = shape.collect::<Result<Vec<_>>>()?;
-    let size = shape.iter().try_fold(element.bytes(), |size, &dim| size.checked_mul(dim));
-    let size = size.ok_or_else(impossible)?;
+    let size = shape.iter().try_fold(each, |size, &dim| size.checked_mul(dim));
+    Ok((shape, size.ok_or_else(impossible)?))
+}
+
+fn decode(tensor: &proto::Tensor, files: &DataFiles) -> Result<Tensor> {
+    let element =
+        if tensor.data_type == UINT16 { I16 } else { element_type(tensor.data_type.into())? };
+    let (shape, size) = sizes(tensor, element.bytes())?;
 
     let narrow = tensor.int32_data.iter();
     let bytes = match element {

@@ -11,7 +11,7 @@ use super::schema::{File, Subgraph};
 use super::{carried, names};
 use crate::error::{Error, Result, Within, ensure, error, list};
 use crate::fold;
-use crate::graph::{Dim, Graph, Id, Op, State, volume};
+use crate::graph::{BlockWeights, Dim, Graph, Id, Op, State, volume};
 use crate::import::{declared, shortened, symbolic};
 
 /// For each operator and tensor of a subgraph, whether the wanted tensors or a variable need it.
@@ -168,10 +168,11 @@ impl<'a> Importer<'a> {
             subgraph.tensors.iter().enumerate().filter(|&(at, _)| needed.tensors[at])
         {
             self.graph.label = tensor.name.as_str().into();
-            scope.values[at] = tensor
-                .constant(&self.graph.allowance)?
-                .map(|it| self.graph.constant(it))
-                .transpose()?;
+            scope.values[at] = match &tensor.blocks {
+                Some(blocks) => Some(self.graph.blocks(BlockWeights::clone(blocks))),
+                None => tensor.constant(&self.graph.allowance)?.map(|it| self.graph.constant(it)),
+            }
+            .transpose()?;
         }
         inputs.for_each(|(at, id)| scope.values[at] = Some(id));
 

@@ -5,6 +5,7 @@ mod control;
 mod flexible;
 mod hybrid;
 mod importer;
+mod int4;
 mod lists;
 mod names;
 mod node;

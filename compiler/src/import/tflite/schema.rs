@@ -7,10 +7,12 @@ use bytes::Bytes;
 use qmote::MAX_RANK;
 use qmote_format::DType;
 
+use super::int4::Blockwise;
 use super::sparse::Sparsity;
 use super::table::{Reader, Table, damaged};
 use super::{carried, names};
 use crate::error::{Result, bail, ensure, error, list};
+use crate::graph::BlockWeights;
 
 pub struct File<'a> {
     pub subgraphs: Vec<Subgraph<'a>>,
@@ -39,7 +41,7 @@ pub struct Subgraph<'a> {
     pub aliases: [Vec<(&'a str, usize)>; 2],
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Tensor {
     /// Not empty, and no other tensor of its subgraph has it.
     pub name: String,
@@ -55,6 +57,9 @@ pub struct Tensor {
     pub zero_points: Vec<i64>,
     /// The axis that several scales run along.
     pub quantized_axis: i32,
+    pub blockwise: Option<Blockwise>,
+    /// Its value, for a tensor of floats that stands for weights in blocks.
+    pub blocks: Option<Rc<BlockWeights>>,
     /// Whether it keeps its value from run to run.
     pub is_variable: bool,
     /// What it uses that qmote lacks, other than its type.
@@ -202,6 +207,7 @@ fn subgraph<'a>(
     let mut subgraph =
         Subgraph { tensors, inputs, outputs, operators, makers, aliases: Default::default() };
     super::lists::find_updates(&mut subgraph);
+    super::int4::read_weights(&mut subgraph)?;
     super::hybrid::sign_weights(&mut subgraph);
     Ok(subgraph)
 }
@@ -221,10 +227,18 @@ fn tensor(reader: &Reader, table: Table, buffers: &[Bytes]) -> Result<Tensor> {
         buffer => buffers.get(buffer as usize).cloned(),
     };
     let quantization = table.optional::<Table>(4)?;
+    const BLOCKWISE: u8 = 2;
+    let details = quantization.map_or(Ok(0), |it| it.get::<u8>(4))?;
     let oddities = [
         (table.get::<u32>(10)? != 0, "weights in another file"),
-        (quantization.map_or(Ok(0), |it| it.get::<u8>(4))? != 0, "blocked or custom quantization"),
+        (details != 0, "blocked or custom quantization"),
     ];
+    let blockwise = quantization
+        .filter(|_| details == BLOCKWISE)
+        .map_or(Ok(None), |it| it.optional::<Table>(5))?;
+    let blockwise = blockwise.map(|it| -> Result<_> {
+        Ok(Blockwise { scales: it.get(0)?, zero_points: it.get(1)?, size: it.get(2)? })
+    });
     Ok(Tensor {
         kind: table.get(1)?,
         shape: shape.map_err(|_| error!("'{name}' has the shape {sizes:?}"))?,
@@ -237,6 +251,8 @@ fn tensor(reader: &Reader, table: Table, buffers: &[Bytes]) -> Result<Tensor> {
         scales: quantization.map_or(Ok(Vec::new()), |it| reader.numbers(it, 2))?,
         zero_points: quantization.map_or(Ok(Vec::new()), |it| reader.numbers(it, 3))?,
         quantized_axis: quantization.map_or(Ok(0), |it| it.get(6))?,
+        blockwise: blockwise.transpose()?,
+        blocks: None,
         is_variable: table.get(5)?,
         oddity: oddities.into_iter().find(|&(applies, _)| applies).map(|(_, what)| what),
         name,

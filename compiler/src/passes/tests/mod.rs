@@ -3,6 +3,7 @@
 
 mod canonicalize;
 mod channels;
+mod decoders;
 mod fuse;
 mod loops;
 mod quantize;

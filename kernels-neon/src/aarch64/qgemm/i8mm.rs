@@ -7,7 +7,6 @@
 //! eight steps.
 
 use core::arch::aarch64::*;
-use core::arch::asm;
 
 use bytemuck::cast;
 use qmote_kernels::COLUMN_BLOCK;
@@ -15,6 +14,7 @@ use qmote_kernels::driver::pointers::Table;
 use qmote_kernels::driver::{Strip, Tile};
 
 use super::super::quantized::four;
+use super::super::smmla::Smmla;
 use super::{Eight, GROUP_BYTES, Loop};
 use crate::qgemm::Work;
 
@@ -22,9 +22,8 @@ const DEEPEST: usize = 2048;
 /// Eight steps of the depth, for the columns of a panel in pairs.
 type Chunk = [[int8x16_t; 4]; COLUMN_BLOCK / 8];
 
-/// The proof of `smmla`.
 #[derive(Clone, Copy)]
-pub struct I8mm(());
+pub struct I8mm(Smmla);
 
 impl Loop for I8mm {
     type Extra = [Chunk; DEEPEST / 8];
@@ -37,18 +36,12 @@ impl Loop for I8mm {
     fn new(Work { cpu, layer, rows, convolution }: Work) -> Option<Self> {
         let is_deep = (24..=DEEPEST).contains(&layer.gemm().lhs().columns());
         let needs_no_copy = convolution.is_none_or(|it| it.window().channels % 8 != 4);
-        (cpu.has_i8mm() && is_deep && rows >= 12 && needs_no_copy).then_some(Self(()))
+        Smmla::new(cpu).filter(|_| is_deep && rows >= 12 && needs_no_copy).map(Self)
     }
 
     #[inline(always)]
     fn enter(self, body: impl FnOnce()) {
-        #[inline(never)]
-        #[target_feature(enable = "i8mm")]
-        fn entry(body: impl FnOnce()) {
-            body()
-        }
-        // SAFETY: `self` is the proof.
-        unsafe { entry(body) }
+        self.0.enter(body)
     }
 
     #[inline(always)]
@@ -74,7 +67,7 @@ impl Loop for I8mm {
     ) -> [[Eight; NV]; MR] {
         let (table, mut weights) = (tile.packed, tile.packed.extra.cast::<Chunk>().cast_const());
         let (chunks, mut totals) = (table.length.div_ceil(8), [bias; MR]);
-        // SAFETY: `self` is the proof of `smmla`. Each segment of these rows has whole chunks to read,
+        // SAFETY: the target has NEON. Each segment of these rows has whole chunks to read,
         // and `pack_strip` has zipped one for each.
         unsafe {
             let low =
@@ -93,7 +86,8 @@ impl Loop for I8mm {
                         weights.cast::<[[int8x16_t; 4]; NV]>().read().into_iter().enumerate()
                     {
                         for (acc, pair) in acc.iter_mut().zip(pairs) {
-                            acc[vector] = four!(at => multiply(acc[vector][at], pair, factors[at]));
+                            acc[vector] =
+                                four!(at => self.0.multiply(acc[vector][at], pair, factors[at]));
                         }
                     }
                     weights = weights.add(1);
@@ -125,18 +119,4 @@ impl Loop for I8mm {
         }
         totals
     }
-}
-
-#[inline]
-#[target_feature(enable = "i8mm")]
-fn multiply(mut acc: int32x4_t, rows: int32x4_t, columns: int8x16_t) -> int32x4_t {
-    // SAFETY: it touches only these registers.
-    unsafe {
-        asm!(
-            "smmla {:v}.4s, {:v}.16b, {:v}.16b",
-            inout(vreg) acc, in(vreg) rows, in(vreg) columns,
-            options(pure, nomem, nostack, preserves_flags),
-        )
-    };
-    acc
 }

@@ -24,7 +24,7 @@ pub fn block_rows(rows: usize, columns: usize) -> usize {
     rows.div_ceil((rows / wanted).max(1)).next_multiple_of(24).max(1)
 }
 
-/// Either GEMM.
+/// Any of those GEMMs.
 pub trait Multiply: Sized + Sync {
     /// The cost of one result, in int8 multiply-adds.
     fn cost(&self) -> usize;

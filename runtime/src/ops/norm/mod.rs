@@ -3,7 +3,8 @@
 mod quantized;
 pub mod short_rows;
 
-use qmote_format::instructions::{LayerNorm, Softmax};
+use qmote_format::Slot;
+use qmote_format::instructions::{LayerNorm, RmsNorm, Rows, Softmax};
 use qmote_kernels::functions::ExpBelow;
 use qmote_kernels::pairwise::{Add, DivInto, Mul, Sub};
 use qmote_kernels::{Kernels, Operand};
@@ -81,42 +82,68 @@ impl Run for Softmax {
 
 impl Run for LayerNorm {
     fn run(op: Op<Self>, context: &Context, output: Output<f32>, _: Output) -> Outcome {
-        /// One element takes about as long as this many int8 multiply-adds.
-        const COST: usize = 32;
-        let (kernels, epsilon) = (context.kernels, op.epsilon);
-        let (rows, columns) =
-            (context.sizes.get(op.shape.rows)?, context.sizes.get(op.shape.columns)?);
-        let length = volume(&[rows, columns])?;
-        let source = context.source(op.x(), length)?;
-        let (scale, bias) = (context.or_empty(op.scale())?, context.or_empty(op.bias())?);
+        normalize::<true>(
+            context,
+            (op.shape, op.epsilon),
+            (op.x(), [op.scale(), op.bias()]),
+            output,
+        )
+    }
+}
 
-        let threads = context.pool.threads_for(length.saturating_mul(COST));
-        let each = (rows.div_ceil(threads) * columns).max(1);
-        let parts = output.shaped(&[length])?.chunks_mut(each).enumerate();
-        context.pool.share::<u8, _>(threads, &mut [], parts, |_, (index, part)| {
-            let source = source.and_then(|source| source.get(index * each..));
-            // Each step is done for a few rows before the next, so that none waits for its sums.
-            let (mut terms, count) =
-                ([0.0; TOGETHER], if is_medium_row(columns) { TOGETHER } else { 1 });
-            for block in slices::filled(source, part, count * columns) {
+impl Run for RmsNorm {
+    fn run(op: Op<Self>, context: &Context, output: Output<f32>, _: Output) -> Outcome {
+        normalize::<false>(
+            context,
+            (op.shape, op.epsilon),
+            (op.x(), [op.scale(), op.bias()]),
+            output,
+        )
+    }
+}
+
+#[inline(always)]
+fn normalize<const CENTRES: bool>(
+    context: &Context,
+    (shape, epsilon): (Rows, f32),
+    (x, [scale, bias]): (Slot<f32>, [Slot<Option<f32>>; 2]),
+    output: Output<f32>,
+) -> Outcome {
+    /// One element takes about as long as this many int8 multiply-adds.
+    const COST: usize = 32;
+    let kernels = context.kernels;
+    let (rows, columns) = (context.sizes.get(shape.rows)?, context.sizes.get(shape.columns)?);
+    let length = volume(&[rows, columns])?;
+    let source = context.source(x, length)?;
+    let (scale, bias) = (context.or_empty(scale)?, context.or_empty(bias)?);
+
+    let threads = context.pool.threads_for(length.saturating_mul(COST));
+    let each = (rows.div_ceil(threads) * columns).max(1);
+    let parts = output.shaped(&[length])?.chunks_mut(each).enumerate();
+    context.pool.share::<u8, _>(threads, &mut [], parts, |_, (index, part)| {
+        let source = source.and_then(|source| source.get(index * each..));
+        // Each step is done for a few rows before the next, so that none waits for its sums.
+        let (mut terms, count) =
+            ([0.0; TOGETHER], if is_medium_row(columns) { TOGETHER } else { 1 });
+        for block in slices::filled(source, part, count * columns) {
+            if CENTRES {
                 for (row, mean) in slices::rows(block, columns).zip(&mut terms) {
                     *mean = sum::of_row(row, |it| kernels.sum(it)) / columns as f32;
                 }
                 for (row, mean) in slices::rows_mut(block, columns).zip(terms) {
                     kernels.combine::<Sub>(row, Operand::Same(mean));
                 }
-                for (row, factor) in slices::rows(block, columns).zip(&mut terms) {
-                    let variance =
-                        sum::of_row(row, |it| kernels.sum_of_squares(it)) / columns as f32;
-                    *factor = 1.0 / libm::sqrtf(variance + epsilon);
-                }
-                for (row, factor) in slices::rows_mut(block, columns).zip(terms) {
-                    kernels.combine::<Mul>(row, Operand::Same(factor));
-                    kernels.combine::<Mul>(row, Operand::Each(scale));
-                    kernels.combine::<Add>(row, Operand::Each(bias));
-                }
             }
-            Ok(())
-        })
-    }
+            for (row, factor) in slices::rows(block, columns).zip(&mut terms) {
+                let variance = sum::of_row(row, |it| kernels.sum_of_squares(it)) / columns as f32;
+                *factor = 1.0 / libm::sqrtf(variance + epsilon);
+            }
+            for (row, factor) in slices::rows_mut(block, columns).zip(terms) {
+                kernels.combine::<Mul>(row, Operand::Same(factor));
+                kernels.combine::<Mul>(row, Operand::Each(scale));
+                kernels.combine::<Add>(row, Operand::Each(bias));
+            }
+        }
+        Ok(())
+    })
 }

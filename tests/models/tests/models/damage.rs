@@ -6,6 +6,7 @@ use std::time::Duration;
 use qmote::format::{Header, Opcode, Operand, Space, checksum};
 use qmote::{Error, Model};
 use qmote_compiler::{AlignedBytes, Quantize, Target};
+use qmote_model_tests::decoders::{Style, decoder};
 use qmote_model_tests::untrusted::{load_and_run, pack_and_run};
 use qmote_model_tests::{Packed, pack, samples, up_to};
 
@@ -41,6 +42,17 @@ fn a_damaged_packed_file_runs_or_is_an_error() {
             damage_each_word(&pack(&model, &options), &mut outcomes);
         }
     }
+    assert!(outcomes.iter().all(|&count| count > 1000), "{outcomes:?}");
+}
+
+#[test]
+fn a_damaged_decoder_runs_or_is_an_error() {
+    let (mut outcomes, options) = ([0; 2], up_to(2).context(20));
+    damage_each_word(&pack(&decoder(Style::Fused(3)), &options), &mut outcomes);
+    damage_each_word(
+        &pack(&decoder(Style::Fused(-1)), &options.quantize(Quantize::Int4)),
+        &mut outcomes,
+    );
     assert!(outcomes.iter().all(|&count| count > 1000), "{outcomes:?}");
 }
 

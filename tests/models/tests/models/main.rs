@@ -3,6 +3,7 @@
 mod audio;
 mod chart;
 mod damage;
+mod decoders;
 mod error_kinds;
 mod files;
 mod frozen;

@@ -37,7 +37,9 @@ public final class QmoteException extends RuntimeException {
     /** The model or the instance is closed. */
     CLOSED(-1),
     /** Another thread is using the instance. */
-    BUSY(-1);
+    BUSY(-1),
+    /** The tokens do not fit into the rest of the context. The state is as it was. */
+    CONTEXT_FULL(18);
 
     /** That of the C API. */
     private final int status;

@@ -1,68 +1,60 @@
-//! The operators of transformers. They are imported spelled out, so that one pass serves both
-//! forms.
+//! Attention. It is imported spelled out, so that one pass serves both forms.
 
-use qmote_format::DType::{Bool, F16, F32};
+use qmote_format::DType::{Bool, F32, I64};
+use qmote_kernels::functions::FunctionId;
 
-use super::indexing::diagonals;
-use super::{Node, Operator, Outputs, one, operator, required};
+use super::normalization::floats;
+use super::{Node, Operator, Outputs, operator, required};
 use crate::error::{Result, ensure, error};
 use crate::graph::{Binary, Dim, Graph, Id};
 
-pub const OPERATORS: &[Operator] = &[
-    operator("Attention", attention).limits("One output; no cache, `softcap` or short mask"),
-    operator("RotaryEmbedding", rotary),
-];
+pub const OPERATORS: &[Operator] =
+    &[operator("Attention", attention).limits("No scores as an output, and no short mask")];
 
 /// Input `index` as `f32[batch, heads, tokens, depth]`. With three axes, `count` names the
 /// attribute that says how many heads its rows hold.
-fn heads(graph: &mut Graph, node: &Node, index: usize, count: &str) -> Result<Id> {
-    let (x, heads) = (node.input(index)?, node.int(count)?);
-    graph.expect(x, &[F32, F16])?;
-    let (x, mut shape) = (graph.cast(x, F32)?, graph[x].shape.clone());
-    ensure!(matches!(shape.len(), 3 | 4), "it takes three or four dimensions, not {shape:?}");
-    if shape.len() == 4 {
-        return Ok(x);
+pub fn heads(graph: &mut Graph, node: &Node, index: usize, count: &str) -> Result<Id> {
+    let (x, heads) = (floats(graph, node, index)?, node.int(count)?);
+    if graph.rank(x) == 4 {
+        Ok(x)
+    } else {
+        in_heads(graph, x, [required(heads, count)?.into(), (-1).into()])
     }
-    shape.splice(2.., [required(heads, count)?.into(), (-1).into()]);
-    let x = graph.reshape_open(x, shape)?;
-    graph.swap_axes(x, 1, 2)
+}
+
+/// `[batch, tokens, width]` as so many heads of this depth, of which one may be -1.
+pub fn in_heads(graph: &mut Graph, x: Id, sizes: [Dim; 2]) -> Result<Id> {
+    let mut shape = graph[x].shape.clone();
+    ensure!(shape.len() == 3, "it takes three or four dimensions, not {shape:?}");
+    shape.splice(2.., sizes);
+    graph.reshape_open(x, shape).and_then(|it| graph.swap_axes(it, 1, 2))
 }
 
 /// The reverse of [`heads`], to the rank and the type of the first input.
-fn joined(graph: &mut Graph, node: &Node, y: Id) -> Outputs {
+pub fn joined(graph: &mut Graph, node: &Node, y: Id) -> Result<Id> {
     let first = node.input(0)?;
     let y = graph.cast(y, graph[first].element)?;
     if graph.rank(first) == 4 {
-        return Ok(vec![y]);
+        return Ok(y);
     }
     let y = graph.swap_axes(y, 1, 2)?;
-    one(graph.reshape_open(y, [&graph[y].shape[..2], &[(-1).into()]].concat()))
+    graph.reshape_open(y, [&graph[y].shape[..2], &[(-1).into()]].concat())
 }
 
 fn attention(graph: &mut Graph, node: &Node) -> Outputs {
-    ensure!(node.float("softcap")?.is_none_or(|cap| cap == 0.0), "softcap is not supported");
     node.only("softmax_precision", 1)?;
     // It concerns only an output that is refused.
     node.int("qk_matmul_output_mode")?;
     let queries = heads(graph, node, 0, "q_num_heads")?;
-    // Neighbouring heads may share their keys and values.
-    let [keys, values] = [1, 2].map(|index| {
-        let x = heads(graph, node, index, "kv_num_heads")?;
-        let (mut shape, copies) = (graph[x].shape.clone(), graph.unsqueeze(x, 2)?);
-        let count = std::mem::replace(&mut shape[1], graph[queries].shape[1].clone());
-        let copies = graph.expand(copies, &[shape[1].quotient(&count), 1.into(), 1.into()])?;
-        graph.reshape(copies, shape)
-    });
-    let usual = graph[queries].shape[3].fixed().map(|depth| 1.0 / (depth as f32).sqrt());
-    let scale = node.float("scale")?.or(usual).ok_or_else(|| error!("its heads vary in size"))?;
-    let keys = graph.swap_axes(keys?, 2, 3)?;
-    let scores = graph.matmul(queries, keys)?;
-    let mut scores = graph.with_float(Binary::Mul, scores, scale)?;
+    let keys = heads(graph, node, 1, "kv_num_heads").and_then(|it| appended(graph, node, 4, it))?;
+    let values =
+        heads(graph, node, 2, "kv_num_heads").and_then(|it| appended(graph, node, 5, it))?;
+    let mut scores = scores(graph, node, [queries, keys], node.float("scale")?)?;
 
     let mut masks = Vec::from_iter(node.optional(3));
     if node.flag("is_causal", false)? {
-        let ahead = diagonals(graph, &graph[scores].shape.clone())?;
-        masks.push(graph.with_number(Binary::LessOrEqual, ahead, 0)?);
+        let past = node.optional(4).map(|past| graph[past].shape[2].clone()).unwrap_or_default();
+        masks.push(distances(graph, scores, &past).and_then(|it| is_behind(graph, it))?);
     }
     // The specification adds every mask, a boolean one as 0 or minus infinity.
     let mut bias = None;
@@ -79,7 +71,7 @@ fn attention(graph: &mut Graph, node: &Node) -> Outputs {
         scores = graph.binary(Binary::Add, scores, bias)?;
     }
     let weights = graph.softmax(scores, 3)?;
-    let mut y = graph.matmul(weights, values?)?;
+    let mut y = for_each_head(graph, values, queries).and_then(|it| graph.matmul(weights, it))?;
     if let Some(bias) = bias.filter(|_| node.optional(3).is_some()) {
         // A query that may see no key gives zeros.
         let bias = graph.unrepeated(bias).and_then(|bias| graph.with_rank(bias, 4))?;
@@ -88,37 +80,53 @@ fn attention(graph: &mut Graph, node: &Node) -> Outputs {
         let zero = graph.scalar(0_f32)?;
         y = graph.select(is_blind, zero, y)?;
     }
-    joined(graph, node, y)
+    Ok(vec![joined(graph, node, y)?, keys, values])
 }
 
-fn rotary(graph: &mut Graph, node: &Node) -> Outputs {
-    let x = heads(graph, node, 0, "num_heads")?;
-    let depth = graph[x].shape[3].clone();
-    let given = node.int("rotary_embedding_dim")?.filter(|&length| length != 0);
-    let turned = given.map_or_else(|| depth.clone(), Dim::from);
-    let parts = graph.split(x, 3, &[turned.clone(), depth - &turned])?;
+/// `new` behind the keys or the values of this input, if there are any: in the type of the node's first
+/// input, as a present has it.
+pub fn appended(graph: &mut Graph, node: &Node, past: usize, new: Id) -> Result<Id> {
+    let new = graph.cast(new, graph[node.input(0)?].element)?;
+    let Some(past) = node.optional(past) else { return Ok(new) };
+    ensure!(graph.rank(past) == 4, "its past needs four axes, not {:?}", graph[past].shape);
+    graph.concat_in(vec![0, 1, 2, 3], &[past, new], 2)
+}
 
-    // The two elements of each pair lie along `axis`.
-    let axis = 3 + usize::from(node.flag("interleaved", false)?);
-    let mut shape = [&graph[x].shape[..3], &[turned.quotient(&2.into())]].concat();
-    shape.insert(axis, 2.into());
-    let pairs = graph.reshape(parts[0], shape)?;
-    let (real, imaginary) = (graph.slice(pairs, axis, 0, 1)?, graph.slice(pairs, axis, 1, 1)?);
-    let [cos, sin] = [1, 2].map(|index| {
-        let table = graph.cast(node.input(index)?, F32)?;
-        let rows = node.optional(3).map_or(Ok(table), |tokens| graph.gather(table, tokens, 0))?;
-        ensure!(graph.rank(rows) == 3, "its tables must give a row for each token");
-        graph.unsqueeze(rows, 1).and_then(|rows| graph.unsqueeze(rows, axis))
-    });
-    let (cos, sin) = (cos?, sin?);
-    let [real, imaginary] =
-        [(Binary::Sub, [cos, sin]), (Binary::Add, [sin, cos])].map(|(operation, [a, b])| {
-            let (a, b) =
-                (graph.binary(Binary::Mul, real, a)?, graph.binary(Binary::Mul, imaginary, b)?);
-            graph.binary(operation, a, b)
-        });
-    let pairs = graph.concat(&[real?, imaginary?], axis)?;
-    let turned = graph.reshape(pairs, graph[parts[0]].shape.clone())?;
-    let y = graph.concat(&[turned, parts[1]], 3)?;
-    joined(graph, node, y)
+/// Keys or values in `f32`, with a head for each of `queries`. Neighbouring heads share theirs.
+pub fn for_each_head(graph: &mut Graph, x: Id, queries: Id) -> Result<Id> {
+    let x = graph.cast(x, F32)?;
+    let (mut shape, copies) = (graph[x].shape.clone(), graph.unsqueeze(x, 2)?);
+    let count = std::mem::replace(&mut shape[1], graph[queries].shape[1].clone());
+    let copies = graph.expand(copies, &[shape[1].quotient(&count), 1.into(), 1.into()])?;
+    graph.reshape(copies, shape)
+}
+
+/// The scaled scores, held within the node's `softcap`.
+pub fn scores(
+    graph: &mut Graph,
+    node: &Node,
+    [queries, keys]: [Id; 2],
+    scale: Option<f32>,
+) -> Result<Id> {
+    let usual = graph[queries].shape[3].fixed().map(|depth| 1.0 / (depth as f32).sqrt());
+    let scale = scale.or(usual).ok_or_else(|| error!("its heads vary in size"))?;
+    let keys = for_each_head(graph, keys, queries).and_then(|it| graph.swap_axes(it, 2, 3))?;
+    let scores =
+        graph.matmul(queries, keys).and_then(|it| graph.with_float(Binary::Mul, it, scale))?;
+    let Some(cap) = node.float("softcap")?.filter(|&cap| cap > 0.0) else { return Ok(scores) };
+    let shares = graph.with_float(Binary::Div, scores, cap)?;
+    graph.unary(FunctionId::Tanh, shares).and_then(|it| graph.with_float(Binary::Mul, it, cap))
+}
+
+/// For each query and key of `scores`, how far the key lies behind the query's own, if so many keys
+/// come before the first query.
+pub fn distances(graph: &mut Graph, scores: Id, past: &Dim) -> Result<Id> {
+    let [queries, keys] = [2, 3].map(|axis| graph[scores].shape[axis].clone());
+    let own = graph.count_from(past, &queries).and_then(|it| graph.swap_axes(it, 0, 1))?;
+    graph.count_up(keys, I64).and_then(|keys| graph.binary(Binary::Sub, own, keys))
+}
+
+/// Whether each of those is no later than its query.
+pub fn is_behind(graph: &mut Graph, distances: Id) -> Result<Id> {
+    graph.scalar(0_i64).and_then(|zero| graph.binary(Binary::LessOrEqual, zero, distances))
 }

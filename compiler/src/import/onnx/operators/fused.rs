@@ -4,10 +4,12 @@
 use qmote_format::DType::{F32, I32};
 use qmote_kernels::functions::FunctionId;
 
-use super::normalization::floats;
+use super::normalization::{floats, over_root_mean_square};
 use super::{Node, Operator, Outputs, one, operator, spelled_out};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Binary, Function, Graph, Id};
+
+const NO_STATISTICS: &str = "No statistics as outputs";
 
 pub const OPERATORS: &[Operator] = &[
     operator("com.microsoft.FusedConv", |graph, node| {
@@ -29,8 +31,22 @@ pub const OPERATORS: &[Operator] = &[
         ))
     }),
     operator("com.microsoft.FusedMatMul", matmul),
-    operator("com.microsoft.SkipLayerNormalization", skip_layer_norm)
-        .limits("No statistics as outputs"),
+    operator("com.microsoft.SkipLayerNormalization", |graph, node| {
+        skipped(graph, node, 4, |graph, sum| layer_norm(graph, node, sum, 2))
+    })
+    .limits(NO_STATISTICS),
+    operator("com.microsoft.SkipSimplifiedLayerNormalization", |graph, node| {
+        skipped(graph, node, 3, |graph, sum| {
+            ensure!(graph.rank(sum) > 0, "it cannot normalize a scalar");
+            let (axes, epsilon) = ([graph.rank(sum) - 1], node.float("epsilon")?.unwrap_or(1e-12));
+            let ([unit, _], scale) =
+                (over_root_mean_square(graph, sum, &axes, epsilon)?, floats(graph, node, 2)?);
+            graph
+                .binary(Binary::Mul, unit, scale)
+                .and_then(|it| graph.cast(it, graph[node.input(2)?].element))
+        })
+    })
+    .limits(NO_STATISTICS),
     operator("com.microsoft.EmbedLayerNormalization", embed),
 ];
 
@@ -95,17 +111,23 @@ fn layer_norm(graph: &mut Graph, node: &Node, x: Id, first: usize) -> Result<Id>
     graph.cast(y, graph[node.input(first)?].element)
 }
 
-fn skip_layer_norm(graph: &mut Graph, node: &Node) -> Outputs {
+/// The `norm` of the sum of the first two inputs and the bias, and that sum.
+fn skipped(
+    graph: &mut Graph,
+    node: &Node,
+    bias: usize,
+    norm: impl FnOnce(&mut Graph, Id) -> Result<Id>,
+) -> Outputs {
     ensure!(
         !node.has_output(1) && !node.has_output(2),
         Unsupported,
         "its statistics are not supported"
     );
     let mut sum = floats(graph, node, 0)?;
-    for index in [4, 1].into_iter().filter(|&index| node.optional(index).is_some()) {
+    for index in [bias, 1].into_iter().filter(|&index| node.optional(index).is_some()) {
         sum = floats(graph, node, index).and_then(|it| graph.binary(Binary::Add, sum, it))?;
     }
-    let y = layer_norm(graph, node, sum, 2)?;
+    let y = norm(graph, sum)?;
     Ok(vec![y, y, y, graph.cast(sum, graph[y].element)?])
 }
 

@@ -2,9 +2,10 @@
 
 use qmote_format::DType::{F32, I64};
 
+use super::attention::{appended, distances, is_behind};
 use super::normalization::floats;
 use super::quantized::{integer_matmul, scale};
-use super::{Node, Operator, Outputs, one, operator, required};
+use super::{Node, Operator, Outputs, operator, required};
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::{Binary, Dim, Graph, Id};
 
@@ -15,7 +16,7 @@ pub const OPERATORS: &[Operator] = &[
         let (x, weights) = (floats(graph, node, 0)?, floats(graph, node, 1)?);
         let all = graph.matmul(x, weights)?;
         let parts = projections(graph, node, all)?;
-        attend(graph, node, parts, [node.optional(3), absent(node, 4)?.or(node.optional(5))])
+        attend(graph, node, parts, [node.optional(3), absent(node, 4)?.or(node.optional(5))], None)
     })
     .limits("No cache or rotation"),
     operator("com.microsoft.QAttention", |graph, node| {
@@ -26,7 +27,7 @@ pub const OPERATORS: &[Operator] = &[
         )?;
         let all = scale(graph, sums, [node.input(3)?, node.input(4)?], None)?;
         let parts = projections(graph, node, all)?;
-        attend(graph, node, parts, [node.optional(5), None])
+        attend(graph, node, parts, [node.optional(5), None], None)
     })
     .limits(NO_CACHE),
     operator("com.microsoft.MultiHeadAttention", |graph, node| {
@@ -43,9 +44,9 @@ pub const OPERATORS: &[Operator] = &[
                 *part = graph.binary(Binary::Add, *part, bias)?;
             }
         }
-        attend(graph, node, parts, [node.optional(4), node.optional(5)])
+        attend(graph, node, parts, [node.optional(4), node.optional(5)], Some(6))
     })
-    .limits("No cache or packed inputs"),
+    .limits("No packed inputs; the past is as long as its tokens"),
 ];
 
 fn absent(node: &Node, index: usize) -> Result<Option<Id>> {
@@ -104,11 +105,13 @@ fn visible(graph: &mut Graph, mask: Id, batch: &Dim, keys: &Dim) -> Result<Id> {
     }
 }
 
+/// `first_past` is the input of the past keys, for an operator that has one. The values follow.
 fn attend(
     graph: &mut Graph,
     node: &Node,
     parts: [Id; 3],
     [mask, bias]: [Option<Id>; 2],
+    first_past: Option<usize>,
 ) -> Outputs {
     let heads = Dim::from(required(node.int("num_heads")?, "num_heads")?);
     let [queries, keys, values] = parts.map(|x| match &graph[x].shape.clone()[..] {
@@ -119,7 +122,16 @@ fn attend(
         [_, _, _, _] => Ok(x),
         other => bail!(Unsupported, "an input of {other:?} is not supported"),
     });
-    let (queries, keys) = (queries?, graph.swap_axes(keys?, 2, 3)?);
+    let (queries, mut both, mut presents) = (queries?, [keys?, values?], Vec::new());
+    let tokens = graph[both[0]].shape[2].clone();
+    for (x, past) in both.iter_mut().zip(first_past.into_iter().flat_map(|it| it..)) {
+        let present = appended(graph, node, past, *x)?;
+        presents.push(present);
+        if node.optional(past).is_some() {
+            *x = graph.cast(present, F32)?;
+        }
+    }
+    let (keys, values) = (graph.swap_axes(both[0], 2, 3)?, both[1]);
     let usual = graph[queries].shape[3].fixed().map(|depth| 1.0 / (depth as f32).sqrt());
     let scale = node
         .float("scale")?
@@ -138,9 +150,8 @@ fn attend(
         })
         .transpose()?;
     if node.flag("unidirectional", false)? {
-        let ahead = super::indexing::diagonals(graph, &shape)?;
-        let (is_past, never) =
-            (graph.with_number(Binary::LessOrEqual, ahead, 0)?, graph.scalar(f32::MIN)?);
+        let distances = distances(graph, scores, &(&shape[3] - tokens))?;
+        let (is_past, never) = (is_behind(graph, distances)?, graph.scalar(f32::MIN)?);
         added = Some(graph.select(is_past, added.unwrap_or(zero), never)?);
     }
     if let Some(bias) = bias {
@@ -151,9 +162,10 @@ fn attend(
         scores = graph.binary(Binary::Add, scores, added)?;
     }
     let weights = graph.softmax(scores, 3)?;
-    let y = graph.matmul(weights, values?).and_then(|it| graph.swap_axes(it, 1, 2))?;
+    let y = graph.matmul(weights, values).and_then(|it| graph.swap_axes(it, 1, 2))?;
     let y =
         graph.reshape(y, vec![shape[0].clone(), shape[2].clone(), &heads * &graph[y].shape[3]])?;
     let first = &graph[node.input(0)?];
-    one(graph.cast(y, if first.is_float() { first.element } else { F32 }))
+    presents.insert(0, graph.cast(y, if first.is_float() { first.element } else { F32 })?);
+    Ok(presents)
 }

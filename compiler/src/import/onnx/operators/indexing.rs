@@ -35,7 +35,7 @@ fn gather_elements(graph: &mut Graph, node: &Node) -> Outputs {
 }
 
 /// How far each element of the last two axes of `shape` lies above the diagonal.
-pub fn diagonals(graph: &mut Graph, shape: &[Dim]) -> Result<Id> {
+fn diagonals(graph: &mut Graph, shape: &[Dim]) -> Result<Id> {
     ensure!(shape.len() >= 2, "it takes matrices, not {shape:?}");
     let [rows, columns] = [2, 1].map(|back| graph.positions(shape, shape.len() - back));
     graph.binary(Binary::Sub, columns?, rows?)

@@ -1,6 +1,7 @@
 //! The importer of each ONNX operator, by family.
 
 mod attention;
+mod blocks;
 mod einsum;
 mod elementwise;
 mod fft;
@@ -8,6 +9,7 @@ mod fused;
 mod fused_attention;
 mod gemm;
 mod grid_sample;
+mod group_query;
 mod indexing;
 mod layout;
 mod machine_learning;
@@ -19,6 +21,7 @@ mod random;
 mod recurrent;
 mod reduction;
 mod resample;
+mod rotary;
 mod select;
 mod shapes;
 mod unary;
@@ -63,7 +66,10 @@ const CONTROL: &[Operator] = &[
 pub fn all() -> impl Iterator<Item = &'static Operator> {
     [
         attention::OPERATORS,
+        blocks::OPERATORS,
         CONTROL,
+        group_query::OPERATORS,
+        rotary::OPERATORS,
         fft::OPERATORS,
         fused::OPERATORS,
         fused_attention::OPERATORS,

@@ -17,6 +17,7 @@ pub const OPERATORS: &[Operator] = &[
     }),
     operator("LayerNormalization", layer).limits("Computed in f32"),
     operator("RMSNormalization", root_mean_square).limits("Computed in f32"),
+    operator("SimplifiedLayerNormalization", root_mean_square).limits("As `RMSNormalization`"),
     operator("InstanceNormalization", |graph, node| in_groups(graph, node, None)),
     operator("GroupNormalization", |graph, node| {
         node.only("stash_type", 1)?;
@@ -49,17 +50,26 @@ pub fn floats(graph: &mut Graph, node: &Node, index: usize) -> Result<Id> {
     graph.cast(node.input(index)?, F32)
 }
 
+fn epsilon(node: &Node) -> Result<f32> {
+    Ok(node.float("epsilon")?.unwrap_or(1e-5))
+}
+
 /// `1 / sqrt(variance + epsilon)`.
-fn inverse_deviation(graph: &mut Graph, node: &Node, variance: Id) -> Result<Id> {
-    let padded = graph.with_float(Binary::Add, variance, node.float("epsilon")?.unwrap_or(1e-5))?;
+fn inverse_deviation(graph: &mut Graph, variance: Id, epsilon: f32) -> Result<Id> {
+    let padded = graph.with_float(Binary::Add, variance, epsilon)?;
     graph.unary(FunctionId::Rsqrt, padded)
 }
 
 /// `x` over the root of its mean square along `axes`, and the factor that this takes.
-fn to_unit(graph: &mut Graph, node: &Node, x: Id, axes: &[usize]) -> Result<[Id; 2]> {
+pub fn over_root_mean_square(
+    graph: &mut Graph,
+    x: Id,
+    axes: &[usize],
+    epsilon: f32,
+) -> Result<[Id; 2]> {
     let squares = graph.binary(Binary::Mul, x, x)?;
     let variance = graph.mean(squares, axes)?;
-    let factor = inverse_deviation(graph, node, variance)?;
+    let factor = inverse_deviation(graph, variance, epsilon)?;
     Ok([graph.binary(Binary::Mul, x, factor)?, factor])
 }
 
@@ -70,7 +80,7 @@ fn layer(graph: &mut Graph, node: &Node) -> Outputs {
     let mean = graph.mean(x, &axes)?;
     let centred = graph.binary(Binary::Sub, x, mean)?;
     let ([normalized, factor], scale) =
-        (to_unit(graph, node, centred, &axes)?, floats(graph, node, 1)?);
+        (over_root_mean_square(graph, centred, &axes, epsilon(node)?)?, floats(graph, node, 1)?);
     let mut y = graph.binary(Binary::Mul, normalized, scale)?;
     if node.optional(2).is_some() {
         let bias = floats(graph, node, 2)?;
@@ -83,7 +93,7 @@ fn root_mean_square(graph: &mut Graph, node: &Node) -> Outputs {
     node.only("stash_type", 1)?;
     let (x, scale) = (floats(graph, node, 0)?, floats(graph, node, 1)?);
     let axes = Vec::from_iter(node.axis(-1, graph.rank(x))?..graph.rank(x));
-    let [normalized, _] = to_unit(graph, node, x, &axes)?;
+    let [normalized, _] = over_root_mean_square(graph, x, &axes, epsilon(node)?)?;
     let y = graph.binary(Binary::Mul, normalized, scale)?;
     one(graph.cast(y, graph[node.input(1)?].element))
 }
@@ -100,7 +110,7 @@ fn in_groups(graph: &mut Graph, node: &Node, groups: Option<Dim>) -> Outputs {
     let x = graph.reshape(x, vec![batch.clone(), groups.clone(), members, volume(image)])?;
     let mean = graph.mean(x, &[2, 3])?;
     let centred = graph.binary(Binary::Sub, x, mean)?;
-    let [mut y, _] = to_unit(graph, node, centred, &[2, 3])?;
+    let [mut y, _] = over_root_mean_square(graph, centred, &[2, 3], epsilon(node)?)?;
     // Before opset 21, the channels of a group share their scale and bias.
     for (input, operation) in [(1, Binary::Mul), (2, Binary::Add)] {
         let values = floats(graph, node, input)?;
@@ -122,7 +132,7 @@ fn batch(graph: &mut Graph, node: &Node) -> Outputs {
     // It matters only in training.
     node.float("momentum")?;
     let [x, scale, bias, mean, variance] = [0, 1, 2, 3, 4].map(|index| floats(graph, node, index));
-    let (x, factor) = (x?, inverse_deviation(graph, node, variance?)?);
+    let (x, factor) = (x?, inverse_deviation(graph, variance?, epsilon(node)?)?);
     ensure!(graph.rank(x) > 0, "it cannot normalize a scalar");
     let factor = graph.binary(Binary::Mul, factor, scale?)?;
     let shift = graph.binary(Binary::Mul, mean?, factor)?;

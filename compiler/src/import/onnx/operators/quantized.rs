@@ -8,7 +8,7 @@ use qmote_format::DType::{self, *};
 use qmote_kernels::functions::FunctionId;
 
 use super::{Node, Operator, Outputs, one, operator};
-use crate::error::{Result, bail, ensure};
+use crate::error::{Result, bail, ensure, error};
 use crate::graph::{Binary, Graph, Id, volume};
 use crate::import::onnx::tensor::UINT16;
 
@@ -18,7 +18,7 @@ const QUANTIZED: &str =
 pub const OPERATORS: &[Operator] = &[
     operator("QuantizeLinear", quantize_linear).limits(QUANTIZED),
     operator("DequantizeLinear", dequantize_linear)
-        .limits("Values of 8, 16 or 32 bits, per tensor or per axis"),
+        .limits("Values of 8, 16 or 32 bits, or weights of 4; per tensor, per axis or per block"),
     operator("com.microsoft.QuantizeLinear", quantize_linear).limits(QUANTIZED),
     operator("com.microsoft.DequantizeLinear", dequantize_linear).limits("As `DequantizeLinear`"),
     operator("DynamicQuantizeLinear", dynamic_quantize_linear),
@@ -41,7 +41,6 @@ pub fn signed_zeros(graph: &mut Graph, zeros: Option<Id>, element: DType) -> Res
 
 /// Vectors of scales and signed zero points, and the axes of `x` that they run along.
 fn channels(graph: &mut Graph, node: &Node, element: DType) -> Result<([Id; 2], Range<usize>)> {
-    node.only("block_size", 0)?;
     let (x, scales) = (node.input(0)?, node.input(1)?);
     graph.expect(scales, &[F32, F16])?;
     let count = volume(&graph[scales].shape);
@@ -66,6 +65,7 @@ fn along(graph: &mut Graph, values: Id, x: Id, axes: &Range<usize>) -> Result<Id
 fn quantize_linear(graph: &mut Graph, node: &Node) -> Outputs {
     // This concerns only 8-bit floats, which are refused as a type.
     node.int("saturate")?;
+    node.only("block_size", 0)?;
     if let Some(other) = node.element("precision")?.filter(|&precision| precision != F32) {
         bail!("precision={other} is not supported");
     }
@@ -97,6 +97,13 @@ fn quantize_linear(graph: &mut Graph, node: &Node) -> Outputs {
 fn dequantize_linear(graph: &mut Graph, node: &Node) -> Outputs {
     let quantized = node.input(0)?;
     let element = graph.expect(quantized, &[I8, U8, I16, I32])?;
+    let to = node.element("output_dtype")?.unwrap_or(graph[node.input(1)?].element);
+    if let Some(block) = node.int("block_size")?.filter(|&block| block != 0) {
+        let block = usize::try_from(block).map_err(|_| error!("its block_size is {block}"))?;
+        let (inputs, axis) = ([quantized, node.input(1)?], node.axis(1, graph.rank(quantized))?);
+        let values = super::blocks::dequantize(graph, inputs, node.optional(2), (axis, block))?;
+        return one(graph.cast(values, to));
+    }
     let ([scales, zeros], axes) = channels(graph, node, element)?;
     let values = if let I16 | I32 = element {
         let mut centred = graph.cast(quantized, I32)?;
@@ -111,8 +118,7 @@ fn dequantize_linear(graph: &mut Graph, node: &Node) -> Outputs {
         let quantized = graph.with_sign(quantized, I8)?;
         graph.dequantize([quantized, scales, zeros], axes)?
     };
-    let scale_type = graph[node.input(1)?].element;
-    one(graph.cast(values, node.element("output_dtype")?.unwrap_or(scale_type)))
+    one(graph.cast(values, to))
 }
 
 fn dynamic_quantize_linear(graph: &mut Graph, node: &Node) -> Outputs {

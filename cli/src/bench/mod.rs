@@ -1,5 +1,7 @@
 //! `qmote bench`.
 
+mod work;
+
 use std::ffi::OsString;
 use std::num::NonZero;
 use std::path::Path;
@@ -7,13 +9,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use filebuffer::FileBuffer;
-use qmote::format::DType;
-use qmote::{Dimension, Instance, KernelSet, Model, Progress, TensorInfo, f16};
+use qmote::{Instance, KernelSet, Model, Progress};
 use qmote_compiler::summary::{LayerSummary, Summary};
 use serde_json::{Value, json};
 
-use crate::array::Array;
-use crate::inputs::{self, Input};
+use self::work::{Work, seeded};
+use crate::inputs;
 use crate::model::ModelArgs;
 use crate::options::Execution;
 use crate::terminal::{self, time};
@@ -30,6 +31,9 @@ pub struct Args {
     /// Does a fixed warm-up and exactly N runs, in place of about a second's worth
     #[arg(long, value_name = "N")]
     iterations: Option<NonZero<usize>>,
+    /// Times a decoder with this many tokens in its context, and at most 64 more
+    #[arg(long, value_name = "N")]
+    past: Option<usize>,
     /// Also times each operator
     #[arg(long)]
     profile: bool,
@@ -65,19 +69,24 @@ pub fn bench(args: &Args) -> Result<String> {
     let name = || args.model.path.display().to_string();
     let (packed, inputs) = if args.inputs.is_empty() {
         let packed = args.model.load_to_run()?;
-        let inputs =
-            packed.model().inputs().map(seeded).collect::<Result<_>>().with_context(name)?;
+        let model = packed.model();
+        let inputs = model
+            .inputs()
+            .map(|it| seeded(&model, it))
+            .collect::<Result<_>>()
+            .with_context(name)?;
         (packed, inputs)
     } else {
         args.model.load_with(&args.inputs, false)?
     };
     let mut session = args.execution.apply(packed.into_session().with_context(name)?)?;
 
-    let times = session.with_instance(|instance| measure(instance, &inputs, args.iterations));
+    let mut work = Work::new(&session.model(), &inputs, args.past).with_context(name)?;
+    let times = session.with_instance(|instance| measure(instance, &mut work, args.iterations));
     let mut times = times.with_context(name)?;
     let runs = times.len();
     let profile = args.profile.then(|| {
-        session.with_instance(|instance| profile(instance, &inputs, runs.min(MOST_PROFILED_RUNS)))
+        session.with_instance(|instance| profile(instance, &mut work, runs.min(MOST_PROFILED_RUNS)))
     });
     let report = Report {
         runs,
@@ -153,20 +162,21 @@ fn time_to_ready(path: &Path) -> Option<Duration> {
 /// The time of each run.
 fn measure(
     instance: &mut Instance,
-    inputs: &[Input],
+    work: &mut Work,
     iterations: Option<NonZero<usize>>,
 ) -> Result<Vec<Duration>> {
+    let most = work.cheap_runs().saturating_sub(2).clamp(FEWEST_RUNS, MOST_RUNS);
     let mut timed = || {
+        work.prepare(instance)?;
         let start = Instant::now();
-        inputs::set_all(instance, inputs, None)?;
-        instance.run()?;
+        work.run(instance)?;
         anyhow::Ok(start.elapsed())
     };
     // The first run only brings the weights and the arena into memory.
     timed()?;
     let runs = match iterations {
         Some(runs) => runs.get(),
-        None => (BUDGET.div_duration_f64(timed()?) as usize).clamp(FEWEST_RUNS, MOST_RUNS),
+        None => (BUDGET.div_duration_f64(timed()?) as usize).clamp(FEWEST_RUNS, most),
     };
 
     // Off a terminal, a run does nothing that depends on the clock, so its instructions can be
@@ -178,13 +188,14 @@ fn measure(
 /// Each layer of the model, with its median time.
 fn profile(
     instance: &mut Instance,
-    inputs: &[Input],
+    work: &mut Work,
     runs: usize,
 ) -> Result<Vec<(LayerSummary, Duration)>> {
     let Summary { layers, layer_of, .. } = Summary::new(&instance.model());
     let mut times = vec![Vec::new(); layers.len()];
     for _ in 0..runs {
-        inputs::set_all(instance, inputs, None)?;
+        work.prepare(instance)?;
+        inputs::set_all(instance, work.inputs, None)?;
         // A layer has the total of its bands, or of its iterations in a loop.
         let (mut totals, mut progress) = (vec![Duration::ZERO; times.len()], Progress::Running);
         while progress == Progress::Running {
@@ -199,28 +210,4 @@ fn profile(
 
 fn median(times: &mut [Duration]) -> Duration {
     *times.select_nth_unstable(times.len() / 2).1
-}
-
-/// An input of the largest size. Floats are standard normal and quantized values are uniform. Wider
-/// integers are 0 or 1, which is valid as an index and as a mask.
-fn seeded(input: TensorInfo) -> Result<Input> {
-    let shape: Vec<usize> = input.dimensions().map(Dimension::bound).collect();
-    let mut rng = fastrand::Rng::with_seed(0);
-    let mut normal =
-        || (-2.0 * (1.0 - rng.f32()).ln()).sqrt() * (std::f32::consts::TAU * rng.f32()).cos();
-    fn fill<T: qmote::Element>(shape: Vec<usize>, value: impl FnMut() -> T) -> Result<Array> {
-        Array::collect(shape, std::iter::repeat_with(value))
-    }
-    let array = match input.element_type().dtype() {
-        DType::F32 => fill(shape, normal),
-        DType::F16 => fill(shape, || f16::from_f32(normal())),
-        DType::I8 => fill(shape, || rng.i8(..)),
-        DType::U8 => fill(shape, || rng.u8(..)),
-        DType::I16 => fill(shape, || rng.i16(..)),
-        DType::I32 => fill(shape, || rng.i32(0..2)),
-        DType::I64 => fill(shape, || rng.i64(0..2)),
-        DType::Bool => fill(shape, || rng.bool()),
-    };
-    let array = array.with_context(|| format!("seeded input '{}'", input.name()))?;
-    Ok(Input { path: "seeded input".into(), array })
 }

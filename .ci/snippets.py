@@ -23,6 +23,10 @@ LEFT_OUT = {
     "cargo new classifier": "`cargo xtask board check` follows the firmware guide",
     "cargo install --git URL qmote-qemu": "the same",
     "cargo run --release   ": "the same",
+    "pip install onnxruntime-genai": "it brings PyTorch, which takes too long",
+    "python -m onnxruntime_genai": "the same",
+    "qmote pack smol/": "the same",
+    "cargo run --release --manifest-path examples/text-generation": "the same",
     "rustup target add": "the set-up has added them all, also where Rust is not from rustup",
 }
 
@@ -44,10 +48,12 @@ def compile_kotlin(code: str, home: Path) -> None:
     """Compiles lines that are meant for an activity, against the Java sources."""
     android, source = ROOT / "bindings/android", home / "Activity.kt"
     source.write_text(
-        "import com.example.digits.DigitReader\nimport org.qmote.*\n"
-        f"fun inActivity(assets: android.content.res.AssetManager, pixels: FloatArray) {{{code}}}"
+        "import com.example.digits.DigitReader\nimport com.example.text.TextGenerator\n"
+        "import android.content.res.AssetManager\nimport org.qmote.*\n"
+        f"fun inActivity(assets: AssetManager, pixels: FloatArray, prompt: LongArray) {{{code}}}"
     )
-    java = [android / "java", android / "tests/stand-ins", android / "example/DigitReader.java"]
+    examples = [android / f"example/{name}.java" for name in ["DigitReader", "TextGenerator"]]
+    java = [android / "java", android / "tests/stand-ins", *examples]
     # Debian's Kotlin predates the merging of this library, which has `use`, into the standard one.
     flags = ["-cp", "/usr/share/java/kotlin-stdlib-jdk7.jar", "-d", f"{home}/classes"]
     subprocess.run(["kotlinc", *flags, source, *java], check=True)

@@ -34,12 +34,30 @@ TOTAL = """
     debt = Neg(next)
 }"""
 
+DECODER = """
+(int64[1, new] ids, float[1, 1, old, 4] keys, float[1, 1, old, 4] values)
+=> (float[1, new, 16] logits, float[1, 1, all, 4] keys2, float[1, 1, all, 4] values2) {
+    x = Gather(table, ids)
+    y, keys2, values2 = Attention<q_num_heads = 1, kv_num_heads = 1, is_causal = 1>(
+        x, x, x, "", keys, values)
+    logits = MatMul(y, head)
+}"""
+CONTEXT = 8
+
 # A name that would end a C comment or a line, and that JNI's own strings cannot spell.
 HOSTILE = "*/ ??/\n#error \\\n\N{GRINNING FACE}"
 
 
-def graph(text: str) -> onnx.ModelProto:
-    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 20]> graph {text}')
+def graph(text: str, opset: int = 20) -> onnx.ModelProto:
+    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : {opset}]> graph {text}')
+
+
+def decoder() -> bytes:
+    model, random = graph(DECODER, opset=23), np.random.default_rng(0)
+    for name, shape in [("table", (16, 4)), ("head", (4, 16))]:
+        weights = random.standard_normal(shape, np.float32)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(weights, name))
+    return bytes(model.SerializeToString())
 
 
 def requantizer() -> bytes:
@@ -108,6 +126,14 @@ def main(command: str, folder: Path) -> None:
     pack("names.onnx", names.SerializeToString())
     for name in ["names", "total"]:
         qmote("pack", folder / f"{name}.qmote", "--emit=c", "-o", folder / f"{name}.h")
+
+    pack("decoder.onnx", decoder(), f"--context={CONTEXT}")
+    text = [3, 5]
+    while len(text) <= CONTEXT:
+        np.save(folder / "ids.npy", np.array([text], np.int64))
+        qmote("run", folder / "decoder.qmote", folder / "ids.npy", "-o", folder)
+        text.append(int(np.load(folder / "output_0.npy").argmax()))
+    (folder / "text.u8").write_bytes(bytes(text))
 
     # The host's bits, as each example prints them.
     qmote("run", folder / "digits.qmote", MODELS / "digit_7.npy", "-o", folder)

@@ -8,7 +8,7 @@ use qmote::{Element, Model};
 
 use crate::error::{Error, Result, Within, ensure};
 use crate::graph::quantized::QOp;
-use crate::graph::{Graph, Id, Node, Op, Tensor, Weights, span_bytes};
+use crate::graph::{Graph, Id, Node, Op, Tensor, Weights, check_size, span_bytes};
 use crate::summary::Summary;
 use crate::{AlignedBytes, Options, limits, pack_graph, passes};
 
@@ -19,6 +19,7 @@ const MACS_PER_BYTE: u64 = 4;
 pub fn value(graph: &mut Graph, id: Id) -> Result<Option<Tensor>> {
     let node = &graph[id];
     let Some(shape) = node.fixed_shape().filter(|_| node.is_constant) else { return Ok(None) };
+    check_size(node.element, &node.shape)?;
     // Whoever asks will copy it.
     graph.allowance.spend(span_bytes(node.element, &node.shape) as u64)?;
     let bytes = match &node.op {

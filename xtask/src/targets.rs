@@ -45,13 +45,14 @@ impl Target {
 use {Family::*, System::*};
 
 pub const ANDROID_ARMV7: Target = Target::new("armv7-linux-androideabi", Armv7, Android);
+pub const ANDROID_AARCH64: Target = Target::new("aarch64-linux-android", Aarch64, Android);
 pub const LINUX_ARMV7: Target = Target::new("armv7-unknown-linux-gnueabihf", Armv7, Linux);
 pub const LINUX_AARCH64: Target = Target::new("aarch64-unknown-linux-gnu", Aarch64, Linux);
 pub const LINUX_X86_64: Target = Target::new("x86_64-unknown-linux-gnu", X86, Linux);
 
 pub const TARGETS: &[Target] = &[
     ANDROID_ARMV7,
-    Target::new("aarch64-linux-android", Aarch64, Android),
+    ANDROID_AARCH64,
     Target::new("x86_64-linux-android", X86, Android),
     LINUX_ARMV7,
     LINUX_AARCH64,

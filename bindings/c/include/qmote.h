@@ -206,6 +206,9 @@ typedef struct qmote_operator_slot {
 // A failure of no other kind.
 #define QMOTE_FAILED 17
 
+// The tokens do not fit into the rest of the context. The state is as it was.
+#define QMOTE_CONTEXT_FULL 18
+
 // `float`.
 #define QMOTE_F32 1
 

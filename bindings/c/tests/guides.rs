@@ -7,7 +7,7 @@ use std::path::Path;
 fn each_listing_is_the_file_that_it_links_to() {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
     let mut listings = 0;
-    for guide in ["c.md", "android.md"] {
+    for guide in ["c.md", "android.md", "language-models.md"] {
         let guide = fs::read_to_string(docs.join(guide)).unwrap();
         for (at, marker) in guide.match_indices("):\n\n```") {
             let Some((_, path)) = guide[..at].lines().last().unwrap().split_once("`](") else {
@@ -19,5 +19,5 @@ fn each_listing_is_the_file_that_it_links_to() {
             listings += 1;
         }
     }
-    assert_eq!(listings, 6);
+    assert_eq!(listings, 7);
 }

@@ -81,6 +81,14 @@ impl Graph {
             vec![columns.into(), depth.into()],
         )
     }
+
+    /// Whether such a node is weights in blocks, in some order. Those are seldom computed as floats.
+    pub(super) fn is_in_blocks<'a>(&'a self, mut op: &'a Op, mut inputs: &'a [Id]) -> bool {
+        while let (Op::View(_) | Op::Cast, &[input]) = (op, inputs) {
+            (op, inputs) = (&self[input].op, &self[input].inputs);
+        }
+        matches!(op, Op::Blocks(_))
+    }
 }
 
 /// The first `length` values of each row of `bytes`, which packs them with the lowest bits first.

@@ -17,6 +17,15 @@ impl Context {
     pub fn total(&self) -> Dim {
         &self.past + &self.tokens
     }
+
+    /// Whether `slack`, which must not be negative, depends only on the numbers of tokens, and
+    /// holds for a first token but not for a second.
+    pub fn must_be_empty_for(&self, slack: &Dim) -> bool {
+        let (past, tokens) = (self.past.variables(), self.tokens.variables());
+        let after = |count: usize| slack.given(&|it| if past.contains(&it) { count } else { 1 });
+        slack.variables().iter().all(|it| past.contains(it) || tokens.contains(it))
+            && (after(0) >= 0 && after(1) < 0)
+    }
 }
 
 /// Attention of queries over the keys and values of their own tokens, and those before them.

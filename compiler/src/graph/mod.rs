@@ -168,6 +168,15 @@ pub fn span_bytes(element: DType, shape: &[Dim]) -> usize {
     shape.iter().fold(element.bytes(), |bytes, dim| bytes.saturating_mul(dim.largest().max(1)))
 }
 
+pub fn check_size(element: DType, shape: &[Dim]) -> Result<()> {
+    ensure!(
+        span_bytes(element, shape) < Size::LIMIT as usize,
+        TooLarge,
+        "a tensor of {element}{shape:?} can take 1 GiB or more, the limit; use smaller bounds"
+    );
+    Ok(())
+}
+
 impl Index<Id> for Graph {
     type Output = Node;
 
@@ -221,11 +230,7 @@ impl Graph {
             "a dimension is a formula of more than {} parts, the limit; fix the inputs' sizes",
             limits::ATOMS
         );
-        ensure!(
-            span_bytes(element, &shape) < Size::LIMIT as usize,
-            TooLarge,
-            "a tensor of {element}{shape:?} can take 1 GiB or more, the limit; use smaller bounds"
-        );
+        check_size(if self.is_in_blocks(&op, inputs) { DType::U8 } else { element }, &shape)?;
 
         let is_constant = op.is_known()
             && shape.iter().all(|dim| dim.fixed().is_some())

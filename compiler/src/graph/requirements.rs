@@ -36,6 +36,13 @@ impl Graph {
         text: impl Fn() -> String,
     ) -> Result<()> {
         ensure!((greater - lesser).bounds()[1] >= 0, "it needs {}", text());
+        ensure!(
+            !self.context.as_ref().is_some_and(|it| it.must_be_empty_for(&(greater - lesser))),
+            Unsupported,
+            "it needs {}, which holds only for an empty context; the model may have been exported for \
+             one token at a time, so try fixing their number at 1 with --dim",
+            text()
+        );
         if !self.never_exceeds(lesser, greater) {
             let (lesser, greater) = (lesser.clone(), greater.clone());
             self.requirements.push(Requirement { lesser, greater, text: text() });

@@ -171,7 +171,7 @@ impl<'a> Decoder<'a> {
         graph.states.push(State { current, next, initial: Default::default() });
         graph.require_at_most(&1.into(), &context.tokens, || "one token at least".into())?;
         graph.require_at_most(&context.total(), &self.capacity.into(), || {
-            "room in its context".into()
+            format!("room for {} tokens in its context of {}", context.tokens, self.capacity)
         })?;
 
         for (input, role) in self.roles.iter().filter(|(_, role)| *role != Role::Tokens) {
@@ -275,6 +275,11 @@ impl<'a> Decoder<'a> {
             }
             graph.outputs.push((name, id));
         }
+        ensure!(
+            !graph.outputs.is_empty(),
+            InvalidOptions,
+            "--context keeps the cache inside, and no other output is left"
+        );
         Ok(())
     }
 }

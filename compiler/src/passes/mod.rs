@@ -14,6 +14,7 @@ mod constants;
 mod deep_gemm;
 mod dilation;
 mod gelu;
+mod halves;
 mod hard_swish;
 mod hoist;
 mod layer_norm;
@@ -108,7 +109,7 @@ pub fn optimize(graph: Graph, options: &Options, observer: Observer) -> Result<G
         .rules(&[("padding", padding::fuse)])?;
     let quantized = canonical
         .pass("quantize", quantize)?
-        .rules(&[("blocks", blocks::keep)])?
+        .rules(&[("blocks", blocks::keep), ("halves", halves::skip)])?
         .pass("constants", constants::fold)?;
     let fused = quantized
         .rules(&[

@@ -54,7 +54,7 @@ struct Arguments {
 }
 
 #[derive(Clone, Copy)]
-struct Tiles<const ROWS: usize>(Neon);
+struct Tiles<const ROWS: usize>(#[expect(dead_code, reason = "it is only a proof")] Neon);
 
 impl<const ROWS: usize> Loop for Tiles<ROWS> {
     /// The bias.

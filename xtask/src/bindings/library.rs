@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use xshell::{Cmd, Shell, cmd};
 
 use crate::link::platform;
-use crate::targets::{Family, System, Target};
+use crate::targets::{ANDROID_AARCH64, Family, System, Target};
 use crate::workspace;
 
 /// Who calls a library.
@@ -23,6 +23,18 @@ pub enum Api {
 
 /// The prebuilt `core` names these so that it can unwind, which nothing here does.
 const UNWINDING: [&str; 3] = ["_Unwind_Resume", "__aeabi_unwind_cpp_pr0", "__aeabi_unwind_cpp_pr1"];
+
+/// Keeps LLVM from copying loops and blocks, and has it share long repeats. That takes a twentieth off
+/// the library, which Android's aarch64 one needs to stay within its limit.
+const FEWER_COPIES: [&str; 7] = [
+    "-enable-epilogue-vectorization=false",
+    "-unroll-runtime=false",
+    "-unswitch-threshold=0",
+    "-tail-dup-placement=false",
+    "-tail-dup-size=1",
+    "-enable-machine-outliner=always",
+    "-outliner-benefit-threshold=64",
+];
 
 /// The archive that `rustc` made for a target.
 pub struct Library<'a> {
@@ -45,9 +57,13 @@ impl<'a> Library<'a> {
             Family::Armv7 | Family::X86 => "link-release",
         };
         let triple = target.triple;
+        let mut flags = Vec::from_iter(target.rustflags.iter().map(ToString::to_string));
+        if triple == ANDROID_AARCH64.triple {
+            flags.extend(FEWER_COPIES.map(|it| format!("-Cllvm-args={it}")));
+        }
         cmd!(shell, "cargo rustc --quiet --package qmote-{name} --lib --target {triple}")
             .args(["--profile", profile, "--crate-type=staticlib", "--", "--cfg=standalone"])
-            .env("CARGO_ENCODED_RUSTFLAGS", target.rustflags.join("\x1f"))
+            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
             .quiet()
             .run()
             .with_context(|| format!("cannot build for {triple}; see `cargo xtask setup`"))?;

@@ -107,7 +107,8 @@ impl<'a> Flow<'a> {
     /// The first table that an input is looked up in, and its entries if they are plain to see.
     fn table(&self, name: &'a str, through: &[&str]) -> Option<(&'a str, Option<i64>)> {
         let is_lookup = |(node, index): &(&Node, usize)| {
-            *index == 1 && matches!(&*node.op_type, "Gather" | "GatherBlockQuantized")
+            *index == 1
+                && matches!(&*node.op_type, "Gather" | "GatherElements" | "GatherBlockQuantized")
         };
         let table = self.uses(name, through).into_iter().find(is_lookup)?.0.inputs.first()?;
         let sources =

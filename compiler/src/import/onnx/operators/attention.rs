@@ -70,10 +70,15 @@ fn attention(graph: &mut Graph, node: &Node) -> Outputs {
     if let Some(bias) = bias {
         scores = graph.binary(Binary::Add, scores, bias)?;
     }
-    let weights = graph.softmax(scores, 3)?;
+    // A query that may see no key gives zeros. Over a context, the softmax's NaN tells that, so that
+    // nothing else reads a mask which may be dropped.
+    let (mut weights, mut blinding) = (graph.softmax(scores, 3)?, node.optional(3).and(bias));
+    if blinding.take_if(|_| graph.context.is_some()).is_some() {
+        let (is_blind, zero) = (graph.is_nan(weights)?, graph.scalar(0_f32)?);
+        weights = graph.select(is_blind, zero, weights)?;
+    }
     let mut y = for_each_head(graph, values, queries).and_then(|it| graph.matmul(weights, it))?;
-    if let Some(bias) = bias.filter(|_| node.optional(3).is_some()) {
-        // A query that may see no key gives zeros.
+    if let Some(bias) = blinding {
         let bias = graph.unrepeated(bias).and_then(|bias| graph.with_rank(bias, 4))?;
         let best = graph.reduce(Binary::Max, bias, &[3])?;
         let is_blind = graph.with_float(Binary::Equal, best, f32::NEG_INFINITY)?;

@@ -13,11 +13,15 @@ pub const OPERATORS: &[Operator] = &[operator("com.microsoft.GroupQueryAttention
     .limits("No padding, sinks or quantized cache; the past is as long as its tokens")];
 
 fn attention(graph: &mut Graph, node: &Node) -> Outputs {
-    for (name, value) in
-        [("causal", 1), ("sliding_window_cache", 0), ("qk_output", 0), ("kv_cache_bit_width", 0)]
-    {
+    for (name, value) in [("causal", 1), ("qk_output", 0), ("kv_cache_bit_width", 0)] {
         node.only(name, value)?;
     }
+    // It says only how the caller's cache is laid out.
+    ensure!(
+        !node.flag("sliding_window_cache", false)? || graph.context.is_some(),
+        Unsupported,
+        "with sliding_window_cache, the cache must be kept inside; add --context"
+    );
     node.choice("k_quant_type", &[("NONE", ())])
         .and(node.choice("v_quant_type", &[("NONE", ())]))?;
     let has_sinks = node.int("smooth_softmax")? == Some(1) || node.optional(11).is_some();

@@ -124,6 +124,7 @@ def main() -> None:
         weight_type=QuantType.QInt8,
     )
     (FOLDER / "digits.tflite").write_bytes(to_tflite(network, train_images))
+    np.save(FOLDER / "digits_samples.npy", train_images[:200])
     np.save(FOLDER / "digits_test_pixels.npy", test_images[:, np.newaxis])
     np.save(FOLDER / "digits_test_labels.npy", test_labels.astype(np.uint8))
     for digit in (3, 7):

@@ -4,16 +4,13 @@ use std::fmt;
 use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use bytemuck::NoUninit;
-use ndarray::{ArrayD, ShapeBuilder};
-use npyz::{AutoSerialize, DType, Deserialize, NpyFile, Order, TypeChar, WriterBuilder};
+use anyhow::{Context, Result, ensure};
+use npyz::{AutoSerialize, WriterBuilder};
 use qmote::{ElementType, Instance, f16};
+use qmote_compiler::samples::Npy;
 use qmote_compiler::{copied, reserved};
 
 use crate::files;
-
-const CUT_SHORT: &str = "it is cut short; save it again";
 
 /// A dense, row-major tensor.
 #[derive(Clone)]
@@ -87,45 +84,9 @@ impl Array {
             "this is a sound, not an array; if the model takes features, use `qmote run` with --audio, \
              and if it takes samples, save those as a .npy file"
         );
-        // The reader would allocate whatever a later version of the format says its header takes.
-        if let Some(&[2 | 3, _, a, b, c, d, ref rest @ ..]) = bytes.strip_prefix(b"\x93NUMPY") {
-            ensure!(u32::from_le_bytes([a, b, c, d]) as usize <= rest.len(), CUT_SHORT);
-        }
-        let file =
-            NpyFile::new(bytes).context("this is not a .npy file; save it with numpy.save")?;
-        let DType::Plain(kind) = file.dtype() else { bail!("it holds records, not numbers") };
-        match (kind.type_char(), kind.size_field()) {
-            (TypeChar::Float, 8) => Self::convert(file, bytes.len(), |value: f64| value as f32),
-            (TypeChar::Float, 4) => Self::convert(file, bytes.len(), |value: f32| value),
-            (TypeChar::Float, 2) => Self::convert(file, bytes.len(), |value: f16| value),
-            (TypeChar::Int, 1) => Self::convert(file, bytes.len(), |value: i8| value),
-            (TypeChar::Uint, 1) => Self::convert(file, bytes.len(), |value: u8| value),
-            (TypeChar::Int, 2) => Self::convert(file, bytes.len(), |value: i16| value),
-            (TypeChar::Int, 4) => Self::convert(file, bytes.len(), |value: i32| value),
-            (TypeChar::Int, 8) => Self::convert(file, bytes.len(), |value: i64| value),
-            (TypeChar::Bool, 1) => Self::convert(file, bytes.len(), |value: bool| value),
-            _ => bail!("no model takes its type, {kind}; convert it with astype"),
-        }
-    }
-
-    fn convert<A: Deserialize + Copy, B: qmote::Element + NoUninit>(
-        file: NpyFile<&[u8]>,
-        file_bytes: usize,
-        convert: fn(A) -> B,
-    ) -> Result<Self> {
-        let shape = file
-            .shape()
-            .iter()
-            .map(|&size| Ok(size.try_into()?))
-            .collect::<Result<Vec<usize>>>()?;
-        let layout = shape.clone().set_f(file.order() == Order::Fortran);
-        let mut values = reserved(file.len().min((file_bytes / size_of::<A>()) as u64) as usize)?;
-        for value in file.data::<A>()? {
-            values.push(value.context(CUT_SHORT)?);
-        }
-        let array =
-            ArrayD::from_shape_vec(layout, values).ok().context("its shape is not possible")?;
-        Self::collect(shape, array.iter().copied().map(convert))
+        let mut file = Npy::new(bytes, bytes.len() as u64)?;
+        let bytes = file.read(file.shape.iter().product())?;
+        Ok(Self { element: file.element, shape: file.shape, bytes })
     }
 
     /// Writes the contents of a `.npy` file.

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod calibration;
 mod compare;
 mod emit_c;
 mod inspect;

@@ -4,9 +4,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use qmote::{Model, TensorInfo};
+use qmote::Model;
+use qmote_compiler::samples::Samples;
 use qmote_compiler::summary::FloatReasons;
-use qmote_compiler::{AlignedBytes, InputInfo, ModelFile, Session, Target};
+use qmote_compiler::summary::calibration::Calibration;
+use qmote_compiler::{AlignedBytes, Compiled, InputInfo, ModelFile, Session, Target};
 
 use crate::audio::sound;
 use crate::inputs::{self, Input};
@@ -32,15 +34,20 @@ pub struct ModelArgs {
     /// Whether every layer of a source model must run whole, whatever the target.
     #[arg(skip)]
     runs_whole: bool,
+    /// Samples that it will be run on, which settle its open dimensions.
+    #[arg(skip)]
+    pub run_on: Option<PathBuf>,
 }
 
 /// A packed model whose checksum is right.
 pub struct Packed {
     bytes: AlignedBytes,
-    /// The files of external data that it was made from.
+    /// The files of external data and of samples that it was made from.
     pub data_files: Vec<PathBuf>,
     /// Empty unless it comes from a source model.
     pub float_reasons: FloatReasons,
+    /// If it was calibrated just now.
+    pub calibration: Option<Calibration>,
     /// Whether it was made from a source model just now.
     pub is_from_source: bool,
 }
@@ -78,6 +85,7 @@ impl ModelArgs {
             work_limit: None,
             shared: shared.clone(),
             runs_whole: true,
+            run_on: None,
         })
     }
 
@@ -142,7 +150,7 @@ impl ModelArgs {
         };
         let time_axes = usize::from(matches!(purpose, Purpose::RunOn { has_steps: true, .. }));
         let path = self.path.display();
-        let _spinner = terminal::spinner(format!("Loading {path}"));
+        let spinner = terminal::spinner(format!("Loading {path}"));
         match ModelFile::open(&self.path)? {
             ModelFile::Packed(bytes) => {
                 ensure!(
@@ -153,9 +161,10 @@ impl ModelArgs {
                     bytes,
                     data_files: Vec::new(),
                     float_reasons: FloatReasons::new(),
+                    calibration: None,
                     is_from_source: false,
                 };
-                let infos: Vec<_> = packed.model().inputs().map(input_info).collect();
+                let infos: Vec<_> = packed.model().inputs().map(InputInfo::of).collect();
                 let inputs = read_inputs(&infos, packed.model().audio().is_some())?;
                 Ok((packed, inputs))
             }
@@ -170,27 +179,27 @@ impl ModelArgs {
                     let shape = input.array.shape.get(time_axes..).unwrap_or_default();
                     options = options.sample(name, shape);
                 }
-                let (bytes, float_reasons) = source.compile_with_reasons(&options)?;
+                if let Some(samples) = &self.run_on {
+                    options = Samples::settle(samples, &infos, &options)?;
+                }
+                let Compiled { bytes, float_reasons, calibration } = source
+                    .compile_with_report(&options, &|stage, done, all| {
+                        terminal::advance(&spinner, stage, done, all)
+                    })?;
+                let mut data_files = source.data_files();
+                if let Some(samples) = &self.options.samples {
+                    data_files.extend(Samples::files(samples)?);
+                }
                 let model =
                     Model::new_without_checksum(&bytes).with_context(|| path.to_string())?;
                 if !matches!(purpose, Purpose::Read) {
                     source.check_work(&model, self.work_limit)?;
                 }
                 Ok((
-                    Packed {
-                        bytes,
-                        data_files: source.data_files(),
-                        float_reasons,
-                        is_from_source: true,
-                    },
+                    Packed { bytes, data_files, float_reasons, calibration, is_from_source: true },
                     inputs,
                 ))
             }
         }
     }
-}
-
-fn input_info(input: TensorInfo) -> InputInfo {
-    let (alias, rank) = (input.alias().map(String::from), Some(input.dimensions().len()));
-    InputInfo { name: input.name().into(), alias, rank }
 }

@@ -1,12 +1,13 @@
 //! The options that several commands take.
 
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use qmote::KernelSet;
-use qmote_compiler::{Activations, Extent, Options, Quantize, Session, Target};
+use qmote_compiler::{Activations, Extent, Io, Options, Quantize, Session, Target};
 
 use crate::audio::AudioOptions;
 
@@ -34,9 +35,18 @@ pub struct PackOptions {
     /// Keeps a decoder's cache inside, for this many tokens; it then takes only token ids
     #[arg(long, value_name = "N")]
     context: Option<usize>,
-    /// Quantizes float weights: int8 per channel, int4 per block
+    /// Quantizes float weights (int8 per channel, int4 per block), or with --samples also the activations, to 8 or 16 bits
     #[arg(long, value_name = "TYPE", value_parser = one_of::<Quantize>(Quantize::NAMES))]
-    quantize: Option<Quantize>,
+    pub quantize: Option<Quantize>,
+    /// Real inputs to calibrate on: a .npy file whose first axis counts them, an .npz file, or a folder; with --audio, also WAV files
+    #[arg(long, value_name = "PATH")]
+    pub samples: Option<PathBuf>,
+    /// The type of a calibrated model's inputs and outputs [default: float]
+    #[arg(long, value_name = "TYPE", value_parser = one_of::<Io>(Io::NAMES))]
+    io: Option<Io>,
+    /// Raises layers to 16 bits or float, until the outputs' relative distance from the float model's is at most this
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    max_error: Option<f32>,
     /// The weights that share a scale with --quantize int4: 16, 32 or 64 [default: 32]
     #[arg(long, value_name = "N")]
     block_size: Option<usize>,
@@ -80,6 +90,9 @@ impl PackOptions {
     pub fn unquantized(&self) -> Self {
         Self {
             quantize: None,
+            samples: None,
+            io: None,
+            max_error: None,
             block_size: None,
             keep_float: Vec::new(),
             activations: None,
@@ -107,6 +120,9 @@ impl PackOptions {
         options = self.keep_float.iter().fold(options, Options::keep_float);
         options = self.quantize.into_iter().fold(options, Options::quantize);
         options = self.block_size.into_iter().fold(options, Options::block_size);
+        options = self.samples.iter().fold(options, Options::samples);
+        options = self.io.into_iter().fold(options, Options::io);
+        options = self.max_error.into_iter().fold(options, Options::max_error);
         options = self.context.into_iter().fold(options, Options::context);
         options = self.audio.build().into_iter().fold(options, Options::audio);
         options = self.ram.into_iter().fold(options, Options::ram);

@@ -9,7 +9,7 @@ use qmote::format::{Header, MAGIC};
 use qmote_compiler::summary::Summary;
 
 use crate::model::ModelArgs;
-use crate::{emit_c, files, inspect, terminal};
+use crate::{calibration, emit_c, files, inspect, terminal};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  qmote pack model.onnx --dim batch=..8 -o model.qmote")]
@@ -71,7 +71,7 @@ pub fn pack(args: &Args) -> Result<String> {
     let packed = args.model.load()?;
     ensure!(
         !packed.data_files.iter().any(|file| files::is_same(file, &args.out)),
-        "{} holds the model's weights; choose another name",
+        "{} holds the model's weights or samples; choose another name",
         args.out.display()
     );
     ensure!(
@@ -94,7 +94,15 @@ pub fn pack(args: &Args) -> Result<String> {
 
     let (size, arena) =
         (terminal::bytes(packed.bytes().len()), terminal::bytes(model.arena_bytes()));
-    let notes = inspect::float_layer_notes(&Summary::new(&model), &packed.float_reasons);
+    let summary = Summary::new(&model);
+    let mut notes = inspect::float_layer_notes(&summary, &packed.float_reasons);
+    if let Some(calibration) = &packed.calibration {
+        notes += &calibration::report(
+            calibration,
+            &summary,
+            [packed.bytes().len(), model.arena_bytes()],
+        );
+    }
     Ok(format!(
         "Wrote {}: {size}, with an arena of {arena}\n{notes}",
         terminal::printable(args.out.display())

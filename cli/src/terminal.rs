@@ -6,6 +6,8 @@ use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 pub use qmote_compiler::printable;
 
+const BAR: &str = "{msg} {wide_bar} {percent}%";
+
 /// With thousands separators.
 pub fn count(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
@@ -58,12 +60,27 @@ pub fn spinner(message: String) -> ProgressBar {
     spinner
 }
 
+/// Turns a spinner into the bar of one stage.
+pub fn advance(spinner: &ProgressBar, stage: &str, done: usize, all: usize) {
+    if spinner.message() != stage {
+        spinner.set_style(style(BAR));
+        spinner.set_message(stage.to_owned());
+        spinner.set_length(all as u64);
+    }
+    spinner.set_position(done as u64);
+}
+
 /// A bar that has no thread of its own, and so does not disturb a measurement.
 pub fn bar(message: &str, length: u64) -> ProgressBar {
-    progress(ProgressBar::new(length), "{msg} {wide_bar} {percent}%", message.into())
+    progress(ProgressBar::new(length), BAR, message.into())
 }
 
 fn progress(bar: ProgressBar, template: &str, message: String) -> ProgressBar {
-    let style = ProgressStyle::with_template(template).expect("the template is valid");
-    bar.with_style(style).with_message(printable(message)).with_finish(ProgressFinish::AndClear)
+    bar.with_style(style(template))
+        .with_message(printable(message))
+        .with_finish(ProgressFinish::AndClear)
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the template is valid")
 }

@@ -19,17 +19,21 @@
 //!
 //! On a host, a `Session` packs a model, owns it and its arena, and runs it. It comes with the
 //! default feature `session`, which also turns on the runtime's fast kernels and threads. A build
-//! script builds sooner without that feature.
+//! script builds sooner without that feature. The default feature `calibrate` brings
+//! [`Quantize::Static`].
 
 // Data flows one way: `import` builds a `graph`, `passes` rewrite it, `lower` turns it into
 // instructions, `schedule` orders those and cuts them into bands, `plan` places their tensors in one
 // arena, and `pack` writes the file. To compute a constant, `fold` sends a part of the graph down
 // the last four and runs the result. `audio` sends a front end down the same way, and joins the two.
+// `calibrate` runs a float graph in that way on `samples`, and hands the passes a quantized one.
 
 #![forbid(unsafe_code)]
 
 mod aligned;
 mod audio;
+#[cfg(feature = "calibrate")]
+mod calibrate;
 mod embed;
 mod error;
 mod fold;
@@ -41,6 +45,9 @@ mod options;
 mod pack;
 mod passes;
 mod plan;
+#[cfg(feature = "calibrate")]
+#[doc(hidden)]
+pub mod samples;
 mod schedule;
 #[cfg(feature = "session")]
 mod session;
@@ -55,7 +62,7 @@ pub use aligned::AlignedBytes;
 pub use audio::{AudioPreset, FrontEnd, LogScale, MelScale};
 pub use embed::{Embedded, embed, embed_with};
 pub use error::{Error, ErrorKind};
-pub use options::{Activations, Extent, Options, Quantize, Target};
+pub use options::{Activations, Extent, Io, Options, Quantize, Target};
 #[cfg(feature = "session")]
 pub use session::Session;
 // These serve the `qmote` command and the project's tests, and may change in any release.
@@ -67,7 +74,7 @@ pub use {
         tflite::operator_table as tflite_operator_table,
     },
     limits::{copied, reserved},
-    source::{ModelFile, Source},
+    source::{Compiled, ModelFile, Source},
 };
 
 /// Reads an ONNX or TFLite file and packs it. The same model and options give the same bytes.

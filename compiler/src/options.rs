@@ -1,10 +1,11 @@
 //! How to pack a model.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use crate::FrontEnd;
-use crate::error::{Error, ensure, error};
+use crate::error::{Error, bail, ensure, error};
 
 /// How to pack a model. Each method is one option of `qmote pack`, and errors suggest it by its
 /// flag. Where a setting is made twice, the later one counts.
@@ -23,7 +24,7 @@ pub struct Options {
     pub(crate) signature: Option<String>,
     pub(crate) dims: Vec<(String, Extent)>,
     pub(crate) shapes: Vec<(String, Vec<Extent>)>,
-    pub(crate) samples: Vec<(String, Vec<usize>)>,
+    pub(crate) sample_shapes: Vec<(String, Vec<usize>)>,
     /// Whether the fixed sizes among those three count as bounds.
     pub(crate) sizes_vary: bool,
     pub(crate) constants: Vec<(String, String)>,
@@ -32,6 +33,9 @@ pub struct Options {
     pub(crate) context: Option<usize>,
     pub(crate) quantize: Option<Quantize>,
     pub(crate) block_size: Option<usize>,
+    pub(crate) samples: Option<PathBuf>,
+    pub(crate) io: Option<Io>,
+    pub(crate) max_error: Option<f32>,
     pub(crate) float_layers: Vec<String>,
     pub(crate) activations: Option<Activations>,
     pub(crate) target: Option<Target>,
@@ -62,7 +66,7 @@ impl Options {
     /// Fixes the dimensions of an input that other options leave open, to those of a sample.
     #[doc(hidden)]
     pub fn sample(mut self, input: impl Into<String>, shape: impl Into<Vec<usize>>) -> Self {
-        self.samples.push((input.into(), shape.into()));
+        self.sample_shapes.push((input.into(), shape.into()));
         self
     }
 
@@ -103,6 +107,32 @@ impl Options {
         Self { block_size: Some(weights), ..self }
     }
 
+    /// Real inputs for [`Quantize::Static`]: a `.npy` file whose first axis counts them, an `.npz`
+    /// file for several inputs, or a folder of such files. With [`audio`](Self::audio), also WAV files.
+    ///
+    /// ```
+    /// use qmote_compiler::{Options, Quantize};
+    ///
+    /// let options = Options::default().quantize(Quantize::Static).samples("models/digits_samples.npy");
+    /// let packed = qmote_compiler::compile("models/digits_float.onnx", &options)?;
+    /// # Ok::<(), qmote_compiler::Error>(())
+    /// ```
+    pub fn samples(self, path: impl Into<PathBuf>) -> Self {
+        Self { samples: Some(path.into()), ..self }
+    }
+
+    /// The type of the float inputs and outputs after [`Quantize::Static`]. By default they stay floats.
+    pub fn io(self, io: Io) -> Self {
+        Self { io: Some(io), ..self }
+    }
+
+    /// With [`Quantize::Static`], raises layers to 16 bits or leaves them in float, until the outputs'
+    /// relative distance from the float model's is at most this, on samples that are set aside. If
+    /// that cannot be done, the error gives the best that can.
+    pub fn max_error(self, distance: f32) -> Self {
+        Self { max_error: Some(distance), ..self }
+    }
+
     /// Leaves this layer out of [`quantize`](Self::quantize). `qmote inspect` and `qmote compare`
     /// show the names of layers.
     pub fn keep_float(mut self, node: impl Into<String>) -> Self {
@@ -137,6 +167,41 @@ impl Options {
     #[doc(hidden)]
     pub fn whole_layers(self) -> Self {
         Self { runs_whole: true, ..self }
+    }
+
+    /// The samples to calibrate on, if that is asked for.
+    pub(crate) fn calibration(&self) -> Result<Option<&Path>, Error> {
+        if !self.quantize.is_some_and(Quantize::is_static) {
+            let given = [
+                ("samples", self.samples.is_some()),
+                ("io", self.io.is_some()),
+                ("max-error", self.max_error.is_some()),
+            ];
+            let Some((flag, _)) = given.into_iter().find(|it| it.1) else { return Ok(None) };
+            bail!(
+                InvalidOptions,
+                "--{flag} is for --quantize static or static16, which is not given"
+            );
+        }
+        ensure!(
+            cfg!(feature = "calibrate"),
+            InvalidOptions,
+            "static quantization needs the feature `calibrate` of qmote-compiler"
+        );
+        ensure!(
+            self.samples.is_some(),
+            InvalidOptions,
+            "static quantization needs real inputs; add --samples PATH"
+        );
+        ensure!(
+            self.context.is_none(),
+            InvalidOptions,
+            "a decoder cannot be calibrated; use --quantize int4 or int8"
+        );
+        if let Some(wrong) = self.max_error.filter(|it| !(0.0..f32::INFINITY).contains(it)) {
+            bail!(InvalidOptions, "--max-error is a relative distance such as 0.01, not {wrong}");
+        }
+        Ok(self.samples.as_deref())
     }
 
     /// Refuses any setting, for a model that is already packed.
@@ -241,6 +306,20 @@ choices! {
         /// 4-bit weights with a scale for each [block](Options::block_size), in matrix products and
         /// tables. Layers that need it, convolutions and recurrent layers get 8 bits.
         Int4 = "int4",
+        /// 8-bit weights and activations, with ranges that are measured on [samples](Options::samples).
+        Static = "static",
+        /// The same with 16-bit activations.
+        Static16 = "static16",
+    }
+
+    /// What the float inputs and outputs of a calibrated model become.
+    Io {
+        /// They stay; the default.
+        Float = "float",
+        /// Quantized to 8 bits.
+        Int8 = "int8",
+        /// Quantized to 16 bits.
+        Int16 = "int16",
     }
 
     /// What the range of a dynamic quantizer covers.
@@ -269,5 +348,13 @@ choices! {
         CortexM4 = "cortex-m4",
         /// Cortex-M55 and M85.
         CortexM55 = "cortex-m55",
+    }
+}
+
+impl Quantize {
+    /// Whether it needs samples.
+    #[doc(hidden)]
+    pub fn is_static(self) -> bool {
+        matches!(self, Self::Static | Self::Static16)
     }
 }

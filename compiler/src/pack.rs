@@ -47,12 +47,19 @@ pub fn write(program: &Program, plan: Plan, target: TargetSpec) -> Result<Aligne
     let inputs: Vec<_> = program.inputs.iter().map(|port| file.port(port)).collect();
     let outputs: Vec<_> = program.outputs.iter().map(|port| file.port(port)).collect();
     let instructions: Vec<_> = program.instructions.iter().map(|it| file.instruction(it)).collect();
-    let probe = |probe: &Probe| format::Probe {
-        instruction: probe.instruction as u32,
-        name: file.text(&probe.name),
-        length: probe.length,
-    };
-    let probes: Vec<_> = program.probes.iter().map(probe).collect();
+    let mut probes = Vec::new();
+    for Probe { instruction, name, length, codes } in &program.probes {
+        let instruction = *instruction as u32;
+        probes.push(format::Probe { instruction, name: file.text(name), length: *length });
+        probes.extend(codes.iter().map(|(element, codes)| {
+            bytemuck::cast::<_, format::Probe>(format::ProbeScales {
+                mark: format::ProbeScales::MARK,
+                scales: file.records(&codes.scales),
+                element_bytes: element.bytes() as u16,
+                zero: codes.zero.into(),
+            })
+        }));
+    }
     let mut header = Header {
         magic: format::MAGIC,
         version: format::VERSION,

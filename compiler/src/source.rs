@@ -9,6 +9,7 @@ use crate::graph::Graph;
 use crate::import::{InputInfo, Parsed};
 use crate::passes::Observer;
 use crate::summary::FloatReasons;
+use crate::summary::calibration::{Calibration, Progress};
 use crate::{AlignedBytes, Options, limits, pack_graph, passes, summary};
 
 /// What a file holds where a model of either kind will do.
@@ -45,6 +46,16 @@ impl ModelFile {
         Model::new(&aligned)?;
         Ok(Self::Packed(aligned))
     }
+}
+
+/// A packed model, with what the file does not say.
+pub struct Compiled {
+    /// The file.
+    pub bytes: AlignedBytes,
+    /// Why layers are not in integers.
+    pub float_reasons: FloatReasons,
+    /// If it was calibrated.
+    pub calibration: Option<Calibration>,
 }
 
 /// An ONNX or TFLite model. Reading it first lets a caller see its inputs before choosing options.
@@ -100,32 +111,49 @@ impl Source {
 
     /// Packs the model.
     pub fn compile(&self, options: &Options) -> Result<AlignedBytes> {
-        Ok(self.compile_with_reasons(options)?.0)
+        Ok(self.compile_with_report(options, &|_, _, _| {})?.bytes)
     }
 
-    /// Packs the model, and tells why layers are not in integers.
-    pub fn compile_with_reasons(&self, options: &Options) -> Result<(AlignedBytes, FloatReasons)> {
-        let graph = self.optimize(options, &mut |_, _| {})?;
-        let packed = pack_graph(&graph, options);
-        Ok((blame(self.path.as_deref(), packed)?, graph.float_reasons))
+    /// Packs the model, and tells how that went.
+    pub fn compile_with_report(&self, options: &Options, progress: Progress) -> Result<Compiled> {
+        let (graph, calibration) = self.optimize(options, &mut |_, _| {}, progress)?;
+        let bytes = blame(self.path.as_deref(), pack_graph(&graph, options))?;
+        Ok(Compiled { bytes, float_reasons: graph.float_reasons, calibration })
     }
 
     /// The graph as text: as it is imported, and after each pass that changes it.
     pub fn passes(&self, options: &Options) -> Result<String> {
         let (mut text, mut last) = (String::new(), String::new());
-        self.optimize(options, &mut |pass, graph| {
+        let observer = &mut |pass: &str, graph: &Graph| {
             let now = graph.to_string();
             if now != last {
                 text += &format!("{}== {pass}\n{now}", if text.is_empty() { "" } else { "\n" });
                 last = now;
             }
-        })?;
+        };
+        self.optimize(options, observer, &|_, _, _| {})?;
         Ok(text)
     }
 
-    fn optimize(&self, options: &Options, observer: Observer) -> Result<Graph> {
-        let imported = self.check_format(options).and_then(|()| self.model.import(options));
-        let optimized = imported.and_then(|graph| passes::optimize(graph, options, observer));
+    #[cfg_attr(not(feature = "calibrate"), expect(unused_variables))]
+    fn optimize(
+        &self,
+        options: &Options,
+        observer: Observer,
+        progress: Progress,
+    ) -> Result<(Graph, Option<Calibration>)> {
+        let optimized = self.check_format(options).and_then(|()| match options.calibration()? {
+            #[cfg(feature = "calibrate")]
+            Some(samples) => {
+                let inputs = self.model.input_infos(options)?;
+                let options = &crate::samples::Samples::settle(samples, &inputs, options)?;
+                let float = passes::prepare(self.model.import(options)?, options, observer)?;
+                let (graph, report) =
+                    crate::calibrate::run(float, (samples, options), observer, progress)?;
+                Ok((graph, Some(report)))
+            }
+            _ => Ok((passes::optimize(self.model.import(options)?, options, observer)?, None)),
+        });
         blame(self.path.as_deref(), optimized)
     }
 

@@ -229,9 +229,26 @@ impl Instruction {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Probe {
-    /// The index of the instruction, whose output is `f32`.
+    /// The index of the instruction, whose output is `f32` unless a [`ProbeScales`] follows.
     pub instruction: u32,
     pub name: Span,
     /// The number of elements.
     pub length: Size,
+}
+
+/// Follows the [`Probe`] of a quantized value, in the same table.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct ProbeScales {
+    /// [`MARK`](Self::MARK), which is the index of no instruction.
+    pub mark: u32,
+    /// Some `f32`, which the elements take in turn.
+    pub scales: Span,
+    /// 1 for `i8`, and 2 for `i16`.
+    pub element_bytes: u16,
+    pub zero: i16,
+}
+
+impl ProbeScales {
+    pub const MARK: u32 = u32::MAX;
 }

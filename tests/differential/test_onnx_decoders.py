@@ -43,9 +43,12 @@ def group_query(g, parts, pasts, mask):
     return g.node("com.microsoft.GroupQueryAttention", *inputs, outputs=3, **settings)
 
 
-def standard(g, parts, pasts, _):
+def standard(g, parts, pasts, mask):
     g.opset, settings = 23, {"q_num_heads": 4, "kv_num_heads": 2} | g.pick({}, {"softcap": 1.5})
-    return g.node("Attention", *parts, "", *pasts, outputs=3, is_causal=1, **settings)
+    tokens = g.node("Shape", parts[0], start=1, end=2)
+    shape = g.node("Concat", tokens, g.integers([1]), axis=0)
+    seen = g.pick("", g.node("Expand", g.node("Cast", mask, to=9), shape))
+    return g.node("Attention", *parts, seen, *pasts, outputs=3, is_causal=1, **settings)
 
 
 def multi_head(g, parts, pasts, mask):
@@ -103,3 +106,12 @@ def test_context(g, form):
     assert in_chunks.tobytes() == singly[11::12].tobytes()
     capped = sum(any(it.name == "softcap" for it in node.attribute) for node in g.nodes)
     assert instructions(packed).count("CachedAttention") == 2 - capped
+
+
+def test_a_model_that_needs_an_empty_context_is_refused(g):
+    ids, past = g.input([1, "n"], np.int64), g.input([1, "past", 4])
+    x = g.node("Gather", g.weights(9, 4), ids)
+    present = g.node("Concat", past, x, axis=1)
+    model = g.save([g.node("Add", present, x), present])
+    with pytest.raises(AssertionError, match="only for an empty context"):
+        qmote("pack", model, "--context=8", "-o", g.folder / "model.qmote")

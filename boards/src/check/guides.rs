@@ -32,7 +32,9 @@ fn follow(guide: &str) -> Result<(Shell, TempDir)> {
             shell.write_file(name, block.split_once('\n').context("a code block is empty")?.1)?;
         }
     }
-    shell.copy_file(root.join("models/digits.onnx"), "digits.onnx")?;
+    for name in ["digits.onnx", "digits_float.onnx", "digits_samples.npy"] {
+        shell.copy_file(root.join("models").join(name), name)?;
+    }
     Ok((shell, folder))
 }
 
@@ -70,7 +72,6 @@ pub fn firmware(benchmark: u64, patience: Duration) -> Result<()> {
         count::instructions(&written.stderr)
     };
 
-    let once = build_and_count()?;
     let checkout = workspace::shell()?;
     // With a target named, this is the build that the demo's runner uses.
     let runner = cmd!(checkout, "cargo run --quiet --package qmote-qemu --target host-tuple");
@@ -80,6 +81,11 @@ pub fn firmware(benchmark: u64, patience: Duration) -> Result<()> {
         ensure!(log.contains("This is a 1"), "the firmware logged '{log}'");
         Ok(())
     };
+    cmd!(shell, "cargo build --quiet --release").run()?;
+    classifies()?;
+
+    shell.write_file("build.rs", listing(&shell, "docs/firmware.md", "embed(")?)?;
+    let once = build_and_count()?;
     classifies()?;
     repeat_run(&shell, "src/main.rs", "core::hint::black_box(10)")?;
     compare("opt-level z", (build_and_count()? - once) / 10, benchmark, 1.2)?;
@@ -101,10 +107,9 @@ fn listing(shell: &Shell, guide: &str, text: &str) -> Result<String> {
 
 /// Adds the guide's second model to the build script.
 fn embeds_with_options(shell: &Shell) -> Result<()> {
-    let lines = listing(shell, "docs/firmware.md", "embed_with")?;
+    let lines = listing(shell, "docs/firmware.md", "keep_float")?;
     let script = shell.read_file("build.rs")?.replacen('{', &format!("{{\n{lines}"), 1);
     shell.write_file("build.rs", script)?;
-    shell.copy_file(workspace::root().join("models/digits_float.onnx"), "digits_float.onnx")?;
     Ok(cmd!(shell, "cargo build --quiet --release").run()?)
 }
 

@@ -1,4 +1,4 @@
-//! The instructions of a packed model whose float results can be compared.
+//! The instructions of a packed model whose results can be compared.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,7 @@ use qmote::format::instructions::{
     Axis, Conv, DynamicConv, DynamicGemm, DynamicGemmParams, DynamicGru, DynamicLhs, DynamicLstm,
     FloatGemmParams, Gru, Lstm, MatMul, Recurrence,
 };
-use qmote::format::{File, Instruction, Opcode, Operand, Probe, Size, Slot, Term};
+use qmote::format::{File, Instruction, Opcode, Operand, Probe, ProbeScales, Size, Slot, Term};
 use qmote_compiler::summary::Summary;
 
 /// An instruction that the file names a value for, or that multiplies by weights.
@@ -24,13 +24,36 @@ pub struct Layer<'a> {
     pub has_weights: bool,
     /// The place and the shape of its result; for a recurrent layer, then those of its last state.
     pub results: Vec<(Operand, Vec<Size>)>,
+    /// If its result is quantized.
+    pub codes: Option<Codes<'a>>,
+}
+
+/// What the integers of a result stand for.
+#[derive(Clone, Copy)]
+pub struct Codes<'a> {
+    pub is_wide: bool,
+    pub zero: f32,
+    /// The elements take these in turn.
+    pub scales: &'a [f32],
 }
 
 /// In the order in which they run.
 pub fn of<'a>(model: &Model<'a>) -> Vec<Layer<'a>> {
     let file = model.file();
-    let probes = file.table::<Probe>(file.header.probes).iter();
-    let probes: HashMap<_, _> = probes.map(|probe| (probe.instruction as usize, probe)).collect();
+    let table = file.table::<Probe>(file.header.probes);
+    let probes: HashMap<_, _> =
+        table.iter().map(|probe| (probe.instruction as usize, probe)).collect();
+    let scales =
+        table.windows(2).filter(|pair| pair[1].instruction == ProbeScales::MARK).map(|pair| {
+            let ProbeScales { scales, element_bytes, zero, .. } = bytemuck::cast(pair[1]);
+            let codes = Codes {
+                is_wide: element_bytes == 2,
+                zero: zero.into(),
+                scales: file.table(scales),
+            };
+            (pair[0].instruction as usize, codes)
+        });
+    let codes = HashMap::<_, _>::from_iter(scales);
     let Summary { layers, layer_of, .. } = Summary::new(model);
     let layer = |(index, instruction): (usize, &Instruction)| {
         let (summary, probe) = (&layers[layer_of[index]], probes.get(&index));
@@ -47,6 +70,7 @@ pub fn of<'a>(model: &Model<'a>) -> Vec<Layer<'a>> {
             instruction: index,
             value: probe.map(|probe| file.text(probe.name)),
             columns,
+            codes: codes.get(&index).copied(),
             has_weights: summary.macs > 0 && summary.weight_bytes > 0,
             results: file.table(instruction.operands).iter().copied().zip(shapes).collect(),
             node: summary.node.clone(),

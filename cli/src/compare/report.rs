@@ -9,6 +9,8 @@ use crate::terminal::{self, printable};
 pub struct Gap {
     pub distance: f64,
     largest: f64,
+    /// Those of the differences, and of A's values.
+    squares: [f64; 2],
 }
 
 impl Gap {
@@ -26,15 +28,27 @@ impl Gap {
             reference += if a.is_finite() { a * a } else { 0.0 };
             largest = largest.max(difference);
         }
-        let distance = if squares == 0.0 { 0.0 } else { (squares / reference).sqrt() };
-        Self { distance, largest }
+        Self::of([squares, reference], largest)
+    }
+
+    fn of(squares @ [differences, reference]: [f64; 2], largest: f64) -> Self {
+        let distance = if differences == 0.0 { 0.0 } else { (differences / reference).sqrt() };
+        Self { distance, largest, squares }
+    }
+
+    /// That of the values of both together.
+    pub fn and(self, other: Self) -> Self {
+        Self::of(
+            [0, 1].map(|at| self.squares[at] + other.squares[at]),
+            self.largest.max(other.largest),
+        )
     }
 }
 
 /// A layer of B that A has too.
-pub struct LayerGaps<'a> {
-    pub node: &'a str,
-    pub operator: &'a str,
+pub struct LayerGaps {
+    pub node: String,
+    pub operator: String,
     /// With the errors of all layers before it.
     pub accumulated: Gap,
     /// When those give A's values.
@@ -44,13 +58,25 @@ pub struct LayerGaps<'a> {
 }
 
 pub struct Report<'a> {
-    pub layers: Vec<LayerGaps<'a>>,
-    /// The nodes of B that give floats from weights, and that A has no values for.
-    pub unmatched: Vec<&'a str>,
+    pub layers: Vec<LayerGaps>,
+    /// The nodes of B that have weights, and that A has no values for.
+    pub unmatched: Vec<String>,
     pub outputs: Vec<(&'a str, Gap)>,
+    /// For a classifier: the samples for which both pick the same class, and all samples.
+    pub agreement: Option<[usize; 2]>,
 }
 
 impl Report<'_> {
+    /// Takes in the layers of another run, after so many. An effect is the root of its mean square.
+    pub fn add_layers(&mut self, other: &Self, runs: usize) {
+        for (own, other) in self.layers.iter_mut().zip(&other.layers) {
+            (own.accumulated, own.own) =
+                (own.accumulated.and(other.accumulated), own.own.and(other.own));
+            own.effect = (own.effect * (runs as f64).sqrt()).hypot(other.effect)
+                / (runs as f64 + 1.0).sqrt();
+        }
+    }
+
     pub fn json(&self) -> String {
         let layers =
             self.layers.iter().map(|LayerGaps { node, operator, accumulated, own, effect }| {
@@ -64,11 +90,11 @@ impl Report<'_> {
                     "effect": effect,
                 })
             });
-        let outputs = self.outputs.iter().map(|(name, Gap { distance, largest })| {
+        let outputs = self.outputs.iter().map(|(name, Gap { distance, largest, .. })| {
             json!({ "name": name, "distance": distance, "largest_difference": largest })
         });
         let (layers, outputs) = (Vec::from_iter(layers), Vec::from_iter(outputs));
-        let report = json!({ "layers": layers, "unmatched": self.unmatched, "worst": self.worst(), "outputs": outputs });
+        let report = json!({ "layers": layers, "unmatched": self.unmatched, "worst": self.worst(), "outputs": outputs, "same_class": self.agreement.map(|[same, all]| same as f64 / all as f64) });
         format!("{report:#}\n")
     }
 
@@ -77,23 +103,29 @@ impl Report<'_> {
         let rows = self.layers.iter().map(|layer| {
             let [own, effect, distance] =
                 [layer.own.distance, layer.effect, layer.accumulated.distance].map(percent);
-            [layer.operator.into(), own, effect, distance, layer.node.into()]
+            [layer.operator.clone(), own, effect, distance, layer.node.clone()]
         });
         let header = ["Operator", "Own error", "Effect", "Distance", "Node"];
         let layers = match self.layers.is_empty() {
-            true => "No layer has a float result of the same name in both. Statically quantized \
-                     layers give quantization, and files for Cortex-M hold no names.\n"
+            true => "No layer has a result of the same name in both. Files for Cortex-M hold no names.\n"
                 .into(),
             false => terminal::table(header, &[1, 2, 3], rows),
         };
-        let rows = self.outputs.iter().map(|&(name, Gap { distance, largest })| {
+        let rows = self.outputs.iter().map(|&(name, Gap { distance, largest, .. })| {
             [name.into(), percent(distance), format!("{largest:.3e}")]
         });
         let outputs = terminal::table(["Output", "Distance", "Largest difference"], &[1, 2], rows);
         let hint = self.worst().map(|node| {
             format!("\nThe error that matters most is made by '{}'.\n", printable(node))
         });
-        let notes: String = [self.caveat(), hint].into_iter().flatten().collect();
+        let notes: String = [
+            self.agreement.map(|[same, all]| crate::calibration::agreement(same, all)),
+            self.caveat(),
+            hint,
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
         format!("{layers}\n{outputs}{notes}")
     }
 
@@ -105,7 +137,7 @@ impl Report<'_> {
         let worst = layers.max_by(|a, b| {
             a.effect.total_cmp(&b.effect).then(a.own.distance.total_cmp(&b.own.distance))
         });
-        worst.map(|layer| layer.node)
+        worst.map(|layer| &*layer.node)
     }
 
     fn caveat(&self) -> Option<String> {

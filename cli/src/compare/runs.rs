@@ -5,9 +5,10 @@ use std::mem;
 
 use anyhow::{Context, Result};
 use qmote::{Model, Progress, TensorInfo};
+use qmote_compiler::samples::Sample;
 use qmote_compiler::{copied, reserved};
 
-use super::layers::{self, Layer};
+use super::layers::{self, Codes, Layer};
 use super::reference::{Reference, Results};
 use super::report::Gap;
 use crate::array::Array;
@@ -16,14 +17,38 @@ use crate::{run, terminal};
 
 /// A model with what it is run on.
 pub struct Form<'a> {
-    model: Model<'a>,
+    pub model: Model<'a>,
     pub layers: Vec<Layer<'a>>,
-    inputs: Vec<Input>,
+    pub feed: Feed,
+}
+
+/// The inputs of a run.
+pub enum Feed {
+    Files(Vec<Input>),
+    Sample(Sample),
+}
+
+/// Shows `visit` what `values` stand for, and quantizes those that it changes.
+fn visit_codes<T: Copy + Into<f32>>(
+    values: &mut [T],
+    Codes { zero, scales, .. }: Codes,
+    saturate: fn(f32) -> T,
+    visit: impl FnOnce(&mut [f32]) -> Result<()>,
+) -> Result<()> {
+    let mut reals = reserved(values.len())?;
+    reals.extend(
+        values.iter().zip(scales.iter().cycle()).map(|(&it, scale)| (it.into() - zero) * scale),
+    );
+    visit(&mut reals)?;
+    for ((value, real), scale) in values.iter_mut().zip(reals).zip(scales.iter().cycle()) {
+        *value = saturate((real / scale).round() + zero);
+    }
+    Ok(())
 }
 
 impl<'a> Form<'a> {
     pub fn new(model: Model<'a>, inputs: Vec<Input>) -> Self {
-        Self { model, layers: layers::of(&model), inputs }
+        Self { model, layers: layers::of(&model), feed: Feed::Files(inputs) }
     }
 
     /// Runs the model from a fresh state. `visit` gets the index of each layer and of each of its
@@ -34,14 +59,28 @@ impl<'a> Form<'a> {
     ) -> Result<Vec<Array>> {
         let mut arena = run::arena(&self.model)?;
         let mut instance = self.model.instance(&mut arena)?;
-        inputs::set_all(&mut instance, &self.inputs, None)?;
+        match &self.feed {
+            Feed::Files(inputs) => inputs::set_all(&mut instance, inputs, None)?,
+            Feed::Sample(sample) => sample.set(&mut instance)?,
+        }
         let mut layers = self.layers.iter().enumerate().peekable();
         loop {
             let (step, progress) = (instance.position(), instance.step()?);
             if let Some((index, layer)) = layers.next_if(|(_, layer)| layer.instruction == step) {
                 for (result, (place, shape)) in layer.results.iter().enumerate() {
-                    let values = instance.step_result(*place, shape).unwrap_or_default();
-                    visit(index, result, values).with_context(|| format!("'{}'", layer.node))?;
+                    let mut visit = |values: &mut [f32]| visit(index, result, values);
+                    let visited = match layer.codes {
+                        None => visit(instance.step_result(*place, shape).unwrap_or_default()),
+                        Some(codes) if codes.is_wide => {
+                            let values = instance.step_result(*place, shape).unwrap_or_default();
+                            visit_codes(values, codes, |it| it as i16, visit)
+                        }
+                        Some(codes) => {
+                            let values = instance.step_result(*place, shape).unwrap_or_default();
+                            visit_codes(values, codes, |it| it as i8, visit)
+                        }
+                    };
+                    visited.with_context(|| format!("'{}'", layer.node))?;
                 }
             }
             if progress == Progress::Done {

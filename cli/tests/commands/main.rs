@@ -2,6 +2,7 @@
 
 mod arena;
 mod audio;
+mod calibrate;
 mod compare;
 mod folder;
 mod guards;

@@ -93,6 +93,28 @@ pub fn schedule(
     }))
 }
 
+/// The front end of `options` with no network: its results are the floats that `model` takes. Windows
+/// that overlap much tell little more than one, so by default there are four to a window's length.
+#[cfg(feature = "calibrate")]
+pub fn alone(options: &Options, model: &qmote::Model) -> Result<crate::AlignedBytes> {
+    let mut graph = Graph::default();
+    for input in model.inputs() {
+        graph.label = input.name().into();
+        let shape = input.dimensions().map(|it| it.bound().into()).collect();
+        let x = graph.add(Op::Input, &[], DType::F32, shape)?;
+        graph.inputs.push(x);
+        graph.outputs.push((graph.label.clone(), x));
+    }
+    let mut front_end = options.audio.clone().expect("only then are there sounds");
+    let frames = Input::of(&graph, &Settings::new(&front_end)?)?.frames;
+    front_end.given.stride.get_or_insert(if model.state_bytes() > 0 {
+        frames
+    } else {
+        frames.div_ceil(4)
+    });
+    crate::pack_graph(&graph, &Options::default().audio(front_end))
+}
+
 /// From the samples of a frame to its row, and from the rows of a window to the network's input.
 fn graphs(settings: &Settings, input: &Input) -> Result<[Graph; 2]> {
     let of_frame = graph("front end: frame", I16, &[settings.frame()], |graph, samples| {

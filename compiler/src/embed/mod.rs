@@ -104,6 +104,8 @@ fn pack(path: &Path, options: &Options, target: Target) -> Result<AlignedBytes> 
         }
         ModelFile::Source(source) => {
             source.data_files().iter().try_for_each(|file| watch(file))?;
+            // Cargo looks into a folder by itself.
+            options.samples.iter().try_for_each(|samples| watch(samples))?;
             source.compile(&options.clone().target(options.target.unwrap_or(target)))
         }
     }

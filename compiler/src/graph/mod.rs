@@ -57,7 +57,7 @@ pub use requirements::Requirement;
 pub use resize::{Filter, Grid, Nearest, Resizing, Sample, Scaling};
 pub use select::Suppression;
 pub use tensor::{Tensor, to_bytes};
-pub use typed::{Bounds, Goal, Kind, Reduction, Rounding, Static, UNBOUNDED};
+pub use typed::{Bounds, CodeScales, Goal, Kind, Reduction, Rounding, Static, UNBOUNDED};
 pub use weights::Weights;
 pub use window::{KernelAxis, Pooling, Window, WindowAxis};
 
@@ -70,6 +70,11 @@ const MOST_CANDIDATES: usize = 64;
 /// Names a node of one graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(usize);
+
+#[cfg(feature = "calibrate")]
+impl Id {
+    pub const FIRST: Self = Self(0);
+}
 
 /// The fields of these names of a [`Node`].
 pub struct TensorType {
@@ -137,7 +142,7 @@ pub struct Annotation {
     pub quantization: Option<(f32, i32)>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Graph {
     nodes: Vec<Node>,
     pub inputs: Vec<Id>,
@@ -154,6 +159,8 @@ pub struct Graph {
     pub open_loops: usize,
     /// By the names of nodes, why they are not in integers.
     pub float_reasons: HashMap<Arc<str>, String>,
+    /// By the names of values that are quantized.
+    pub code_names: HashMap<Arc<str>, CodeScales>,
     /// The name that new nodes get.
     pub label: Arc<str>,
     /// What counts against [`limits::NAME_BYTES`] so far.

@@ -83,6 +83,7 @@ impl Graph {
             annotations,
             context: self.context.clone(),
             float_reasons: self.float_reasons.clone(),
+            code_names: self.code_names.clone(),
             allowance: self.allowance.clone(),
             data_bounds: self.data_bounds.clone(),
             ..Self::default()

@@ -33,7 +33,7 @@ pub enum Kind {
     Activation(Activation),
     /// One that it computes in float.
     Function(Function),
-    /// The real result for each byte.
+    /// The real result for each byte, or for each multiple of 128 from -32768 to 32768.
     Values(Arc<[f32]>),
     Pool(Pooling, Window),
     /// These axes keep a length of 1.
@@ -69,6 +69,14 @@ pub struct Goal {
     pub by: Quantization,
     pub bounds: Bounds,
     pub rounding: Rounding,
+}
+
+/// What the integers of a value of the source model stand for, so that `qmote compare` can read them.
+#[derive(Clone, Debug)]
+pub struct CodeScales {
+    pub zero: i8,
+    /// Element `i` has scale `i % scales.len()`.
+    pub scales: Vec<f32>,
 }
 
 impl Node {

@@ -142,7 +142,7 @@ impl<'a> Decoder<'a> {
         );
         let count =
             if let DeclaredDim::Unnamed = count { DeclaredDim::Named("tokens") } else { count };
-        options.samples.retain(|(name, _)| name != tokens);
+        options.sample_shapes.retain(|(name, _)| name != tokens);
         if let (DeclaredDim::Named(name), false) = (count, options.shapes_input(tokens)) {
             options.dims.insert(0, (name.into(), Extent::UpTo(self.most_tokens)));
         }

@@ -52,7 +52,7 @@ impl Options {
 
     /// Whether a shape is given for this input, or a sample of it.
     pub(crate) fn shapes_input(&self, name: &str) -> bool {
-        last(&self.shapes, name).is_some() || last(&self.samples, name).is_some()
+        last(&self.shapes, name).is_some() || last(&self.sample_shapes, name).is_some()
     }
 
     /// The same options, with each name of an input and of an output replaced by what these give.
@@ -73,7 +73,8 @@ impl Options {
     /// The same options, with each size that they set for an input as a bound; `None` if they set
     /// none.
     pub(crate) fn with_sizes_varying(&self) -> Option<Self> {
-        let sets_none = self.dims.is_empty() && self.shapes.is_empty() && self.samples.is_empty();
+        let sets_none =
+            self.dims.is_empty() && self.shapes.is_empty() && self.sample_shapes.is_empty();
         (!sets_none).then(|| Self { sizes_vary: true, ..self.clone() })
     }
 
@@ -188,7 +189,7 @@ fn named_extents<'a>(
         }
     }
     for input in inputs {
-        let sizes = last(&options.samples, input.name).into_iter().flatten();
+        let sizes = last(&options.sample_shapes, input.name).into_iter().flatten();
         for (dim, &size) in input.shape.iter().flatten().zip(sizes) {
             if let DeclaredDim::Named(name) = *dim {
                 named.entry(name).or_insert(Extent::Fixed(size));
@@ -206,7 +207,7 @@ fn shape(
     flags: &mut Vec<String>,
 ) -> Result<Vec<Dim>> {
     let name = input.name;
-    let (given, sample) = (last(&options.shapes, name), last(&options.samples, name));
+    let (given, sample) = (last(&options.shapes, name), last(&options.sample_shapes, name));
     let is_constant = last(&options.constants, name).is_some();
     let may_vary = options.sizes_vary && options.keeps_input(name);
     let given_rank = given.map(Vec::len).or(sample.map(Vec::len));

@@ -33,6 +33,14 @@ pub struct InputInfo {
     pub rank: Option<usize>,
 }
 
+impl InputInfo {
+    /// That of a packed model's input.
+    pub fn of(input: qmote::TensorInfo) -> Self {
+        let (alias, rank) = (input.alias().map(String::from), Some(input.dimensions().len()));
+        Self { name: input.name().into(), alias, rank }
+    }
+}
+
 /// A model in the terms of its own format.
 pub enum Parsed {
     Onnx(Box<onnx::Model>),

@@ -38,7 +38,7 @@ pub use self::call::Call;
 use self::call::Encoder;
 use self::control::Nesting;
 use crate::error::{Result, Within, bail, ensure};
-use crate::graph::quantized::QOp;
+use crate::graph::quantized::{Op16, QOp};
 use crate::graph::{Graph, Id, Node, Op, Requirement, View};
 use crate::target::TargetSpec;
 
@@ -217,11 +217,26 @@ impl Lowering<'_> {
                 | Op::Gather { .. }
                 | Op::Dequantize { .. }
         );
-        let is_kept = is_layer && node.element == DType::F32 && self.target.keeps_probes;
-        if let Some(name) = node.value.clone().filter(|_| is_kept) {
+        let is_quantized_layer = matches!(
+            node.op,
+            Op::Quantized(QOp::Gemm { .. } | QOp::Depthwise { .. } | QOp::Add(_) | QOp::Table(_))
+                | Op::Int16(
+                    Op16::Conv { .. } | Op16::Depthwise { .. } | Op16::Binary(..) | Op16::Table(_)
+                )
+        );
+        let Some(name) = node.value.clone().filter(|_| self.target.keeps_probes) else {
+            return Ok(());
+        };
+        let codes = self.graph.code_names.get(&name).map(|codes| (node.element, codes.clone()));
+        let is_kept = match node.element {
+            DType::F32 => is_layer && codes.is_none(),
+            DType::I8 | DType::I16 => is_quantized_layer && codes.is_some(),
+            _ => false,
+        };
+        if is_kept {
             let instruction = self.program.instructions.len() - 1;
             let length = self.count(&node.shape)?;
-            self.program.probes.push(Probe { instruction, name, length });
+            self.program.probes.push(Probe { instruction, name, length, codes });
         }
         Ok(())
     }

@@ -118,6 +118,8 @@ pub struct Probe {
     pub instruction: usize,
     pub name: Arc<str>,
     pub length: Size,
+    /// If it is not in floats.
+    pub codes: Option<(qmote_format::DType, crate::graph::CodeScales)>,
 }
 
 /// Where a tensor is.

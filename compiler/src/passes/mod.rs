@@ -45,6 +45,8 @@ mod upsample;
 mod whole_numbers;
 
 pub use self::quantize::run as quantize;
+#[cfg(feature = "calibrate")]
+pub use self::transposes::laid_out;
 use crate::error::{Result, list};
 use crate::graph::{Graph, Id, Node};
 use crate::{Activations, Options};
@@ -87,14 +89,14 @@ impl Pipeline<'_> {
 }
 
 pub fn optimize(graph: Graph, options: &Options, observer: Observer) -> Result<Graph> {
-    let target = options.target.unwrap_or_default().spec();
-    // With one range for several tokens, the values would depend on how a prompt is cut.
-    let activations = options.activations.or(options.context.map(|_| Activations::PerRow));
-    let ranges = |graph: Graph| match activations {
-        Some(range) => graph
-            .rewrite(|graph, node| quantizer_range::set(graph, node, range == Activations::PerRow)),
-        None => Ok(graph),
-    };
+    let graph = prepare(graph, options, observer)?;
+    Pipeline { graph, observer }.finish(options)
+}
+
+/// The passes up to those that quantize float weights. Those have taken in their batch norm by then.
+pub fn prepare(graph: Graph, options: &Options, observer: Observer) -> Result<Graph> {
+    let drops_halves = options.context.is_some() || options.samples.is_some();
+    let halves: Rule = if drops_halves { halves::skip } else { |_, _| Ok(None) };
     let canonical = Pipeline { graph, observer }
         .pass("import", Ok)?
         .rules(&[("resize", resize::expand)])?
@@ -109,7 +111,7 @@ pub fn optimize(graph: Graph, options: &Options, observer: Observer) -> Result<G
         .rules(&[("padding", padding::fuse)])?;
     let quantized = canonical
         .pass("quantize", quantize)?
-        .rules(&[("blocks", blocks::keep), ("halves", halves::skip)])?
+        .rules(&[("blocks", blocks::keep), ("halves", halves)])?
         .pass("constants", constants::fold)?;
     let fused = quantized
         .rules(&[
@@ -123,21 +125,51 @@ pub fn optimize(graph: Graph, options: &Options, observer: Observer) -> Result<G
             ("layer_norm", layer_norm::fuse),
         ])?
         .rules(&[("attention", attention::fuse), ("transposes", transposes::merge)])?
-        .pass("cache", cache::keep_in_place)?
-        .rules(&[("tables", tables::fuse), ("separable", separable::split)])?
-        .pass("lstm_cell", lstm_cell::fuse)?
-        .pass("channels", |graph| channels::fold(graph, target.channel_multiple))?
-        .rules(&[("hoist", hoist::before_copies)])?
-        .rules(&[("bias", bias::fuse), ("scale", scale::fuse)])?
-        // It comes this late so that it quantizes weights that have taken in their batch norm.
-        .pass("quantize_weights", |graph| quantize_weights::run(graph, options))?
-        .pass("quantizer_range", ranges)?
-        .rules(&[("one_row", one_row::take_first)])?
-        .rules(&[
-            ("projections", projections::join),
-            ("deep_gemm", deep_gemm::split),
-            ("residual", residual::fuse),
-            ("activation", activation::fuse),
-        ])?;
-    Ok(fused.pass("constants", constants::fold)?.pass("tied", tied::share)?.graph)
+        .pass("cache", cache::keep_in_place)?;
+    Ok(fused.merge_into_layers(options)?.graph)
+}
+
+/// The rest of the passes, for a prepared graph that calibration has stated on quantized tensors.
+#[cfg(feature = "calibrate")]
+pub fn finish_calibrated(graph: Graph, options: &Options, observer: Observer) -> Result<Graph> {
+    Pipeline { graph, observer }
+        .pass("calibrate", Ok)?
+        .pass("quantize", quantize)?
+        .pass("constants", constants::fold)?
+        .rules(&[("transposes", transposes::merge)])?
+        .merge_into_layers(options)?
+        .finish(options)
+}
+
+impl Pipeline<'_> {
+    fn merge_into_layers(self, options: &Options) -> Result<Self> {
+        let target = options.target.unwrap_or_default().spec();
+        self.rules(&[("tables", tables::fuse), ("separable", separable::split)])?
+            .pass("lstm_cell", lstm_cell::fuse)?
+            .pass("channels", |graph| channels::fold(graph, target.channel_multiple))?
+            .rules(&[("hoist", hoist::before_copies)])?
+            .rules(&[("bias", bias::fuse), ("scale", scale::fuse)])
+    }
+
+    fn finish(self, options: &Options) -> Result<Graph> {
+        // With one range for several tokens, the values would depend on how a prompt is cut.
+        let activations = options.activations.or(options.context.map(|_| Activations::PerRow));
+        let ranges = |graph: Graph| match activations {
+            Some(range) => graph.rewrite(|graph, node| {
+                quantizer_range::set(graph, node, range == Activations::PerRow)
+            }),
+            None => Ok(graph),
+        };
+        let fused = self
+            .pass("quantize_weights", |graph| quantize_weights::run(graph, options))?
+            .pass("quantizer_range", ranges)?
+            .rules(&[("one_row", one_row::take_first)])?
+            .rules(&[
+                ("projections", projections::join),
+                ("deep_gemm", deep_gemm::split),
+                ("residual", residual::fuse),
+                ("activation", activation::fuse),
+            ])?;
+        Ok(fused.pass("constants", constants::fold)?.pass("tied", tied::share)?.graph)
+    }
 }

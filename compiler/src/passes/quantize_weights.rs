@@ -54,6 +54,11 @@ pub fn run(graph: Graph, options: &Options) -> Result<Graph> {
         let reason = match (&node.op, &quantized) {
             _ if is_kept => "--keep-float names it",
             (Op::Depthwise { .. }, _) => DEPTHWISE,
+            (Op::Recurrent(Recurrence { matrices, .. }), _)
+                if matches!(matrices[..], [Matrix::Int8(..), ..]) =>
+            {
+                return quantized;
+            }
             (Op::MatMul { .. } | Op::Recurrent(_), Ok(None)) => {
                 "its weights are not one constant matrix of finite floats"
             }
@@ -67,7 +72,8 @@ pub fn run(graph: Graph, options: &Options) -> Result<Graph> {
         Ok(None)
     })?;
     ensure!(
-        unmet.is_empty(),
+        // Calibration has checked the names.
+        unmet.is_empty() || options.samples.is_some(),
         InvalidOptions,
         "--keep-float names no layer with float weights: {}; `qmote inspect` lists the nodes",
         list(unmet)

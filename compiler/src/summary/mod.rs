@@ -1,5 +1,6 @@
 //! What a packed model does and what that costs, read back from the file.
 
+pub mod calibration;
 pub mod memory;
 mod stack;
 mod work;

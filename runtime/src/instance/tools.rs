@@ -12,12 +12,16 @@ impl Instance<'_> {
         if let Phase::Running(index) = self.phase { index } else { 0 }
     }
 
-    /// The `f32` tensor of this shape that the last instruction has written to `operand`. Later
+    /// The tensor of this shape that the last instruction has written to `operand`. Later
     /// instructions read what is left in it.
     #[doc(hidden)]
-    pub fn step_result(&mut self, operand: Operand, shape: &[Size]) -> Option<&mut [f32]> {
+    pub fn step_result<T: bytemuck::Pod>(
+        &mut self,
+        operand: Operand,
+        shape: &[Size],
+    ) -> Option<&mut [T]> {
         let grow = |bytes: usize, &size| bytes.checked_mul(Sizes(self.sizes).get(size).ok()?);
-        let bytes = shape.iter().try_fold(size_of::<f32>(), grow)?;
+        let bytes = shape.iter().try_fold(size_of::<T>(), grow)?;
         bytemuck::try_cast_slice_mut(self.tensors.get_mut(operand)?.get_mut(..bytes)?).ok()
     }
 }

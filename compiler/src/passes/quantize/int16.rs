@@ -120,8 +120,12 @@ pub fn build(graph: &mut Graph, site: &Site, op: &Static) -> Result<Id> {
                 graph.add(Op::Int16(Op16::MatMul(by)), &inputs, I16, site.node.shape.clone())?;
             graph.rescale_sides(y, [1.0; 2], clamp)
         }
+        Kind::Values(ref values) => {
+            let step =
+                |value: &f32| ((value / by.scale).round() as i16).max(clamp[0]).min(clamp[1]);
+            graph.each_16(Op16::Table(values.iter().map(step).collect()), [x.id], I16)
+        }
         Kind::Activation(Activation::HardSwish | Activation::Elu)
-        | Kind::Values(_)
         | Kind::LogSoftmax
         | Kind::L2Norm => None.or_decline(NO_INTEGERS),
     }

@@ -25,7 +25,7 @@ pub(super) use self::linear::DEPTHWISE;
 use super::transposes::laid_out;
 use crate::error::Result;
 use crate::graph::quantized::QTensor;
-use crate::graph::{Goal, Graph, Id, Node, Op};
+use crate::graph::{CodeScales, Goal, Graph, Id, Node, Op};
 
 /// How far rounding an operand to an integer may move a result, in quantization steps of that.
 const TOLERANCE: f64 = 0.125;
@@ -53,6 +53,12 @@ pub fn run(typed: Graph) -> Result<Graph> {
             Op::Reshape | Op::View(_) => laid_out(graph, node, node.inputs[0])?,
             _ => graph.insert(Node { quantization: None, ..node.clone() })?,
         };
+        if let (Op::Linear(_) | Op::Static(_), Some(value), Some(&[by])) =
+            (&node.op, &node.value, node.quantization.as_deref())
+        {
+            let scales = CodeScales { zero: by.zero, scales: vec![by.scale] };
+            graph.code_names.entry(value.clone()).or_insert(scales);
+        }
         Ok(Some(replacement))
     })
 }

@@ -1,0 +1,184 @@
+//! `--quantize static`: its samples, its options and its report.
+
+use std::fs::{self, File};
+
+use qmote_cli::array::Array;
+use qmote_onnx_builder::Onnx;
+
+use crate::folder::Folder;
+
+const DIGITS: &str = "pack digits_float.onnx -o out.qmote --quantize static --samples";
+
+fn noise(seed: u64, count: usize) -> Vec<f32> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..count).map(|_| random.f32() - 0.5).collect()
+}
+
+fn pixels(folder: &Folder) -> Vec<f32> {
+    folder.numbers("digits_samples.npy").into_iter().map(|it| it as f32).collect()
+}
+
+fn save_archive(folder: &Folder, name: &str, arrays: &[(&str, &[usize], &[f32])]) {
+    let mut archive = zip::ZipWriter::new(File::create(folder.path(name)).unwrap());
+    for (name, shape, values) in arrays {
+        archive
+            .start_file(format!("{name}.npy"), zip::write::SimpleFileOptions::default())
+            .unwrap();
+        Array::new(shape.to_vec(), values).encode(&mut archive).unwrap();
+    }
+    archive.finish().unwrap();
+}
+
+fn distance(folder: &Folder, model: &str, samples: &str) -> f64 {
+    let report = folder.json(&format!("compare {model} out.qmote --samples {samples}"));
+    report["outputs"][0]["distance"].as_f64().unwrap()
+}
+
+#[test]
+fn a_calibrated_classifier_is_nearer_than_one_with_the_extremes_for_ranges() {
+    let folder = Folder::new();
+    let report = folder.qmote(&format!("{DIGITS} digits_samples.npy --io int8"));
+    assert!(report.contains("on 25 of 200 samples, which were set aside"), "{report}");
+    assert!(
+        report.contains("the same class for 25 of 25") && !report.contains("Left in"),
+        "{report}"
+    );
+    let ports = folder.json("inspect out.qmote");
+    assert_eq!([&ports["inputs"][0]["type"], &ports["outputs"][0]["type"]], ["i8"; 2]);
+
+    let ours = distance(&folder, "digits_float.onnx", "digits_test_pixels.npy");
+    fs::copy(folder.path("digits.tflite"), folder.path("out.qmote")).unwrap();
+    let plain = distance(&folder, "digits_float.onnx", "digits_test_pixels.npy");
+    assert!(ours < plain && ours < 0.01, "{ours} and {plain}");
+}
+
+#[test]
+fn how_samples_are_saved_changes_nothing() {
+    let (folder, mut checksums) = (Folder::new(), Vec::new());
+    let pixels = pixels(&folder);
+    folder.save("whole.npy", &[200, 1, 64], &pixels);
+    save_archive(
+        &folder,
+        "named.npz",
+        &[("labels", &[1], &[0.0]), ("pixels", &[200, 64], &pixels)],
+    );
+    fs::create_dir_all(folder.path("parts/b")).unwrap();
+    folder.save("parts/a.NPY", &[1, 64], &pixels[..64]);
+    save_archive(&folder, "parts/b/rest.npz", &[("arr_0", &[199, 64], &pixels[64..])]);
+    folder.write("parts/._a.npy", b"what macOS leaves");
+    folder.write("parts/notes.txt", b"no sample");
+    for samples in ["digits_samples.npy", "whole.npy", "named.npz", "parts"] {
+        folder.qmote(&format!("{DIGITS} {samples}"));
+        checksums
+            .push(crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC).checksum(&folder.read("out.qmote")));
+    }
+    assert_eq!(checksums, [checksums[0]; 4]);
+}
+
+#[test]
+fn wrong_samples_name_their_file_and_what_is_needed() {
+    let folder = Folder::new();
+    let mut pixels = pixels(&folder);
+    folder.save("narrow.npy", &[400, 32], &pixels);
+    folder.save("none.npy", &[0, 64], &[]);
+    Array::new(vec![2, 64], &[0_u8; 128]).write(&folder.path("bytes.npy")).unwrap();
+    save_archive(&folder, "other.npz", &[("a", &[1], &[0.0]), ("b", &[1], &[0.0])]);
+    folder.write("short.npy", &folder.read("digits_samples.npy")[..1000]);
+    pixels[7 * 64] = f32::NAN;
+    folder.save("nan.npy", &[200, 64], &pixels);
+    fs::create_dir(folder.path("empty")).unwrap();
+    for (samples, words) in [
+        ("narrow.npy", "needs [samples, 1, 64] or [samples, 64]"),
+        ("none.npy", "there are no samples"),
+        ("bytes.npy", "it holds u8, but input 'pixels' needs f32"),
+        ("other.npz", "needs an array named 'pixels'"),
+        ("short.npy", "cut short"),
+        ("nan.npy", "sample 7 of 'pixels' holds NaN"),
+        ("empty", "no samples in this folder"),
+        ("word.wav", "add --audio"),
+        ("missing.npy", "os error"),
+    ] {
+        let error = folder.expect(1, &format!("{DIGITS} {samples}"));
+        assert!(error.contains(samples) && error.contains(words), "{error}");
+    }
+    assert!(!folder.path("out.qmote").exists());
+}
+
+#[test]
+fn options_that_do_not_fit_together_are_refused() {
+    let folder = Folder::new();
+    for (options, words) in [
+        ("digits_float.onnx --quantize static", "add --samples"),
+        ("digits_float.onnx --samples digits_samples.npy", "--samples is for --quantize static"),
+        ("digits_float.onnx --quantize int8 --io int8", "--io is for"),
+        ("digits.onnx --quantize static --samples digits_samples.npy", "nothing to calibrate"),
+    ] {
+        let error = folder.expect(1, &format!("pack {options} -o out.qmote"));
+        assert!(error.contains(words), "{error}");
+    }
+    for (options, words) in [
+        ("--max-error -1", "such as 0.01"),
+        ("--keep-float nothing", "names no layer"),
+        ("--io int8 --max-error 0.00001", "the best possible is"),
+    ] {
+        let error = folder.expect(1, &format!("{DIGITS} digits_samples.npy {options}"));
+        assert!(error.contains(words), "{error}");
+    }
+    let over =
+        "pack digits_float.onnx --quantize static --samples digit_3.npy -o digit_3.npy --force";
+    assert!(folder.expect(1, over).contains("holds the model's weights or samples"));
+}
+
+/// Four layers, of which the second reads small differences beside a large offset.
+fn with_a_delicate_tensor(folder: &Folder) {
+    let mut model = Onnx::new();
+    model.input::<f32>("x", "n,8").output::<f32>("y");
+    for (seed, name) in (1..).zip(["a", "b", "c", "d"]) {
+        model.constant(name, &[8, 8], &noise(seed, 64));
+    }
+    let offsets = [100_f32, -100.0].repeat(4);
+    let weights = noise(2, 64);
+    let undone = (0..8)
+        .map(|column| -(0..8).map(|row| offsets[row] * weights[8 * row + column]).sum::<f32>());
+    model.vector("offsets", &offsets).vector("undone", &Vec::from_iter(undone));
+    model.nodes("p = Gemm(x, a, offsets)\n q = Gemm(p, b, undone)\n r = Relu(q)\n s = MatMul(r, c)\n t = Tanh(s)\n y = MatMul(t, d)");
+    folder.write("model.onnx", &model.bytes());
+    folder.save("samples.npy", &[256, 8], &noise(5, 2048));
+    folder.save("others.npy", &[64, 8], &noise(6, 512));
+}
+
+#[test]
+fn max_error_raises_only_the_layers_that_need_it() {
+    let folder = Folder::new();
+    with_a_delicate_tensor(&folder);
+    let pack = "pack model.onnx -o out.qmote --quantize static --samples samples.npy";
+    folder.qmote(pack);
+    assert!(distance(&folder, "model.onnx", "others.npy") > 0.3);
+    let layers = folder.json("compare model.onnx out.qmote --samples others.npy");
+    assert!(layers["worst"] == "p" || layers["worst"] == "q", "{layers}");
+
+    let report = folder.qmote(&format!("{pack} --max-error 0.06"));
+    let raised = Vec::from_iter(report.lines().filter(|line| line.starts_with("Raised")));
+    assert_eq!(raised, ["p", "q"].map(|it| format!("Raised to 16 bits: '{it}', 25% of the MACs")));
+    assert!(distance(&folder, "model.onnx", "others.npy") < 0.08);
+
+    let report = folder.qmote(&format!("{pack} --max-error 0.001"));
+    assert!(report.contains("Raised to float"), "{report}");
+    assert!(distance(&folder, "model.onnx", "others.npy") < 0.002);
+}
+
+#[test]
+fn a_model_with_a_front_end_is_calibrated_on_sounds() {
+    let (folder, mut model) = (Folder::new(), Onnx::new());
+    model.input::<f32>("x", "1,400").output::<f32>("y").constant("w", &[400, 3], &noise(0, 1200));
+    folder.write("model.onnx", &model.node("y = MatMul(x, w)").bytes());
+    let mut results = Vec::new();
+    for options in ["", " --quantize static --samples word.wav"] {
+        folder.qmote(&format!("run model.onnx word.wav -o out --audio mfcc{options}"));
+        results.push(folder.numbers("out/output_0.npy"));
+    }
+    let squares = |values: &mut dyn Iterator<Item = f64>| values.map(|it| it * it).sum::<f64>();
+    let differences = squares(&mut results[0].iter().zip(&results[1]).map(|(a, b)| a - b));
+    let share = (differences / squares(&mut results[0].iter().copied())).sqrt();
+    assert!(share > 0.0 && share < 0.05, "{share}");
+}

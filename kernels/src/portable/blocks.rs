@@ -18,7 +18,7 @@ pub fn quantize_blocks(values: &[f32], block: usize, row: &mut [u32]) {
     }
 }
 
-/// The same around two loops over one block, which do as [`largest_bits`] and [`scale_to_bytes`].
+/// The same around two loops over one block, which do as `largest_bits` and `scale_to_bytes`.
 #[inline(always)]
 pub fn quantize_blocks_with(
     values: &[f32],

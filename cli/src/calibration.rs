@@ -5,8 +5,10 @@ use qmote_compiler::summary::calibration::{Calibration, Precision};
 
 use crate::terminal::{self, printable};
 
-/// `sizes` are those of the file and of the arena.
-pub fn report(calibration: &Calibration, summary: &Summary, sizes: [usize; 2]) -> String {
+/// A distance at which few models are still of use.
+const FAR: f64 = 0.2;
+
+pub fn report(calibration: &Calibration, summary: &Summary) -> String {
     let Calibration { samples, judged, distance, raised, .. } = calibration;
     let mut text = String::new();
     for (name, precision) in raised {
@@ -20,18 +22,30 @@ pub fn report(calibration: &Calibration, summary: &Summary, sizes: [usize; 2]) -
         );
     }
     if let Some(before) = calibration.sizes_before {
-        let [file, arena] = [0, 1].map(|at| terminal::bytes(sizes[at].saturating_sub(before[at])));
+        let [file, arena] = before.map(terminal::bytes);
         text += &match raised.is_empty() {
             true => "No layer had to be raised\n".into(),
-            false => format!("That adds {file} to the file, and {arena} to the arena\n"),
+            false => format!("Without those, the file would have {file}, and the arena {arena}\n"),
         };
+    }
+    if let Some(first) = calibration.with_floats.first() {
+        let count = calibration.with_floats.len();
+        text += &format!(
+            "Firmware will link float code, for {count} of the nodes, such as '{}'\n",
+            printable(first)
+        );
     }
     let on = match calibration.are_set_aside {
         true => format!("{judged} of {samples} samples, which were set aside"),
         false => format!("the {samples} samples themselves, which are too few to set any aside"),
     };
     text += &format!("Distance from the float model: {}, on {on}\n", significant(*distance));
-    text + &calibration.agreeing.map(|agreeing| agreement(agreeing, *judged)).unwrap_or_default()
+    text.extend(calibration.agreeing.map(|agreeing| agreement(agreeing, *judged)));
+    if *distance > FAR && calibration.sizes_before.is_none() {
+        text +=
+            "That is far. Look for outliers among the samples, or ask for less with --max-error\n";
+    }
+    text
 }
 
 /// How often two forms of a classifier agree.

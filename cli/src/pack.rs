@@ -97,11 +97,7 @@ pub fn pack(args: &Args) -> Result<String> {
     let summary = Summary::new(&model);
     let mut notes = inspect::float_layer_notes(&summary, &packed.float_reasons);
     if let Some(calibration) = &packed.calibration {
-        notes += &calibration::report(
-            calibration,
-            &summary,
-            [packed.bytes().len(), model.arena_bytes()],
-        );
+        notes += &calibration::report(calibration, &summary);
     }
     Ok(format!(
         "Wrote {}: {size}, with an arena of {arena}\n{notes}",

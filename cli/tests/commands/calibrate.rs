@@ -182,3 +182,62 @@ fn a_model_with_a_front_end_is_calibrated_on_sounds() {
     let share = (differences / squares(&mut results[0].iter().copied())).sqrt();
     assert!(share > 0.0 && share < 0.05, "{share}");
 }
+
+#[test]
+fn state_that_feeds_on_itself_is_measured_as_it_grows() {
+    let (folder, mut model) = (Folder::new(), Onnx::new());
+    model
+        .input::<f32>("x", "1,8")
+        .input::<f32>("old", "1,8")
+        .output::<f32>("y")
+        .output::<f32>("new");
+    model.constant("w", &[8, 8], &noise(0, 64)).scalar("decay", 0.8_f32);
+    model.nodes("a = MatMul(x, w)\n b = Mul(old, decay)\n new = Add(a, b)\n y = MatMul(new, w)");
+    folder.write("model.onnx", &model.bytes());
+    folder.save("steps.npy", &[16, 20, 8], &noise(1, 2560));
+    folder.qmote(
+        "pack model.onnx -o out.qmote --state new=old --quantize static --samples steps.npy",
+    );
+    folder.qmote("pack model.onnx -o float.qmote --state new=old");
+    assert!(distance(&folder, "float.qmote", "steps.npy") < 0.05);
+}
+
+#[test]
+fn channels_are_not_equalized_through_a_clamp_with_unlike_bounds() {
+    let (folder, mut model) = (Folder::new(), Onnx::new());
+    let uneven = Vec::from_iter(noise(0, 64).iter().zip([4.0, 0.4].repeat(32)).map(|(a, b)| a * b));
+    let undoing =
+        Vec::from_iter((0..).zip(noise(1, 64)).map(|(at, it)| it * [0.25, 1.0][at / 8 % 2]));
+    model.input::<f32>("x", "1,8").output::<f32>("y").scalar("low", -0.1_f32);
+    model.constant("a", &[8, 8], &uneven).constant("b", &[8, 8], &undoing);
+    folder.write(
+        "model.onnx",
+        &model.nodes("p = MatMul(x, a)\n q = Clip(p, low)\n y = MatMul(q, b)").bytes(),
+    );
+    folder.save("samples.npy", &[256, 8], &noise(2, 2048));
+    folder.qmote("pack model.onnx -o out.qmote --quantize static --samples samples.npy");
+    assert!(distance(&folder, "model.onnx", "samples.npy") < 0.05);
+}
+
+#[test]
+fn floats_between_integer_ports_are_named() {
+    let (folder, mut model) = (Folder::new(), Onnx::new());
+    model
+        .input::<f32>("x", "1,8")
+        .output::<f32>("y")
+        .constant("w", &[8, 8], &noise(0, 64))
+        .vector("gain", &[2_f32; 8]);
+    folder.write(
+        "model.onnx",
+        &model
+            .nodes("p = MatMul(x, w)\n q = LayerNormalization(p, gain)\n y = MatMul(q, w)")
+            .bytes(),
+    );
+    folder.save("samples.npy", &[8, 8], &noise(2, 64));
+    let report = folder
+        .qmote("pack model.onnx -o out.qmote --quantize static --samples samples.npy --io int8");
+    assert!(
+        report.contains("Left in float: 'q'") && report.contains("link float code"),
+        "{report}"
+    );
+}

@@ -241,3 +241,17 @@ fn a_name_from_a_model_cannot_steer_the_terminal() {
     }
     assert_eq!(folder.json("inspect odd.onnx")["outputs"][0]["name"], name);
 }
+
+#[test]
+fn a_state_that_feeds_another_is_updated() {
+    let (folder, mut model) = (Folder::new(), Onnx::new());
+    model.input::<f32>("x", "1").input::<f32>("a", "1").input::<f32>("b", "1");
+    model.nodes("y = Add(a, b)\n a2 = Identity(x)\n b2 = Identity(a)");
+    folder.write(
+        "delay.onnx",
+        &model.output::<f32>("y").output::<f32>("a2").output::<f32>("b2").bytes(),
+    );
+    folder.save("x.npy", &[5, 1], &[1.0, 2.0, 3.0, 4.0, 5.0]);
+    folder.qmote("run delay.onnx x.npy --state a2=a --state b2=b --steps -o out");
+    assert_eq!(folder.numbers("out/output_0.npy"), [0.0, 1.0, 3.0, 5.0, 7.0]);
+}

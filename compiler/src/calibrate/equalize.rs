@@ -123,11 +123,8 @@ impl Group {
         let passes = match (roles.of(id)?, &node.op) {
             (_, Op::Reshape) => true,
             // A channel that is scaled up meets the ceiling of a ReLU6 sooner, but only above its range.
-            (_, Op::Unary(it)) if it.id == FunctionId::Clip => {
-                it.parameters[0] <= 0.0
-                    && it.parameters[1] >= 0.0
-                    && matches!(roles.of(id)?, Role::Clip(_))
-            }
+            // With two unlike bounds, it would meet the nearer one within its range.
+            (&Role::Clip([low, high]), _) => low == 0.0 || high == 0.0 || low == -high,
             (_, Op::Unary(it)) => it.id == FunctionId::LeakyRelu,
             (_, Op::Binary(Binary::Mul | Binary::Div) | Op::PRelu)
                 if graph[node.inputs[1]].is_constant =>

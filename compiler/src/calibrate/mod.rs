@@ -189,7 +189,10 @@ pub fn run(
     let before = before.map(|packed| {
         Model::new_without_checksum(&packed).map(|it| [packed.len(), it.arena_bytes()])
     });
+    let floats =
+        graph.nodes().filter(|(_, node)| io.is_some() && node.is_float() && !node.is_constant);
     let calibration = Calibration {
+        with_floats: floats.map(|(_, node)| node.name.clone()).collect(),
         samples: runs.count(),
         judged: distance.runs,
         are_set_aside: runs.sets_aside(),
@@ -207,7 +210,8 @@ fn layers(roles: &Roles, options: &Options) -> Result<(Names, Names)> {
     ensure!(
         roles.layers().next().is_some(),
         InvalidOptions,
-        "the model has no dense layer or convolution with float weights, so there is nothing to calibrate"
+        "the model has no dense layer or convolution with float weights, so there is nothing to calibrate; \
+         if it is quantized already, pack it as it is"
     );
     let graph = roles.graph;
     let has_weights = |node: &&Node| match (&node.op, &node.inputs[..]) {

@@ -29,6 +29,8 @@ impl Lowering<'_> {
     /// Outputs and next states must lie in the scratch. The state changes last, all at once.
     pub(super) fn results(&mut self) -> Result<()> {
         let graph = self.graph;
+        // A state that is a result too gets another place below.
+        let homes = Vec::from_iter(graph.states.iter().map(|it| self.places[&it.current].clone()));
         for id in graph.results() {
             if self.places[&id].buffer().is_none() {
                 let whole = View::dense(&graph[id].shape);
@@ -40,8 +42,8 @@ impl Lowering<'_> {
             let port = self.port(name.clone(), *id, self.places[id].clone())?;
             self.program.outputs.push(port);
         }
-        for state in &graph.states {
-            if let Place::State { offset, bytes } = self.places[&state.current] {
+        for (state, home) in graph.states.iter().zip(homes) {
+            if let Place::State { offset, bytes } = home {
                 let x = self.places[&state.next].clone();
                 let call = Call::Store(Store { offset: offset as u32, bytes: bytes as u32, x });
                 self.emit(&graph[state.current], call, Some(Place::ABSENT))?;

@@ -54,7 +54,8 @@ impl Layout {
             let counts = if has_state { "sequences, steps" } else { "samples" };
             let short = sizes.strip_prefix(", 1,").map(|rest| format!(" or [{counts},{rest}]"));
             error!(
-                "it has the shape {:?}, but input '{name}' needs [{counts}{sizes}]{}",
+                "it has the shape {:?}, but input '{name}' needs [{counts}{sizes}]{}; a size that the \
+                 model leaves open is that of the first file, unless --dim or --shape bounds it",
                 array.shape,
                 short.unwrap_or_default()
             )

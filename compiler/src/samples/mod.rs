@@ -54,6 +54,9 @@ impl<'a> Samples<'a> {
                 let rank = rank.unwrap_or(shape.len());
                 options = match shape.len().checked_sub(rank) {
                     Some(0) if rank > 0 => options.sample(name, [&[1], &shape[1..]].concat()),
+                    Some(2) if rank > 0 && options.states.is_empty() => {
+                        options.sample(name, [&[1], &shape[3..]].concat())
+                    }
                     Some(leading @ 0..=2) => options.sample(name, &shape[leading..]),
                     _ => bail!(
                         "it has the shape {shape:?}, but input '{name}' has {rank} axes; the samples \

@@ -1,5 +1,6 @@
 //! What calibration has to report.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// Is told the stage of a calibration, and how many of how many samples that has seen.
@@ -26,6 +27,8 @@ pub struct Calibration {
     pub distance: f64,
     /// For a classifier, the samples for which both pick the same class.
     pub agreeing: Option<usize>,
+    /// If the inputs and outputs are quantized, the nodes that give floats all the same.
+    pub with_floats: BTreeSet<Arc<str>>,
     /// The layers that `--max-error` has raised.
     pub raised: Vec<(Arc<str>, Precision)>,
     /// With that option, the bytes of the file and of the arena without those.

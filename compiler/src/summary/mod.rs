@@ -9,6 +9,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 
 use qmote::Model;
+use qmote_format::instructions::DynamicGemm;
 use qmote_format::{Feature, File, Instruction, Opcode, Operand, Space, Unit};
 
 use self::memory::Memory;
@@ -131,7 +132,14 @@ fn between_quantizers<'a>(model: &Model<'a>) -> impl Iterator<Item = usize> + us
     let is = move |at: usize, opcode: Opcode| instructions[at].opcode == opcode as u16;
     // For each instruction: whether it gives such floats, and whether they reach a quantizer.
     let [mut is_dequantized, mut is_quantized] = [(); 2].map(|()| vec![false; instructions.len()]);
-    let has_any = (0..instructions.len()).any(|at| is(at, Opcode::Dequantize));
+    // A GEMM whose input has a constant scale dequantizes its accumulators.
+    let dequantizes = move |at: usize| {
+        let scales = file
+            .decode::<DynamicGemm>(&instructions[at])
+            .and_then(|op| file.input(&instructions[at], op.lhs().scales()));
+        is(at, Opcode::Dequantize) || scales.is_some_and(|it| it.space() == Space::File)
+    };
+    let has_any = (0..instructions.len()).any(dequantizes);
     let mut sources =
         if has_any { Memory::new(model).sources } else { vec![Vec::new(); instructions.len()] };
     for (at, (instruction, read)) in instructions.iter().zip(&mut sources).enumerate() {
@@ -142,14 +150,14 @@ fn between_quantizers<'a>(model: &Model<'a>) -> impl Iterator<Item = usize> + us
             read.iter().for_each(|&source| is_quantized[source] = true);
         }
         let passes_on = !read.is_empty() && !is_quantizer && !is(at, Opcode::ComputeQuantParams);
-        is_dequantized[at] = is(at, Opcode::Dequantize) || passes_on;
+        is_dequantized[at] = dequantizes(at) || passes_on;
     }
     for at in (0..instructions.len()).rev() {
         let passed_back = is_quantized[at];
         sources[at].iter().for_each(|&source| is_quantized[source] |= passed_back);
     }
     (0..instructions.len())
-        .filter(move |&at| is_quantized[at] && !is(at, Opcode::Dequantize) && !is(at, Opcode::Copy))
+        .filter(move |&at| is_quantized[at] && !dequantizes(at) && !is(at, Opcode::Copy))
 }
 
 /// The index of the network's first instruction. Those before it are a front end.

@@ -89,6 +89,9 @@ def main(given: list[str]) -> None:
             shutil.copy(file, ROOT)
         with tempfile.TemporaryDirectory() as home:
             pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+            # Building its tokenizer takes minutes.
+            if os.environ.get("QUICK"):
+                pages.remove(ROOT / "docs/sentence-embeddings.md")
             if not sum(check(page, Path(home), bool(given)) for page in pages):
                 sys.exit("no snippet was run")
     finally:

@@ -1,4 +1,4 @@
-//! Declares `--cfg standalone`, which xtask passes when it links this crate with no `std`.
+//! Declares `--cfg standalone`, which `qmote sdk` passes when it links this crate with no `std`.
 
 fn main() {
     println!("cargo::rustc-check-cfg=cfg(standalone)");

@@ -60,6 +60,14 @@ def decoder() -> bytes:
     return bytes(model.SerializeToString())
 
 
+def large() -> bytes:
+    """A convolution that is worth sharing among threads, with a workspace, in a small file."""
+    model = graph("(float[1, 8, 64, 64] x) => (float[1, 16, 62, 62] y) { y = Conv(x, weights) }")
+    weights = np.random.default_rng(0).standard_normal((16, 8, 3, 3), np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "weights"))
+    return bytes(model.SerializeToString())
+
+
 def requantizer() -> bytes:
     """A TFLite model from int8 codes to uint8 ones. Fields have the numbers of its schema."""
     builder = flatbuffers.Builder()
@@ -115,6 +123,7 @@ def main(command: str, folder: Path) -> None:
     pack("digits.onnx", (MODELS / "digits.onnx").read_bytes())
     pack("types.onnx", graph(EVERY_TYPE).SerializeToString(), "--dim=n=..4")
     pack("total.onnx", graph(TOTAL).SerializeToString(), "--state=next=total")
+    pack("large.onnx", large())
     pack("codes.tflite", requantizer())
     pack("word.tflite", (MODELS / "word.tflite").read_bytes(), "--audio=micro-wake-word")
     qmote("run", folder / "word.qmote", MODELS / "word.wav", "-o", folder)

@@ -1,29 +1,20 @@
-//! `cargo xtask board`. It is a crate of its own so that other tasks need not build the compiler.
+//! `cargo xtask board`: `qmote board` on the checkout as it is, and the checks that need a board.
+//! It is a crate of its own so that other tasks need not build the compiler.
 
 #![forbid(unsafe_code)]
 
-mod answer;
-mod board;
 mod check;
-mod emulator;
-mod firmware;
-mod inference;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use qmote_board_protocol as protocol;
-use xtask_support::{count, workspace};
+use qmote_cli::board::{self, Inference, inference};
+use qmote_sdk::Sources;
+use qmote_sdk::board::{Core, Emulator, Firmware};
 
-use board::Core;
-use emulator::Emulator;
-use firmware::Firmware;
-use inference::Inference;
-
-/// Runs models and checks on emulated Cortex-M boards.
+/// Runs models and checks on emulated boards.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask board")]
 struct Args {
@@ -39,16 +30,7 @@ struct Args {
 #[derive(clap::Subcommand)]
 enum Task {
     /// Runs a model, and reports what it costs. A source model is packed for the core
-    Run {
-        /// The folder for output_I.npy, firmware.elf and report.json
-        #[arg(short = 'o', value_name = "DIR")]
-        folder: PathBuf,
-        /// Replaces or removes those files in DIR even if qmote did not write them
-        #[arg(long)]
-        force: bool,
-        #[command(flatten)]
-        inference: inference::Args,
-    },
+    Run(board::Run),
     /// Checks that a model gives the host's bits under a fast interrupt that uses the FPU
     Interrupts(inference::Args),
     /// Runs the kernel comparison suite
@@ -64,19 +46,20 @@ enum Task {
     },
 }
 
+fn emulator(core: Core, patience: Duration) -> Emulator {
+    Emulator { board: core.board(), patience, sources: Sources::checkout() }
+}
+
 fn run(Args { core, timeout, task }: Args) -> Result<()> {
     let patience = Duration::from_secs(timeout);
-    let emulator = core.map(|core| Emulator { board: core.board(), patience });
+    let emulator = core.map(|core| emulator(core, patience));
     let emulator = emulator.context("name a core first, as in `cargo xtask board m4 run`");
     match task {
-        Task::Run { folder, force, inference } => {
-            let report = Inference::new(&emulator?, inference)?.measure(&folder, force)?;
-            println!("{}", serde_json::to_string_pretty(&report)?);
-        }
+        Task::Run(run) => print!("{}", run.on(&emulator?)?),
         Task::Interrupts(inference) => {
             let emulator = emulator?;
             ensure!(
-                emulator.board.has_fpu(),
+                emulator.board.target.is_hard_float(),
                 "{} has no FPU for an interrupt to use",
                 emulator.board.name
             );
@@ -85,7 +68,8 @@ fn run(Args { core, timeout, task }: Args) -> Result<()> {
         }
         Task::Suite { cases } => {
             let emulator = emulator?;
-            let elf = Firmware::suite(&emulator.board)?.with_job(&cases.to_le_bytes())?;
+            let elf = Firmware::suite(&emulator.sources, &emulator.board)?
+                .with_job(&cases.to_le_bytes())?;
             print!("{}", String::from_utf8_lossy(&emulator.run(&elf, &[])?.stdout));
         }
         Task::Check { checks } => check::run(&checks, patience)?,
@@ -95,8 +79,6 @@ fn run(Args { core, timeout, task }: Args) -> Result<()> {
 
 fn main() -> ExitCode {
     let Err(error) = run(Args::parse()) else { return ExitCode::SUCCESS };
-    format!("error: {error:#}")
-        .lines()
-        .for_each(|line| eprintln!("{}", qmote_cli::terminal::printable(line)));
+    eprintln!("error: {}", qmote_cli::command::message(&error));
     ExitCode::FAILURE
 }

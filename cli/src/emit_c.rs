@@ -43,7 +43,7 @@ pub fn header(model: &Model, path: &Path) -> Result<String> {
 #define {upper}_ARENA_BYTES {arena_bytes}
 #define {upper}_STATE_BYTES {state_bytes}
 #define {upper}_SCRATCH_BYTES {scratch_bytes}
-// The most stack that loading and running take on a Cortex-M.
+// The most stack that loading and running take on a microcontroller.
 #define {upper}_STACK_BYTES {stack_bytes}
 {audio}{inputs}{outputs}
 #ifdef __cplusplus
@@ -66,7 +66,8 @@ qmote_status {name}_model_init(qmote_model *model, qmote_error *error);
 
 #endif
 
-#ifdef {upper}_IMPLEMENTATION
+// CMake's `qmote_add_model` compiles the rest once, and defines this for every other file.
+#if defined({upper}_IMPLEMENTATION) && !defined({upper}_IS_LINKED)
 #undef {upper}_IMPLEMENTATION
 
 qmote_status {name}_model_init(qmote_model *model, qmote_error *error) {{

@@ -103,7 +103,7 @@ pub fn set_all(instance: &mut Instance, inputs: &[Input], step: Option<usize>) -
 
 /// How to mend an array of the wrong type. Where either side is quantized, a cast would change what
 /// the values stand for.
-fn conversion(given: ElementType, wanted: TensorInfo) -> String {
+pub fn conversion(given: ElementType, wanted: TensorInfo) -> String {
     use ElementType::{F16, F32, I8, U8};
     let Some(quantization) = wanted.quantization() else {
         return match (given, wanted.element_type()) {

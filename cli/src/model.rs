@@ -1,7 +1,7 @@
 //! The MODEL argument.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use qmote::Model;
@@ -75,17 +75,26 @@ enum Purpose<'a> {
 }
 
 impl ModelArgs {
+    /// One of several models that share `options`, which are no error for a packed one.
+    pub fn one_of(path: &Path, options: &PackOptions, default_target: Target) -> Self {
+        Self {
+            path: path.into(),
+            options: options.clone(),
+            default_target,
+            work_limit: None,
+            shared: options.clone(),
+            runs_whole: false,
+            run_on: None,
+        }
+    }
+
     /// A reference and another form of it. Only the second gets the options that quantize.
     pub fn pair([a, b]: [&PathBuf; 2], options: &PackOptions) -> [Self; 2] {
         let shared = options.unquantized();
         [(a, &shared), (b, options)].map(|(path, options)| Self {
-            path: path.clone(),
-            options: options.clone(),
-            default_target: Target::default(),
-            work_limit: None,
             shared: shared.clone(),
             runs_whole: true,
-            run_on: None,
+            ..Self::one_of(path, options, Target::default())
         })
     }
 

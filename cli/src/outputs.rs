@@ -1,6 +1,6 @@
-//! The folder of `qmote run -o`, which holds the outputs of one run and loses no other file.
+//! The folder of `-o`, which holds the outputs of one run or a library, and loses no other file.
 //!
-//! The outputs are plain `.npy` files, so a record beside them tells which ones qmote wrote. It
+//! Those are plain files, so a record beside them tells which ones qmote wrote. It
 //! knows them by their contents: one that the user has changed or replaced is the user's.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use crc::{CRC_64_XZ, Crc, Digest, Table};
+use qmote_sdk::Files;
 
 use crate::array::Array;
 use crate::files::{self, Staged};
@@ -43,14 +44,33 @@ pub fn save(
     sources: &[PathBuf],
     force: bool,
 ) -> Result<()> {
-    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     let arrays = outputs.iter().enumerate().map(|(index, it)| (name(index), Contents::Array(it)));
     let extras = extras.iter().map(|&(name, bytes)| (name.into(), Contents::Bytes(bytes)));
-    let new: BTreeMap<String, Contents> = arrays.chain(extras).collect();
+    create(folder)?;
+    let earlier = present(folder).with_context(|| format!("cannot list {}", folder.display()))?;
+    replace(folder, arrays.chain(extras).collect(), earlier, sources, force)
+}
+
+/// Writes files under `folder` with the same care, and removes none.
+pub fn save_files(folder: &Path, files: &Files, sources: &[PathBuf], force: bool) -> Result<()> {
+    let new = files.iter().map(|(name, bytes)| (name.clone(), Contents::Bytes(bytes)));
+    replace(folder, new.collect(), BTreeSet::new(), sources, force)
+}
+
+fn create(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))
+}
+
+/// Writes the `new` files, and removes the others of `present`.
+fn replace(
+    folder: &Path,
+    new: BTreeMap<String, Contents>,
+    mut present: BTreeSet<String>,
+    sources: &[PathBuf],
+    force: bool,
+) -> Result<()> {
     let lines = new.iter().map(|(name, contents)| line(name, |to| contents.write(to)));
     let mut lines: BTreeSet<String> = lines.collect::<io::Result<_>>()?;
-    let mut present =
-        present(folder).with_context(|| format!("cannot list {}", folder.display()))?;
     present.extend(new.keys().filter(|name| folder.join(name).symlink_metadata().is_ok()).cloned());
     let record_path = folder.join(RECORD);
     let record = read_record(&record_path, force)?;
@@ -90,7 +110,9 @@ pub fn save(
     }));
 
     let stage = |(name, contents): (_, &Contents)| {
-        Staged::without_following(&folder.join(name), |to| contents.write(to))
+        let path = folder.join(name);
+        path.parent().map(create).transpose()?;
+        Staged::without_following(&path, |to| contents.write(to))
     };
     let staged = new.iter().map(stage).collect::<Result<Vec<_>>>()?;
     // Wherever this is interrupted, the next run knows both the old files and the new.

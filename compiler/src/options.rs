@@ -348,6 +348,8 @@ choices! {
         CortexM4 = "cortex-m4",
         /// Cortex-M55 and M85.
         CortexM55 = "cortex-m55",
+        /// 32-bit RISC-V with a multiplier, such as the ESP32-C3 and C6.
+        Rv32imc = "rv32imc",
     }
 }
 

@@ -89,14 +89,24 @@ const HELIUM: TargetSpec = TargetSpec {
 /// A core without vectors widens three rows at a time to 16 bits.
 const SCALAR_BOARD: TargetSpec = TargetSpec {
     layout: Layout::Nr4Kr4,
-    kernel_words: |[rows, depth, _]| {
-        let widened = if rows >= 3 { 3 * 2 * depth.div_ceil(4) } else { 0 };
-        widened.max(COLUMN_BLOCK)
-    },
+    kernel_words: widened_words::<3>,
     kernel_words_16: |[rows, depth, _]| rows * 2 * depth.div_ceil(4),
     channel_multiple: 4,
     ..HELIUM
 };
+
+/// RISC-V has the registers for four. Its windows are filled up to whole words, which takes up to
+/// three words more than the im2col buffer has.
+const RISCV: TargetSpec = TargetSpec {
+    kernel_words: |sizes| widened_words::<4>(sizes) + 3,
+    tile_rows: 4,
+    ..SCALAR_BOARD
+};
+
+fn widened_words<const TILE: usize>([rows, depth, _]: [usize; 3]) -> usize {
+    let widened = if rows >= TILE { TILE * 2 * depth.div_ceil(4) } else { 0 };
+    widened.max(COLUMN_BLOCK)
+}
 
 impl Target {
     pub(crate) fn spec(self) -> TargetSpec {
@@ -104,6 +114,7 @@ impl Target {
             Self::Any | Self::X86 | Self::Armv7 | Self::Aarch64 => HOST,
             Self::CortexM0 | Self::CortexM4 => SCALAR_BOARD,
             Self::CortexM55 => HELIUM,
+            Self::Rv32imc => RISCV,
         }
     }
 }

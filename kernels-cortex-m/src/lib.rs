@@ -17,12 +17,9 @@
 mod dsp;
 #[cfg(fpu)]
 mod fpu;
-#[cfg(any(dsp, thumb1))]
-mod gemm;
 #[cfg(helium)]
 mod helium;
 mod profile;
-#[cfg(any(dsp, thumb1))]
 mod quantized;
 #[cfg(thumb1)]
 mod thumb1;

@@ -61,10 +61,9 @@ impl Layout {
     /// `depth` with its padding.
     #[inline]
     pub const fn padded_depth(self, depth: usize) -> usize {
-        let multiple = match self {
-            Self::Nr16Kr4 => 8,
-            Self::Nr4Kr4 | Self::Nr4Kr16 => self.group_depth(),
-        };
+        // A `match` would leave a table of words in each function that this is inlined into.
+        const MULTIPLES: &[u8; 3] = &[8, 4, 16];
+        let multiple = MULTIPLES[self as usize] as usize;
         round_down(depth + (multiple - 1), multiple)
     }
 

@@ -12,6 +12,9 @@
 compile_error!("qmote uses little-endian model files in place, so it needs a little-endian target");
 
 pub mod blocks;
+#[cfg(any(target_arch = "arm", target_arch = "riscv32"))]
+#[expect(unsafe_code, reason = "inner loops index operands that were checked once")]
+pub mod board;
 mod contract;
 mod crc32;
 mod depthwise;

@@ -4,14 +4,16 @@ use core::fmt;
 use core::hash::{Hash, Hasher};
 use core::str::FromStr;
 
-#[cfg(not(feature = "cortex-m"))]
-use qmote_kernels::Portable as Fallback;
 use qmote_kernels::{Detect, Kernels};
-// On a Cortex-M this is the one set that the build has chosen, and elsewhere the portable one.
-#[cfg(feature = "cortex-m")]
-use qmote_kernels_cortex_m::Fallback;
 
 use crate::{Error, Name};
+
+/// On a microcontroller, the one set that the build has chosen; elsewhere, the portable one.
+type Fallback = cfg_select! {
+    all(feature = "riscv", target_arch = "riscv32") => qmote_kernels_riscv::Fallback,
+    feature = "cortex-m" => qmote_kernels_cortex_m::Fallback,
+    _ => qmote_kernels::Portable,
+};
 
 qmote_kernels::kernel_sets! {
     /// Every kernel set in this build, best first.
@@ -21,6 +23,16 @@ qmote_kernels::kernel_sets! {
         #[cfg(feature = "neon")]
         Neon(qmote_kernels_neon::Sets),
         Fallback(Fallback),
+    }
+}
+
+/// Only on x86 do the sets differ in the vectors that a compiler may use. Elsewhere this takes the
+/// place of [`Kernels::vectorized`], which would leave a copy of the loop for each set.
+#[cfg(not(target_arch = "x86_64"))]
+impl Sets {
+    #[inline(always)]
+    pub fn vectorized(self, body: impl FnOnce()) {
+        body()
     }
 }
 
@@ -52,8 +64,8 @@ impl KernelSet {
     }
 
     /// The name that [`FromStr`] accepts: `portable`, `sse2`, `avx2`, `avx512`, `avx-vnni`,
-    /// `avx512-vnni`, `neon`, `neon-dotprod`, `neon-i8mm`, `dsp` or `helium`. Later versions may add
-    /// sets.
+    /// `avx512-vnni`, `neon`, `neon-dotprod`, `neon-i8mm`, `dsp`, `helium` or `rv32im`. Later versions
+    /// may add sets.
     pub fn name(self) -> &'static str {
         self.0.name()
     }

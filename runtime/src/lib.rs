@@ -27,7 +27,7 @@
 //!
 //! | Feature | Default | Adds |
 //! |---|---|---|
-//! | `x86`, `neon`, `cortex-m` | on | That architecture's kernels; nothing on other architectures |
+//! | `x86`, `neon`, `cortex-m`, `riscv` | on | That architecture's kernels; nothing on other architectures |
 //! | `std` | off | `Threads`, to share a run among cores; nothing without an operating system |
 //! | `defmt` | off | `defmt::Format` for every error and description |
 //!
@@ -57,7 +57,8 @@ mod shape;
 mod sizes;
 mod state;
 mod tensor;
-mod thread_pool;
+#[doc(hidden)]
+pub mod thread_pool;
 
 pub use arena::{ARENA_ALIGNMENT, Arena, align_arena};
 pub use audio::AudioInfo;

@@ -16,13 +16,13 @@ use crate::{setup, workspace};
 
 /// The steps that need no other Rust target and no emulator.
 const NATIVE: [&str; 3] = ["lint", "test", "host"];
-const CROSS: [&str; 4] = ["arm", "boards", "bindings", "manual"];
+const CROSS: [&str; 5] = ["arm", "boards", "bindings", "installed", "manual"];
 
 /// The arguments of the task.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Of lint, test, host, arm, boards, bindings and manual. A+B,C runs A beside B and then C.
-    #[arg(value_name = "STEP", default_values = ["lint", "test", "host", "arm+boards,bindings", "manual"])]
+    /// Of lint, test, host, arm, boards, bindings, installed and manual. A+B,C runs A beside B and then C.
+    #[arg(value_name = "STEP", default_values = ["lint", "test", "host", "arm,installed+boards,bindings", "manual"])]
     stages: Vec<Stage>,
 }
 

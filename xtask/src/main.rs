@@ -2,12 +2,13 @@
 
 mod arm_bench;
 mod bench;
-mod bindings;
 mod board;
 mod ci;
 mod cross;
 mod generate;
+mod jni_bench;
 mod leads;
+mod libraries;
 mod link;
 mod package;
 mod published;
@@ -17,9 +18,10 @@ mod suite;
 mod synthetic;
 mod targets;
 mod untrusted;
+mod workspace;
 
 use clap::Parser;
-use xtask_support::{count, workspace};
+use qmote_sdk::count;
 
 /// Development tasks for qmote.
 #[derive(Parser)]
@@ -39,16 +41,16 @@ enum Task {
     Scale,
     /// Counts the instructions of the Arm kernels, and models their inner loops.
     ArmBench(arm_bench::Args),
-    /// Runs a model on an emulated Cortex-M board, and reports what it costs there.
+    /// Runs a model on an emulated board, and reports what it costs there.
     Board(board::Args),
     /// Installs the C header, libraries, and CMake and pkg-config files for one target.
-    C(bindings::c::Args),
+    C(libraries::C),
     /// Builds and audits the Android library, without the NDK.
-    Android(bindings::android::Args),
+    Android(libraries::Android),
     /// Builds the Java API with a native library for desktops, for an app's unit tests.
-    HostJar(bindings::java::Args),
+    HostJar(libraries::HostJar),
     /// Times a run through JNI against the same run from Rust.
-    JniBench(bindings::bench::Args),
+    JniBench(jni_bench::Args),
     /// Writes the armv7 routines of the unary and binary operators.
     Generate,
     /// Fuzzes the importers and the runtime. It needs `cargo install cargo-fuzz`.
@@ -69,10 +71,10 @@ fn main() -> anyhow::Result<()> {
         Task::Scale => scale::run(),
         Task::ArmBench(args) => arm_bench::run(args),
         Task::Board(args) => board::run(args),
-        Task::C(args) => bindings::c::run(args),
-        Task::Android(args) => bindings::android::run(args),
-        Task::HostJar(args) => bindings::java::run(args),
-        Task::JniBench(args) => bindings::bench::run(args),
+        Task::C(args) => args.run(),
+        Task::Android(args) => args.run(),
+        Task::HostJar(args) => args.run(),
+        Task::JniBench(args) => jni_bench::run(args),
         Task::Generate => generate::run(),
         Task::Fuzz(args) => untrusted::fuzz::run(args),
         Task::Damage(args) => untrusted::damage::run(args),

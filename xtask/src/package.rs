@@ -6,23 +6,33 @@ use xshell::cmd;
 use crate::workspace;
 
 const COMMAND: &str = "qmote-cli";
-const LIBRARIES: [&str; 7] = [
+const LIBRARIES: [&str; 11] = [
     "qmote-kernels",
     "qmote-kernels-x86",
     "qmote-kernels-neon",
     "qmote-kernels-cortex-m",
+    "qmote-kernels-riscv",
     "qmote-format",
     "qmote",
     "qmote-compiler",
+    "qmote-self-test",
+    "qmote-board-protocol",
+    "qmote-sdk",
 ];
 
 /// Runs the task.
 pub fn run() -> Result<()> {
     let (shell, root, outside) = (workspace::shell()?, workspace::root(), tempfile::tempdir()?);
     let crates = || LIBRARIES.into_iter().chain([COMMAND]);
-    cmd!(shell, "cargo package --locked")
+    let changes = cmd!(shell, "git status --porcelain").read()?;
+    ensure!(changes.is_empty(), "commit these first:\n{changes}");
+    // The one file that is packaged and not committed.
+    shell.write_file("sdk/sources.zip", qmote_sdk::sources::ARCHIVE)?;
+    let packaged = cmd!(shell, "cargo package --locked --allow-dirty")
         .args(crates().map(|name| format!("--package={name}")))
-        .run()?;
+        .run();
+    shell.remove_path("sdk/sources.zip")?;
+    packaged?;
 
     shell.change_dir(outside.path());
     shell.set_var("CARGO_TARGET_DIR", outside.path().join("target"));
@@ -49,7 +59,8 @@ pub fn run() -> Result<()> {
         let qmote = outside.path().join(source).join("bin/qmote");
         let printed = cmd!(shell, "{qmote} run digits.onnx digit_3.npy").read()?;
         ensure!(printed.contains("at index 3"), "the {source} command printed '{printed}'");
-        println!("The {source} command classifies the sample");
+        cmd!(shell, "{qmote} self-test").ignore_stdout().run()?;
+        println!("The {source} command classifies the sample, and passes its self-test");
     }
     Ok(())
 }

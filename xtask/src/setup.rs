@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use qmote_sdk::tools::{has_target, works};
 use xshell::{Shell, cmd};
 
-use crate::targets::{AARCH64, ARMV7, TARGETS, X86_64};
+use crate::targets::{self, AARCH64, ARMV7, X86_64};
 use crate::workspace;
 
 /// The arguments of the task.
@@ -20,7 +21,7 @@ pub struct Args {
 /// Runs the task.
 pub fn run(args: Args) -> Result<()> {
     if args.list_targets {
-        TARGETS.iter().for_each(|target| println!("{}", target.triple));
+        targets::linked().iter().for_each(|target| println!("{}", target.triple));
         return Ok(());
     }
     install()
@@ -29,12 +30,12 @@ pub fn run(args: Args) -> Result<()> {
 /// Adds the Rust targets that are absent, and fails if a tool is.
 pub fn install() -> Result<()> {
     let shell = workspace::shell()?;
-    for triple in TARGETS.iter().map(|target| target.triple) {
-        if !has_target(&shell, triple)? {
+    for triple in targets::linked().iter().map(|target| target.triple) {
+        if !has_target(&shell, triple) {
             cmd!(shell, "rustup target add {triple}").run()?;
         }
     }
-    println!("All {} Rust targets are installed.", TARGETS.len());
+    println!("All {} Rust targets are installed.", targets::linked().len());
 
     let runs = |program: &str| works(&shell, program);
     let has_libc = |sysroot| Path::new(sysroot).join("include/stdio.h").exists();
@@ -48,6 +49,7 @@ pub fn install() -> Result<()> {
         (AARCH64.qemu, runs(AARCH64.qemu), "qemu-user"),
         (X86_64.qemu, runs(X86_64.qemu), "qemu-user"),
         ("qemu-system-arm", runs("qemu-system-arm"), "qemu-system-arm"),
+        ("qemu-system-riscv32", runs("qemu-system-riscv32"), "qemu-system-misc"),
         ("javac", runs("javac"), "default-jdk-headless"),
         ("llvm-mca", llvm_tool(&shell, "llvm-mca").is_ok(), "llvm-19"),
         ("llvm-objdump", llvm_tool(&shell, "llvm-objdump").is_ok(), "llvm-19"),
@@ -69,17 +71,4 @@ pub fn install() -> Result<()> {
 pub fn llvm_tool(shell: &Shell, name: &str) -> Result<String> {
     let found = [format!("{name}-19"), name.into()].into_iter().find(|name| works(shell, name));
     found.with_context(|| format!("there is no {name}; see `cargo xtask setup`"))
-}
-
-fn works(shell: &Shell, program: &str) -> bool {
-    cmd!(shell, "{program} --version").output().is_ok()
-}
-
-/// Looks for the library itself, since a toolchain need not come from rustup.
-fn has_target(shell: &Shell, triple: &str) -> Result<bool> {
-    let folder = cmd!(shell, "rustc --print target-libdir --target {triple}").read()?;
-    let is_core = |path: &std::path::PathBuf| {
-        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("libcore-"))
-    };
-    Ok(shell.read_dir(folder).is_ok_and(|files| files.iter().any(is_core)))
 }

@@ -1,88 +1,13 @@
 //! The targets that qmote is linked for, and the emulated CPUs that it is run on.
 
 use anyhow::Result;
+pub use qmote_sdk::targets::*;
 use xshell::{Cmd, Shell, cmd};
 
-/// Whose kernels a target can have.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Family {
-    X86,
-    Armv7,
-    Aarch64,
-    CortexM,
+/// The rows of the link matrix.
+pub fn linked() -> Vec<Target> {
+    [HOSTED, &[V6M, V7M, V7EM_SOFT, V7EM, M55, RV32IMC, ARMV7A, ARMV7R]].concat()
 }
-
-/// How a target is linked.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum System {
-    Linux,
-    Android,
-    Windows,
-    Apple,
-    Bare,
-}
-
-/// A row of the link matrix.
-#[derive(Clone, Copy, Debug)]
-pub struct Target {
-    pub triple: &'static str,
-    pub family: Family,
-    pub system: System,
-    /// What a user passes to get the best kernels of a bare-metal core.
-    pub rustflags: &'static [&'static str],
-}
-
-impl Target {
-    const fn new(triple: &'static str, family: Family, system: System) -> Self {
-        Self { triple, family, system, rustflags: &[] }
-    }
-
-    const fn with(self, rustflags: &'static [&'static str]) -> Self {
-        Self { rustflags, ..self }
-    }
-}
-
-use {Family::*, System::*};
-
-pub const ANDROID_ARMV7: Target = Target::new("armv7-linux-androideabi", Armv7, Android);
-pub const ANDROID_AARCH64: Target = Target::new("aarch64-linux-android", Aarch64, Android);
-pub const LINUX_ARMV7: Target = Target::new("armv7-unknown-linux-gnueabihf", Armv7, Linux);
-pub const LINUX_AARCH64: Target = Target::new("aarch64-unknown-linux-gnu", Aarch64, Linux);
-pub const LINUX_X86_64: Target = Target::new("x86_64-unknown-linux-gnu", X86, Linux);
-
-pub const TARGETS: &[Target] = &[
-    ANDROID_ARMV7,
-    ANDROID_AARCH64,
-    Target::new("x86_64-linux-android", X86, Android),
-    LINUX_ARMV7,
-    LINUX_AARCH64,
-    LINUX_X86_64,
-    Target::new("i686-unknown-linux-gnu", X86, Linux),
-    Target::new("aarch64-pc-windows-msvc", Aarch64, Windows),
-    Target::new("x86_64-pc-windows-msvc", X86, Windows),
-    Target::new("aarch64-apple-darwin", Aarch64, Apple),
-    Target::new("x86_64-apple-darwin", X86, Apple),
-    Target::new("aarch64-apple-ios", Aarch64, Apple),
-    Target::new("thumbv6m-none-eabi", CortexM, Bare),
-    Target::new("thumbv7m-none-eabi", CortexM, Bare),
-    Target::new("thumbv7em-none-eabihf", CortexM, Bare),
-    Target::new("thumbv8m.main-none-eabihf", CortexM, Bare).with(&["-Ctarget-cpu=cortex-m55"]),
-    Target::new("armv7a-none-eabi", Armv7, Bare).with(&[r#"--cfg=qmote_armv7="neon-vfpv4""#]),
-    Target::new("armv7r-none-eabihf", Armv7, Bare),
-];
-
-const V7EM: Target = Target::new("thumbv7em-none-eabihf", CortexM, Bare);
-const V8M: Target = Target::new("thumbv8m.main-none-eabihf", CortexM, Bare);
-
-/// The cores that have a C library of their own.
-pub const CORES: &[(&str, Target)] = &[
-    ("cortex-m0", Target::new("thumbv6m-none-eabi", CortexM, Bare)),
-    ("cortex-m3", Target::new("thumbv7m-none-eabi", CortexM, Bare)),
-    ("cortex-m4", V7EM),
-    ("cortex-m7", V7EM),
-    ("cortex-m33", V8M.with(&["-Ctarget-cpu=cortex-m33"])),
-    ("cortex-m55", V8M.with(&["-Ctarget-cpu=cortex-m55"])),
-];
 
 /// What builds and runs Linux programs of one architecture.
 #[derive(Clone, Copy, Debug)]

@@ -27,6 +27,9 @@ use qmote_standalone as _;
 const HANDLE_BYTES: usize = 320;
 const _: () = assert!(size_of::<qmote_model>() <= HANDLE_BYTES);
 const _: () = assert!(size_of::<qmote_instance>() <= HANDLE_BYTES);
+/// `Native.THREADS_BYTES`.
+const THREADS_BYTES: usize = 11264;
+const _: () = assert!(size_of::<qmote_threads>() <= THREADS_BYTES);
 
 fn at<T>(address: jlong) -> *mut T {
     address as usize as *mut T
@@ -105,6 +108,22 @@ natives! {
             let name = at(jvm.address(name));
             jvm.check(class, |error| qmote_model_set_kernels(at(model), name, error));
         }
+    }
+
+    fn start(jvm: Jvm, class: jclass, _owner: jobject, threads: jlong, count: jint) {
+        // SAFETY: `threads` has `THREADS_BYTES` of room, which Java keeps until they are stopped.
+        unsafe { jvm.check(class, |error| qmote_threads_init(at(threads), count as usize, error)) };
+    }
+
+    fn stop(_: Jvm, _: jclass, _owner: jobject, threads: jlong) {
+        // SAFETY: the owner keeps the threads' memory alive.
+        unsafe { qmote_threads_stop(at(threads)) };
+    }
+
+    fn share(jvm: Jvm, class: jclass, _owner: jobject, model: jlong, threads: jlong) {
+        // SAFETY: this is a new copy of a model, which no other thread has yet. Its Java handle
+        // keeps the threads' memory alive, and each instance that handle.
+        unsafe { jvm.check(class, |error| qmote_model_set_threads(at(model), at(threads), error)) };
     }
 
     fn describe(jvm: Jvm, class: jclass, _owner: jobject, model: jlong) -> jlongArray {

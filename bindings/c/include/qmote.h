@@ -1,8 +1,8 @@
 // qmote: runs quantized neural networks with no heap, and gives the same bits on every CPU.
 //
-// The caller owns all memory, so there is nothing to free. A function that can fail returns a
-// status and, unless its last argument is NULL, leaves the details of a failure there. Any other
-// NULL is QMOTE_NULL_ARGUMENT, unless the function says what it means.
+// The caller owns all memory, so there is nothing to free, and only threads to stop. A function
+// that can fail returns a status and, unless its last argument is NULL, leaves the details of a
+// failure there. Any other NULL is QMOTE_NULL_ARGUMENT, unless the function says what it means.
 //
 // Any number of threads can share a model. An instance is for one thread at a time.
 //
@@ -39,6 +39,9 @@
 
 // The most dimensions that a tensor can have.
 #define QMOTE_MAX_RANK 8
+
+// The most threads that can share a run.
+#define QMOTE_MAX_THREADS 64
 
 // The code behind one feature of the file format. The static library has `qmote_operator_N` for
 // feature N.
@@ -147,6 +150,14 @@ typedef struct qmote_audio_info {
   size_t padding;
 } qmote_audio_info;
 
+// Threads that share the large operators of a run. They change the speed, and never a value. Any
+// number of models and instances can use the same ones. It must not be moved or copied.
+//
+// Libraries for targets with no operating system lack the three functions that take it.
+typedef struct qmote_threads {
+  uint64_t private_[1408];
+} qmote_threads;
+
 // Room for a model to keep one operator in.
 typedef struct qmote_operator_slot {
   size_t private_[4];
@@ -208,6 +219,9 @@ typedef struct qmote_operator_slot {
 
 // The tokens do not fit into the rest of the context. The state is as it was.
 #define QMOTE_CONTEXT_FULL 18
+
+// That many threads cannot be started.
+#define QMOTE_THREADS_UNAVAILABLE 19
 
 // `float`.
 #define QMOTE_F32 1
@@ -420,6 +434,23 @@ const char *qmote_available_kernels(size_t index);
 // speed, and never a value.
 qmote_status qmote_model_set_kernels(struct qmote_model *model,
                                      const char *name,
+                                     struct qmote_error *error);
+
+// Starts `count - 1` threads: the one that calls `qmote_run` is the first. More than there are
+// cores only slows a run. Unlike a run on one thread, a shared run allocates.
+qmote_status qmote_threads_init(struct qmote_threads *threads,
+                                size_t count,
+                                struct qmote_error *error);
+
+// Ends the threads, once they have finished their parts of any run. Models and instances that use
+// them go on with one thread, for as long as `threads` itself is there. It does nothing with NULL,
+// after a failed `qmote_threads_init`, or a second time.
+void qmote_threads_stop(struct qmote_threads *threads);
+
+// Chooses the threads of the instances that are made from now on, which `threads` must outlive.
+// NULL stands for the calling thread alone, which is the default.
+qmote_status qmote_model_set_threads(struct qmote_model *model,
+                                     const struct qmote_threads *threads,
                                      struct qmote_error *error);
 
 // `qmote_model_init` with only these operators, in the order of their numbers. `slots` has room

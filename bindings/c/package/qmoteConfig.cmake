@@ -1,5 +1,6 @@
-# Defines qmote::qmote, the static library, and where there is one, qmote::shared.
+# Defines qmote::qmote, the static library; where there is one, qmote::shared; and qmote_add_model.
 
+include("${CMAKE_CURRENT_LIST_DIR}/qmoteAddModel.cmake")
 if(TARGET qmote::qmote)
   return()
 endif()
@@ -8,6 +9,7 @@ get_filename_component(_qmote_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLU
 add_library(qmote::qmote STATIC IMPORTED)
 set_target_properties(qmote::qmote PROPERTIES
   IMPORTED_LOCATION "${_qmote_prefix}/@STATIC@"
+  INTERFACE_LINK_LIBRARIES "@THREADS@"
   INTERFACE_INCLUDE_DIRECTORIES "${_qmote_prefix}/include")
 
 if(NOT "@SHARED@" STREQUAL "")

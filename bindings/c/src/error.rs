@@ -38,6 +38,9 @@ pub(crate) enum Failure {
     WrongSize { given: usize, needed: usize },
     #[error("the tensor does not hold the codes of a statically quantized model")]
     NotQuantized,
+    #[cfg(any(unix, windows))]
+    #[error("cannot start {0} threads; ask for fewer, from 1 to {QMOTE_MAX_THREADS}")]
+    Threads(usize),
 }
 
 impl Failure {
@@ -49,6 +52,8 @@ impl Failure {
             Self::Oversized | Self::WrongSize { .. } => QMOTE_WRONG_SIZE,
             Self::NoSuchType(_) | Self::NotQuantized => QMOTE_WRONG_TYPE,
             Self::RankTooHigh(_) => QMOTE_WRONG_SHAPE,
+            #[cfg(any(unix, windows))]
+            Self::Threads(_) => QMOTE_THREADS_UNAVAILABLE,
             Self::Runtime(error) => match error {
                 NotAModel => QMOTE_NOT_A_MODEL,
                 Truncated { .. } | Damaged | ChecksumMismatch => QMOTE_DAMAGED,

@@ -23,6 +23,7 @@ pub(crate) fn c_name(set: KernelSet) -> *const c_char {
         c"neon-i8mm",
         c"dsp",
         c"helium",
+        c"rv32im",
     ];
     NAMES.iter().find(|name| name.to_bytes() == set.name().as_bytes()).unwrap_or(&c"").as_ptr()
 }

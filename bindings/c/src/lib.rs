@@ -1,4 +1,4 @@
-//! The C API. `include/qmote.h` is made from this source, and `cargo xtask c` links the libraries.
+//! The C API. `include/qmote.h` is made from this source, and `qmote sdk` links the libraries.
 //!
 //! # Safety
 //!
@@ -25,15 +25,28 @@ mod tensor;
 
 mod kernels;
 
+#[cfg(any(unix, windows))]
+mod threads;
+
 mod operators;
 
 mod memory;
+
+/// cbindgen:ignore
+#[cfg(any(unix, windows))]
+mod pool;
+
+/// cbindgen:ignore
+#[cfg(feature = "self-test")]
+mod self_test;
 
 use core::ffi::c_char;
 
 #[cfg(standalone)]
 use qmote_standalone as _;
 
+#[cfg(any(unix, windows))]
+pub use threads::*;
 pub use {
     audio::*, error::*, instance::*, kernels::*, model::*, operators::*, status::*, tensor::*,
 };

@@ -7,6 +7,7 @@ use qmote::Model;
 use crate::error::report;
 use crate::kernels::c_name;
 use crate::memory::{self, Room};
+use crate::operators::ROUTINES;
 use crate::{qmote_error, qmote_status, qmote_tensor_info};
 
 /// A model's bytes must start at a multiple of this. A multiple of 64 is a little faster.
@@ -55,7 +56,9 @@ pub unsafe extern "C" fn qmote_model_init(
     // for the `'static` borrow. `fill` writes no more than a `qmote_model`.
     unsafe {
         report(error, || {
-            qmote_model::fill(model, || Ok(Model::new(memory::elements(bytes.cast(), size)?)?))
+            qmote_model::fill(model, || {
+                Ok(Model::with_routines(memory::elements(bytes.cast(), size)?, ROUTINES)?)
+            })
         })
     }
 }
@@ -72,7 +75,12 @@ pub unsafe extern "C" fn qmote_model_init_without_checksum(
     // SAFETY: the bytes outlive the model and do not change, as for `qmote_model_init`. The runtime
     // checks every access, so damage that the checksum would find stays within them.
     unsafe {
-        let make = || Ok(Model::new_without_checksum(memory::elements(bytes.cast(), size)?)?);
+        let make = || {
+            Ok(Model::with_routines_without_checksum(
+                memory::elements(bytes.cast(), size)?,
+                ROUTINES,
+            )?)
+        };
         report(error, || qmote_model::fill(model, make))
     }
 }

@@ -10,6 +10,11 @@ use crate::error::{Failure, report};
 use crate::memory::{self, Room};
 use crate::{qmote_error, qmote_model, qmote_status};
 
+/// The operators of this build.
+///
+/// cbindgen:ignore
+pub(crate) const ROUTINES: &[Routine] = qmote::chosen_routines!();
+
 /// The code behind one feature of the file format. The static library has `qmote_operator_N` for
 /// feature N.
 pub struct qmote_operator(Option<Routine>);
@@ -28,7 +33,7 @@ macro_rules! export {
     ($($first:literal..$end:literal),*) => {
         $(seq_macro::seq!(CODE in $first..$end {
             #[unsafe(no_mangle)]
-            static qmote_operator_~CODE: qmote_operator = qmote_operator(ops::routine(CODE));
+            static qmote_operator_~CODE: qmote_operator = qmote_operator(ops::routine_among(ROUTINES, CODE));
         });)*
 
         const _: () = {

@@ -43,6 +43,8 @@ pub const QMOTE_STATE_INVALID: qmote_status = 16;
 pub const QMOTE_FAILED: qmote_status = 17;
 /// The tokens do not fit into the rest of the context. The state is as it was.
 pub const QMOTE_CONTEXT_FULL: qmote_status = 18;
+/// That many threads cannot be started.
+pub const QMOTE_THREADS_UNAVAILABLE: qmote_status = 19;
 
 /// What a status means, in static memory. `qmote_error_message` says more.
 #[unsafe(no_mangle)]
@@ -67,6 +69,7 @@ pub extern "C" fn qmote_status_message(status: qmote_status) -> *const c_char {
         QMOTE_STATE_INVALID => c"the state is not valid until a reset",
         QMOTE_FAILED => c"the call failed",
         QMOTE_CONTEXT_FULL => c"the context is full",
+        QMOTE_THREADS_UNAVAILABLE => c"that many threads cannot be started",
         _ => c"this is not a qmote status",
     };
     message.as_ptr()

@@ -2,15 +2,30 @@
 
 #![no_std]
 
-#[cfg(feature = "interrupts")]
+#[cfg_attr(target_arch = "arm", path = "cortex_m.rs")]
+#[cfg_attr(target_arch = "riscv32", path = "riscv.rs")]
+mod arch;
+#[cfg(all(feature = "interrupts", target_arch = "arm"))]
 pub mod interrupts;
 
 use core::slice;
 use core::sync::atomic::{AtomicBool, Ordering};
 
-use cortex_m_rt::{ExceptionFrame, STACK_PAINT_VALUE, exception};
+#[cfg(feature = "self-test")]
+pub use arch::cycles;
 use qmote_board_protocol as protocol;
 use semihosting::process::exit;
+
+/// Makes `$main` what the core runs after reset.
+#[macro_export]
+macro_rules! entry {
+    ($main:path) => {
+        #[unsafe(export_name = "main")]
+        extern "C" fn after_reset() -> ! {
+            $main()
+        }
+    };
+}
 
 unsafe extern "C" {
     static _job_start: u32;
@@ -29,12 +44,8 @@ pub fn start() -> &'static mut [u8] {
     }
     STARTED.store(true, Ordering::Relaxed);
 
-    // Cortex-M0 code runs on an emulated M3, which must be as strict about alignment.
-    if cfg!(not(target_has_atomic = "32")) {
-        const UNALIGN_TRP: u32 = 1 << 3;
-        // SAFETY: this only turns an access that the real core refuses into the same fault.
-        unsafe { (*cortex_m::peripheral::SCB::PTR).ccr.modify(|ccr| ccr | UNALIGN_TRP) };
-    }
+    #[cfg(target_arch = "arm")]
+    arch::trap_misalignment();
     let (start, end) = (&raw mut _spare_start, &raw mut _spare_end);
     // SAFETY: the linker puts nothing in this RAM, QEMU zeroes it, and it is handed out once.
     unsafe { slice::from_raw_parts_mut(start, end.addr() - start.addr()) }
@@ -51,18 +62,8 @@ pub fn job() -> &'static [u32] {
 pub fn stack_bytes() -> usize {
     let (mut word, top) = (&raw const _stack_end, &raw const _stack_start);
     // SAFETY: the words lie within the stack, and the scan stops before those that are live.
-    while word < top && unsafe { word.read_volatile() } == STACK_PAINT_VALUE {
+    while word < top && unsafe { word.read_volatile() } == arch::STACK_PAINT_VALUE {
         word = word.wrapping_add(1);
     }
     top.addr() - word.addr()
-}
-
-/// No peripheral interrupts, so the vector table needs only the one entry that the linker asks for.
-#[unsafe(link_section = ".vector_table.interrupts")]
-#[unsafe(no_mangle)]
-static __INTERRUPTS: [u32; 1] = [0];
-
-#[exception]
-unsafe fn HardFault(_: &ExceptionFrame) -> ! {
-    exit(protocol::FAULTED)
 }

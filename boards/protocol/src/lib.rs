@@ -34,3 +34,17 @@ pub const REFUSED: i32 = 10;
 pub const PANICKED: i32 = 11;
 /// Exit status: a hard fault.
 pub const FAULTED: i32 = 12;
+
+/// Adds a block to `words`.
+pub fn push_block(words: &mut impl Extend<u8>, bytes: &[u8]) {
+    words.extend((bytes.len() as u32).to_le_bytes());
+    words.extend(
+        bytes.iter().copied().chain(core::iter::repeat_n(0, bytes.len().wrapping_neg() % 4)),
+    );
+}
+
+/// Takes a block off the front of `words`.
+pub fn take_block<'a>(words: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = u32::from_le_bytes(words.split_off(..4)?.try_into().ok()?) as usize;
+    words.split_off(..length.checked_next_multiple_of(4)?)?.get(..length)
+}

@@ -5,24 +5,23 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use qmote_sdk::board::{Board, Core, Emulator};
+use qmote_sdk::{Sources, count};
 use tempfile::TempDir;
 use xshell::{Shell, cmd};
-
-use crate::board::{Board, Core};
-use crate::emulator::{Emulator, QEMU};
-use crate::{count, workspace};
 
 /// The line that both guides run their model with.
 const RUN: &str = "instance.run()?;";
 
 /// Writes each code block of `guide` that follows a line such as "`build.rs`:" to that file.
 fn follow(guide: &str) -> Result<(Shell, TempDir)> {
-    let (shell, folder, root) = (workspace::shell()?, tempfile::tempdir()?, workspace::root());
+    let (shell, folder, root) =
+        (Sources::checkout().shell()?, tempfile::tempdir()?, Sources::checkout().root);
     let text = shell
         .read_file(guide)?
         .replace("\"URL\"", &format!("{:?}", format!("file://{}", root.display())));
     shell.change_dir(folder.path());
-    shell.set_var("CARGO_TARGET_DIR", workspace::target_dir().join("guides"));
+    shell.set_var("CARGO_TARGET_DIR", Sources::checkout().target_dir.join("guides"));
     // Debug information changes no instruction, and is slow to build.
     shell.set_var("CARGO_PROFILE_DEV_DEBUG", "false");
     let parts: Vec<&str> = text.split("```").collect();
@@ -58,21 +57,19 @@ fn compare(what: &str, instructions: u64, baseline: u64, most: f64) -> Result<()
 
 pub fn firmware(benchmark: u64, patience: Duration) -> Result<()> {
     let (shell, _folder) = follow("docs/firmware.md")?;
-    let emulator =
-        Emulator { board: Board { machine: "netduinoplus2", ..Core::M4.board() }, patience };
-    let elf = workspace::target_dir()
+    let board = Board { machine: "netduinoplus2", ..Core::M4.board() };
+    let emulator = Emulator { board, patience, sources: Sources::checkout() };
+    let elf = Sources::checkout()
+        .target_dir
         .join("guides")
-        .join(emulator.board.triple)
+        .join(emulator.board.target.triple)
         .join("release/classifier");
-    let plugin = count::plugin(&shell, QEMU)?;
     let build_and_count = || {
         cmd!(shell, "cargo build --quiet --release").run()?;
-        let written =
-            emulator.run(&shell.read_binary_file(&elf)?, &["-plugin".as_ref(), plugin.as_ref()])?;
-        count::instructions(&written.stderr)
+        emulator.count(&shell.read_binary_file(&elf)?)
     };
 
-    let checkout = workspace::shell()?;
+    let checkout = Sources::checkout().shell()?;
     // With a target named, this is the build that the demo's runner uses.
     let runner = cmd!(checkout, "cargo run --quiet --package qmote-qemu --target host-tuple");
     let runner = runner.arg("netduinoplus2").arg(&elf);
@@ -99,7 +96,7 @@ pub fn firmware(benchmark: u64, patience: Duration) -> Result<()> {
 
 /// The first Rust block of `guide` that has `text`.
 fn listing(shell: &Shell, guide: &str, text: &str) -> Result<String> {
-    let page = shell.read_file(workspace::root().join(guide))?;
+    let page = shell.read_file(Sources::checkout().root.join(guide))?;
     let mut blocks = page.split("```").filter_map(|block| block.strip_prefix("rust\n"));
     let found = blocks.find(|block| block.contains(text));
     Ok(found.with_context(|| format!("{guide} has no code with `{text}`"))?.into())
@@ -115,7 +112,7 @@ fn embeds_with_options(shell: &Shell) -> Result<()> {
 
 /// Changes the crate as docs/tflite.md says.
 fn use_tflite(shell: &Shell) -> Result<()> {
-    let root = workspace::root();
+    let root = Sources::checkout().root;
     let classify = listing(shell, "docs/tflite.md", "fn classify")?;
     let source = shell.read_file("src/main.rs")?;
     let (before, after) = source.split_once("fn classify").context("it has no `classify`")?;
@@ -138,7 +135,8 @@ fn follows_the_model(shell: &Shell, elf: &Path) -> Result<()> {
     };
     let build = cmd!(shell, "cargo build --quiet --release").quiet();
     links_only("dynamic", "float")?;
-    let float = shell.read_binary_file(workspace::root().join("models/digits_float.onnx"))?;
+    let float =
+        shell.read_binary_file(Sources::checkout().root.join("models/digits_float.onnx"))?;
     shell.write_file("digits.onnx", &float)?;
     build.run()?;
     links_only("float", "dynamic")?;
@@ -166,7 +164,7 @@ pub fn host_tests() -> Result<()> {
 
     repeat_run(&shell, "tests/digits.rs", r#"std::env::var("RUNS")?.parse::<u32>()?"#)?;
     let qemu = format!("qemu-{ARCH}");
-    let plugin = count::plugin(&shell, &qemu)?;
+    let plugin = count::plugin(&Sources::checkout(), &qemu)?;
     let runner =
         format!("target.'cfg(all())'.runner=[{qemu:?}, '-cpu', 'max', '-plugin', {plugin:?}]");
     let per_run = |settings: &[String]| {

@@ -8,14 +8,13 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use qmote_cli::array::Array;
+use qmote_cli::board::inference::{self, Inference, Report};
 use qmote_onnx_builder::Onnx;
+use qmote_sdk::Sources;
+use qmote_sdk::board::{Core, Emulator, Firmware};
 use xshell::cmd;
 
-use crate::board::Core;
-use crate::emulator::Emulator;
-use crate::firmware::Firmware;
-use crate::inference::{self, Inference, Report};
-use crate::workspace;
+use crate::emulator;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Check {
@@ -39,15 +38,15 @@ pub enum Check {
 }
 
 pub fn run(checks: &[Check], patience: Duration) -> Result<()> {
-    let m4 = Emulator { board: Core::M4.board(), patience };
+    let m4 = emulator(Core::M4, patience);
     let checks = if checks.is_empty() { Check::value_variants() } else { checks };
     checks.iter().try_for_each(|check| match check {
         Check::Limits => limits(&m4),
         Check::FrontEnd => front_end(&m4),
         Check::Streaming => streaming(&m4),
-        Check::Models => [Core::M0, Core::M4, Core::M55]
+        Check::Models => [Core::M0, Core::M4, Core::M55, Core::Rv32imc]
             .iter()
-            .try_for_each(|core| models::check(&Emulator { board: core.board(), patience })),
+            .try_for_each(|&core| models::check(&emulator(core, patience))),
         Check::Failures => failures(m4.patience),
         Check::Demo => demo(),
         Check::FirmwareGuide => guides::firmware(digits(&m4)?.instructions, patience),
@@ -56,8 +55,8 @@ pub fn run(checks: &[Check], patience: Duration) -> Result<()> {
 }
 
 fn digits_on(emulator: &Emulator) -> Result<Inference<'_>> {
-    let paths =
-        ["", "digits.onnx", "digit_7.npy"].map(|name| workspace::root().join("models").join(name));
+    let paths = ["", "digits.onnx", "digit_7.npy"]
+        .map(|name| Sources::checkout().root.join("models").join(name));
     Inference::new(emulator, inference::Args::try_parse_from(paths)?)
 }
 
@@ -76,7 +75,8 @@ fn limits(m4: &Emulator) -> Result<()> {
 /// It counts all that the first result takes beyond its network, which is 64 frames.
 fn front_end(m4: &Emulator) -> Result<()> {
     const FRAMES: usize = 64;
-    let (folder, model) = (tempfile::tempdir()?, workspace::root().join("models/word.tflite"));
+    let (folder, model) =
+        (tempfile::tempdir()?, Sources::checkout().root.join("models/word.tflite"));
     let count = |input: Array, flags: &[&str]| {
         let path = folder.path().join("input.npy");
         input.write(&path)?;
@@ -122,8 +122,8 @@ fn failures(patience: Duration) -> Result<()> {
         println!("As expected: {}", message.lines().next().unwrap_or_default());
         Ok(())
     }
-    let emulator = |core: Core, patience| Emulator { board: core.board(), patience };
-    let endless = Firmware::suite(&Core::M4.board())?.with_job(&u32::MAX.to_le_bytes())?;
+    let endless = Firmware::suite(&Sources::checkout(), &Core::M4.board())?
+        .with_job(&u32::MAX.to_le_bytes())?;
     expect(emulator(Core::M4, Duration::from_secs(1)).run(&endless, &[]), "still running")?;
     // An M3 lacks the instructions of this build.
     expect(emulator(Core::M3, patience).run(&endless, &[]), "fault")?;
@@ -133,7 +133,7 @@ fn failures(patience: Duration) -> Result<()> {
 }
 
 fn demo() -> Result<()> {
-    let shell = workspace::shell()?;
+    let shell = Sources::checkout().shell()?;
     shell.change_dir("no_std-demo");
     let runs: [(&[&str], &[&str]); 5] = [
         (&["run"], &["dsp kernels", "This is a 7"]),

@@ -107,7 +107,7 @@ impl Report<'_> {
         });
         let header = ["Operator", "Own error", "Effect", "Distance", "Node"];
         let layers = match self.layers.is_empty() {
-            true => "No layer has a result of the same name in both. Files for Cortex-M hold no names.\n"
+            true => "No layer has a result of the same name in both. Files for microcontrollers hold no names.\n"
                 .into(),
             false => terminal::table(header, &[1, 2, 3], rows),
         };

@@ -73,7 +73,7 @@ fn text(model: &Model, summary: &Summary, size: usize) -> String {
             alias.unwrap_or_default()
         )
     };
-    let audio = model.audio().map(qmote_cli::audio::describe).unwrap_or_default();
+    let audio = model.audio().map(crate::audio::describe).unwrap_or_default();
     let inputs: String = model.inputs().map(line).collect();
     let outputs: String = model.outputs().map(line).collect();
     let unless_zero = |number: u64| if number == 0 { String::new() } else { count(number) };
@@ -102,7 +102,7 @@ fn text(model: &Model, summary: &Summary, size: usize) -> String {
          MACs     {}, of which {} in float\n\
          Weights  {} bytes, in a file of {}\n\
          Arena    {}{state}\n\
-         Stack    at most {} on a Cortex-M\n",
+         Stack    at most {} on a microcontroller\n",
         count(summary.macs()),
         count(summary.float_macs()),
         count(summary.weight_bytes),

@@ -9,6 +9,8 @@ mod guards;
 #[cfg(target_os = "linux")]
 mod memory;
 mod outputs;
+#[cfg(unix)]
+mod targets;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -41,12 +43,15 @@ fn what_each_command_prints() {
 #[test]
 fn the_flags_that_scripts_rely_on() {
     let folder = Folder::new();
-    let flags = ["pack", "run", "inspect", "bench", "compare", "kernels"].map(|command| {
-        let help = folder.qmote(&format!("{command} -h"));
-        let flags = help.lines().map(str::trim).filter(|line| line.starts_with('-'));
-        let flags = flags.filter_map(|line| line.split("  ").next());
-        format!("{command}\n  {}", Vec::from_iter(flags).join("\n  "))
-    });
+    let flags =
+        ["pack", "run", "inspect", "bench", "compare", "kernels", "board", "sdk", "self-test"].map(
+            |command| {
+                let help = folder.qmote(&format!("{command} -h"));
+                let flags = help.lines().map(str::trim).filter(|line| line.starts_with('-'));
+                let flags = flags.filter_map(|line| line.split("  ").next());
+                format!("{command}\n  {}", Vec::from_iter(flags).join("\n  "))
+            },
+        );
     assert_snapshot!(flags.join("\n"));
 }
 

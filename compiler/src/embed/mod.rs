@@ -73,7 +73,7 @@ pub fn embed_with(
         );
     }
 
-    let packed = pack(path, options, profile.map_or(Target::Any, best_target))?;
+    let packed = pack(path, options, best_target(&triple, profile))?;
     let model = Model::new_without_checksum(&packed).map_err(Error::from).within(path.display())?;
     names::claim(folder.as_ref(), name, path, options, model.file().header.checksum)?;
     let write = |name: &str, bytes: &[u8]| {
@@ -87,11 +87,13 @@ pub fn embed_with(
     Ok(Embedded { path: path.into(), model_bytes: packed.len(), arena_bytes: model.arena_bytes() })
 }
 
-fn best_target(profile: Profile) -> Target {
+fn best_target(triple: &str, profile: Option<Profile>) -> Target {
     match profile {
-        Profile { helium: true, .. } => Target::CortexM55,
-        Profile { dsp: true, .. } => Target::CortexM4,
-        _ => Target::CortexM0,
+        Some(Profile { helium: true, .. }) => Target::CortexM55,
+        Some(Profile { dsp: true, .. }) => Target::CortexM4,
+        Some(_) => Target::CortexM0,
+        None if triple.starts_with("riscv32") => Target::Rv32imc,
+        None => Target::Any,
     }
 }
 

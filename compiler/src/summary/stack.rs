@@ -1,7 +1,7 @@
-//! A bound on the stack that a model takes on a Cortex-M.
+//! A bound on the stack that a model takes on a microcontroller.
 //!
 //! No kernel recurses or sizes its frame by its input, so each instruction has a deepest chain of
-//! calls. These are the largest sums of frames in the firmware for M0, M4 and M55, rounded up.
+//! calls. These are the largest sums of frames in the firmware for each core, rounded up.
 //! `cargo xtask board check models` holds the measured stack of every instruction to them.
 
 use qmote::Model;

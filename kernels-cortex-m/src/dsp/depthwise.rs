@@ -14,10 +14,10 @@ use core::arch::asm;
 use core::mem::{MaybeUninit, offset_of};
 use core::slice;
 
+use qmote_kernels::board::{MOST_TAPS, Rectangle, Tap, Taps};
 use qmote_kernels::quantized::{QDepthwise, Requantization, Symmetry};
 
 use super::{bytes, requantize};
-use crate::quantized::{MOST_TAPS, Rectangle, Tap, Taps};
 
 const PAIRS: usize = MOST_TAPS / 2;
 
@@ -77,7 +77,7 @@ struct Program {
     source: Source,
 }
 
-/// See [`QPieces::depthwise`](crate::quantized::QPieces::depthwise), also for what makes it safe.
+/// See [`QPieces::depthwise`](qmote_kernels::board::QPieces::depthwise), also for what makes it safe.
 #[inline(never)]
 pub unsafe fn depthwise<S: Symmetry>(layer: &QDepthwise, rectangle: &Rectangle) {
     let (channels, by) = (layer.window().channels, layer.requantization());

@@ -3,13 +3,13 @@
 
 use core::arch::asm;
 
+use qmote_kernels::board::{Quads, ROWS};
 use qmote_kernels::int16::{Merge16, Q16Operation, Q16Pair, Requantization16, clamped};
 use qmote_kernels::quantized::Multiplier;
 use qmote_kernels::{Layout, portable};
 
 use super::{Dsp, tile};
 use crate::quantized::int16::Pieces16;
-use crate::quantized::{Quads, ROWS};
 
 impl Pieces16 for Dsp {
     const LAYOUT: Layout = Layout::Nr4Kr4;

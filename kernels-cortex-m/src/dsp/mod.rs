@@ -12,13 +12,13 @@ mod resize;
 mod row;
 mod tile;
 
+use qmote_kernels::board::gemm::{self, Operands, Pieces, Quad};
 use qmote_kernels::quantized::{Multiplier, OutputStage, QOperation, QPair};
 use qmote_kernels::resize::{Blend, Samples};
 use qmote_kernels::{Detect, Int8Gemm, Kernels, MatrixMut, Pooled, Range};
 
 #[cfg(fpu)]
 use crate::fpu;
-use crate::gemm::{self, Operands, Pieces, Quad};
 
 /// The proof that the build is for a core with the DSP extension.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,7 +43,7 @@ impl Kernels for Dsp {
         gemm::gemm::<Self>(gemm, output)
     }
 
-    crate::quantized::layer_kernels!();
+    qmote_kernels::board_kernels!();
     crate::quantized::int16::int16_kernels!();
     qmote_kernels::halfword_kernels!();
 

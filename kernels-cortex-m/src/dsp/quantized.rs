@@ -3,15 +3,17 @@
 use core::arch::asm;
 
 use qmote_kernels::Weights;
+use qmote_kernels::board::gemm::Quad;
+use qmote_kernels::board::{Block, QPieces, Quads, Rectangle};
 use qmote_kernels::driver::Rows;
 use qmote_kernels::driver::im2col::Lines;
 use qmote_kernels::quantized::{QDepthwise, Requantization, Symmetry};
 
 use super::{Dsp, bytes, depthwise, requantize, tile};
-use crate::gemm::Quad;
-use crate::quantized::{Block, QPieces, Quads, Rectangle};
 
 impl QPieces for Dsp {
+    const PAIRS_TAPS: bool = true;
+
     #[inline(always)]
     unsafe fn prepare(rows: Rows<i8>, weights: &Weights, workspace: &mut [u32]) -> bool {
         // SAFETY: the three rows are readable, and it checks the size of the workspace itself.

@@ -9,10 +9,10 @@ use core::arch::asm;
 use core::ops::Range;
 use core::slice;
 
+use qmote_kernels::board::{Block, PITCH, ROWS};
 use qmote_kernels::quantized::{Multiplier, Requantization};
 
 use super::bytes::clamp;
-use crate::quantized::{Block, PITCH, ROWS};
 
 /// The first rounding of `$x`, by a doubled fraction, and 1 off if that is negative.
 macro_rules! multiply {
@@ -49,7 +49,7 @@ macro_rules! output {
     };
 }
 
-/// See [`QPieces::requantize_block`](crate::quantized::QPieces::requantize_block),
+/// See [`QPieces::requantize_block`](qmote_kernels::board::QPieces::requantize_block),
 /// also for what makes it safe.
 #[inline(always)]
 pub unsafe fn requantize(block: Block, by: &Requantization) {

@@ -15,8 +15,7 @@ use core::mem::offset_of;
 use core::ops::Range;
 
 use qmote_kernels::Layout;
-
-use crate::gemm::{self, Operands, Quad};
+use qmote_kernels::board::gemm::{self, Operands, Quad};
 
 /// Groups in a turn of the main loop. A taken branch costs up to four cycles.
 const UNROLL: usize = 4;
@@ -37,7 +36,7 @@ struct Plan {
     acc_end: *mut Quad,
 }
 
-/// See [`Pieces::accumulate_row`](crate::gemm::Pieces::accumulate_row),
+/// See [`Pieces::accumulate_row`](qmote_kernels::board::gemm::Pieces::accumulate_row),
 /// also for what makes it safe.
 #[inline(never)]
 pub unsafe fn accumulate(operands: Operands, acc: &mut [Quad]) {

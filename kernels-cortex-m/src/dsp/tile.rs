@@ -12,14 +12,13 @@
 use core::arch::asm;
 
 use qmote_kernels::Weights;
+use qmote_kernels::board::{GROUP, PITCH, Quads, ROWS, suit_tiles};
 use qmote_kernels::driver::Rows;
-
-use crate::quantized::{GROUP, PITCH, Quads, ROWS, suit_tiles};
 
 /// Groups in a turn of the loop.
 const UNROLL: usize = 8;
 
-/// See [`QPieces::prepare`](crate::quantized::QPieces::prepare),
+/// See [`QPieces::prepare`](qmote_kernels::board::QPieces::prepare),
 /// also for what makes it safe.
 ///
 /// A group has values 0 and 2 of each row, then values 1 and 3.
@@ -106,7 +105,7 @@ macro_rules! group {
     };
 }
 
-/// See [`QPieces::accumulate_tile`](crate::quantized::QPieces::accumulate_tile),
+/// See [`QPieces::accumulate_tile`](qmote_kernels::board::QPieces::accumulate_tile),
 /// also for what makes it safe.
 #[inline(always)]
 pub unsafe fn accumulate(prepared: &[u32], depth: usize, weights: *const i8, (acc, quads): Quads) {

@@ -1,10 +1,10 @@
 //! Kernels on 16-bit values. Weights are widened as they are loaded.
 
 use qmote_kernels::Layout;
+use qmote_kernels::board::Quads;
 use qmote_kernels::int16::{Merge16, Q16Operation, Q16Pair, Requantization16};
 
 use super::Helium;
-use crate::quantized::Quads;
 use crate::quantized::int16::Pieces16;
 
 /// Multiplies the 16 values in two vectors by a group of each of four columns.

@@ -32,6 +32,7 @@ mod quantized;
 mod resize;
 mod row;
 
+use qmote_kernels::board::gemm::{self, Operands, Pieces, Quad};
 use qmote_kernels::quantized::{Multiplier, OutputStage, QOperation, QPair};
 use qmote_kernels::resize::{Blend, Samples};
 use qmote_kernels::{
@@ -40,7 +41,6 @@ use qmote_kernels::{
 };
 
 use crate::fpu;
-use crate::gemm::{self, Operands, Pieces, Quad};
 
 /// The proof that the build is for a core with Helium, floating point included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -78,7 +78,7 @@ impl Kernels for Helium {
         gemm::gemm::<Self>(gemm, output)
     }
 
-    crate::quantized::layer_kernels!();
+    qmote_kernels::board_kernels!();
     crate::quantized::int16::int16_kernels!();
     qmote_kernels::halfword_kernels!();
 

@@ -1,13 +1,13 @@
 //! Statically quantized layers. `vqrdmulh` is a multiplier's first rounding. `vrshl` rounds halves
 //! up, so it is the second once 1 is taken off what is negative.
 
+use qmote_kernels::board::gemm::Quad;
+use qmote_kernels::board::{Block, PITCH, QPieces, Rectangle, Taps};
 use qmote_kernels::driver::im2col::Lines;
 use qmote_kernels::quantized::{QDepthwise, Requantization, Symmetry};
 
 use super::{Helium, bytes};
-use crate::gemm::Quad;
 use crate::quantized::tiled::{self, TapPieces};
-use crate::quantized::{Block, PITCH, QPieces, Rectangle, Taps};
 
 /// Takes 1 off the negative lanes of `$x` whose shift in `$right` is negative too. Overwrites q1.
 macro_rules! away_from_zero {

@@ -9,10 +9,9 @@
 //! Loads alternate with dot products, since the core overlaps the two.
 
 use qmote_kernels::Layout;
+use qmote_kernels::board::gemm::{self, Operands, Quad};
 
-use crate::gemm::{self, Operands, Quad};
-
-/// See [`Pieces::accumulate_row`](crate::gemm::Pieces::accumulate_row),
+/// See [`Pieces::accumulate_row`](qmote_kernels::board::gemm::Pieces::accumulate_row),
 /// also for what makes it safe.
 ///
 /// It is never inlined because it overwrites the predicate register, which `asm!` cannot declare.

@@ -2,10 +2,9 @@
 
 use core::slice;
 
+use qmote_kernels::board::{PITCH, Quads, ROWS, Tile};
 use qmote_kernels::int16::Q16Gemm;
 use qmote_kernels::{Kernels, Layout, Weights};
-
-use super::{PITCH, Quads, ROWS, Tile};
 
 /// The inner loops of one instruction set.
 pub trait Pieces16: Kernels {

@@ -1,8 +1,7 @@
 //! A depthwise convolution through a [`Tile`]: three pixels' accumulators, and then the epilogue.
 
+use qmote_kernels::board::{Block, PITCH, QPieces, ROWS, Rectangle, Side, Taps, Tile};
 use qmote_kernels::quantized::{QDepthwise, Symmetry};
-
-use super::{Block, PITCH, QPieces, ROWS, Rectangle, Side, Taps, Tile};
 
 /// The inner loop of one instruction set.
 pub trait TapPieces: QPieces {

@@ -18,10 +18,9 @@ mod tile;
 use core::arch::asm;
 use core::slice;
 
+use qmote_kernels::board::gemm::{self, Operands, Pieces, Quad};
 use qmote_kernels::quantized::QPair;
 use qmote_kernels::{Detect, Int8Gemm, Kernels, Layout, MatrixMut, Pooled, portable};
-
-use crate::gemm::{self, Operands, Pieces, Quad};
 
 /// The `portable` kernel set of a core with only the 16-bit instructions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,7 +41,7 @@ impl Kernels for Thumb1 {
         gemm::gemm::<Self>(gemm, output)
     }
 
-    crate::quantized::layer_kernels!();
+    qmote_kernels::board_kernels!();
 
     fn qadd(self, pair: &QPair, left: &mut [i8], right: &[i8]) {
         add::add(pair, left, right)

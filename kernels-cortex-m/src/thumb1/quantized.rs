@@ -3,13 +3,13 @@
 use core::arch::asm;
 
 use qmote_kernels::Weights;
+use qmote_kernels::board::{Block, QPieces, Quads, Rectangle, Taps};
 use qmote_kernels::driver::Rows;
 use qmote_kernels::driver::im2col::Lines;
 use qmote_kernels::quantized::{QDepthwise, Requantization, Symmetry};
 
 use super::{Thumb1, requantize, tile};
 use crate::quantized::tiled::{self, TapPieces};
-use crate::quantized::{Block, QPieces, Quads, Rectangle, Taps};
 
 impl QPieces for Thumb1 {
     #[inline(always)]

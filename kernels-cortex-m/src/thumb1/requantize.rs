@@ -3,9 +3,8 @@
 use core::arch::asm;
 use core::mem::offset_of;
 
+use qmote_kernels::board::{Block, PITCH};
 use qmote_kernels::quantized::Requantization;
-
-use crate::quantized::{Block, PITCH};
 
 /// A number as `2^16 high + low`, where both have a sign.
 #[inline(always)]
@@ -38,7 +37,7 @@ struct Plan {
     steps: [i32; 3],
 }
 
-/// See [`QPieces::requantize_block`](crate::quantized::QPieces::requantize_block),
+/// See [`QPieces::requantize_block`](qmote_kernels::board::QPieces::requantize_block),
 /// also for what makes it safe.
 ///
 /// ```text

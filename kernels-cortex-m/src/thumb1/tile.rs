@@ -13,12 +13,11 @@
 
 use core::arch::asm;
 
+use qmote_kernels::board::{GROUP, PITCH, Quads, ROWS, suit_tiles};
 use qmote_kernels::driver::Rows;
 use qmote_kernels::{Layout, Weights};
 
-use crate::quantized::{GROUP, PITCH, Quads, ROWS, suit_tiles};
-
-/// See [`QPieces::prepare`](crate::quantized::QPieces::prepare),
+/// See [`QPieces::prepare`](qmote_kernels::board::QPieces::prepare),
 /// also for what makes it safe.
 ///
 /// A group has values 0 and 3 of each row, then values 1 and 2.
@@ -61,7 +60,7 @@ macro_rules! outer_weights {
     };
 }
 
-/// See [`QPieces::accumulate_tile`](crate::quantized::QPieces::accumulate_tile),
+/// See [`QPieces::accumulate_tile`](qmote_kernels::board::QPieces::accumulate_tile),
 /// also for what makes it safe.
 #[inline(never)]
 pub unsafe fn accumulate(prepared: &[u32], depth: usize, weights: *const i8, (acc, quads): Quads) {

@@ -3,8 +3,11 @@
 use super::elementwise::ordered;
 use crate::{Clamp, Quantization};
 
-/// Whether this is such a core: Cortex-M0 and M3, or a larger one built without its FPU.
-pub const IN_USE: bool = cfg!(all(target_arch = "arm", target_os = "none", target_abi = "eabi"));
+/// Whether this is such a core: Cortex-M0 and M3, a larger one built without its FPU, or RISC-V.
+pub const IN_USE: bool = cfg!(any(
+    all(target_arch = "arm", target_os = "none", target_abi = "eabi"),
+    target_arch = "riscv32",
+));
 
 /// [`Clamp::apply`], except that a lower bound of +0 turns -0 into +0.
 #[inline(always)]

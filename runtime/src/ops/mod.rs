@@ -183,12 +183,41 @@ static PLACES: [u8; 160] = {
 
 /// The routine with this feature code, for a table that is built at compile time.
 pub const fn routine(code: u16) -> Option<Routine> {
-    let mut index = 0;
-    while index < ALL.len() {
-        if ALL[index].code == code {
-            return Some(ALL[index]);
+    routine_among(ALL, code)
+}
+
+/// The same, if it is one of `routines`.
+pub const fn routine_among(mut routines: &[Routine], code: u16) -> Option<Routine> {
+    while let [first, rest @ ..] = routines {
+        if first.code == code {
+            return Some(*first);
+        }
+        routines = rest;
+    }
+    None
+}
+
+/// The routines of a list of feature codes, each of five digits and a comma.
+pub const fn listed<const N: usize>(list: &str) -> [Routine; N] {
+    let (mut routines, mut index, mut code) = ([ALL[0]; N], 0, 0);
+    while index < list.len() {
+        match list.as_bytes()[index] {
+            b',' => (routines[index / 6], code) = (routine(code).unwrap(), 0),
+            digit => code = code * 10 + (digit - b'0') as u16,
         }
         index += 1;
     }
-    None
+    routines
+}
+
+/// The routines that the `qmote` command has chosen for this build, or else all.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! chosen_routines {
+    () => {{
+        const LIST: Option<&str> = option_env!("QMOTE_ROUTINES");
+        const CODES: &str = if let Some(codes) = LIST { codes } else { "" };
+        const LISTED: &[$crate::ops::Routine] = &$crate::ops::listed::<{ CODES.len() / 6 }>(CODES);
+        if LIST.is_some() { LISTED } else { $crate::ops::ALL }
+    }};
 }

@@ -8,15 +8,15 @@ use crate::ops::Outcome;
 pub struct ThreadPool<'a>(PhantomData<&'a ()>);
 
 impl ThreadPool<'_> {
-    pub const SERIAL: Self = Self(PhantomData);
+    pub(crate) const SERIAL: Self = Self(PhantomData);
 
     #[inline(always)]
-    pub fn threads_for(self, _cost: usize) -> usize {
+    pub(crate) fn threads_for(self, _cost: usize) -> usize {
         1
     }
 
     #[inline(always)]
-    pub fn share<W, T>(
+    pub(crate) fn share<W, T>(
         self,
         _threads: usize,
         workspace: &mut [W],

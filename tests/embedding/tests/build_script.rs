@@ -54,6 +54,7 @@ fn the_layout_follows_the_target_and_its_flags() {
     for (triple, flags, target) in [
         ("aarch64-linux-android", "", Target::Any),
         ("thumbv6m-none-eabi", "", Target::CortexM0),
+        ("riscv32imc-unknown-none-elf", "", Target::Rv32imc),
         (M4, "", Target::CortexM4),
         (V8M, "-Ctarget-cpu=cortex-m33", Target::CortexM4),
         (V8M, "-C\x1ftarget-cpu=cortex-m55", Target::CortexM55),

@@ -7,7 +7,7 @@ pub mod networks;
 pub mod samples;
 pub mod untrusted;
 
-use qmote::{Element, ElementType, Error, Instance, KernelSet, Model, f16};
+use qmote::{Element, Error, Instance, KernelSet, Model};
 use qmote_compiler::summary::Summary;
 use qmote_compiler::{AlignedBytes, Extent, Options, Source};
 use qmote_onnx_builder::Onnx;
@@ -56,27 +56,6 @@ pub fn assert_close(values: &[f32], expected: &[f32], limit: f32) {
 pub fn noise(seed: u64, count: usize) -> Vec<f32> {
     let mut random = fastrand::Rng::with_seed(seed);
     (0..count).map(|_| random.f32() * 2.0 - 1.0).collect()
-}
-
-/// Gives an input its largest shape and seeded values. The generator is its own, since a library's
-/// may change and frozen files record its results.
-pub fn fill_input<'a>(instance: &'a mut Instance, index: usize, state: &mut u32) -> &'a [u8] {
-    let input = instance.model().inputs().nth(index).unwrap();
-    let (element, shape) = (input.element_type(), input.dimensions().map(|it| it.bound()));
-    let all = instance.input_bytes(index, element, Some(&Vec::from_iter(shape))).unwrap();
-    for bytes in all.chunks_mut(element.bytes()) {
-        *state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-        let float = f32::from((*state >> 16) as i16) / 16384.0;
-        let word: u64 = match element {
-            ElementType::F32 => float.to_bits().into(),
-            ElementType::F16 => f16::from_f32(float).to_bits().into(),
-            ElementType::I8 | ElementType::U8 => (*state >> 24).into(),
-            ElementType::I16 => (*state >> 16).into(),
-            _ => (*state >> 31).into(),
-        };
-        bytes.copy_from_slice(&word.to_le_bytes()[..bytes.len()]);
-    }
-    all
 }
 
 /// A packed file.
@@ -141,6 +120,5 @@ pub fn sound(model: &Model) -> Option<Vec<i16>> {
     let length =
         model.audio().map(|audio| audio.first_result().saturating_add(audio.interval()))?;
     // A damaged file can ask for any length.
-    let sample = |at: u32| (at.wrapping_mul(at).wrapping_mul(0x9e37_79b9) as i32 >> 18) as i16;
-    Some((0..length.min(1 << 15) as u32).map(sample).collect())
+    Some((0..length.min(1 << 15) as u32).map(qmote_self_test::sample).collect())
 }

@@ -57,7 +57,7 @@ pub fn run(shell: &Shell, folders: &[PathBuf]) -> Result<()> {
     println!("|---|---|---|---|--:|--:|--:|--:|");
     for Contest { target, cpu, peer, least } in CONTESTS {
         let program = probe::program(shell, &target, &cpu.machine)?;
-        let plugin = count::plugin(shell, cpu.machine.qemu)?;
+        let plugin = count::plugin(&qmote_sdk::Sources::checkout(), cpu.machine.qemu)?;
         for (index, work) in works.iter().enumerate() {
             let (ours, digest) = inference(shell, &cpu, &plugin, &program, work)?;
             let agreed = digests[index].get_or_insert(digest.clone());

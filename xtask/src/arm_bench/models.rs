@@ -120,7 +120,11 @@ pub struct Counter {
 impl Counter {
     pub fn new(shell: &Shell, cpu: Cpu) -> Result<Self> {
         let program = probe::program(shell, &cpu.machine.target, &cpu.machine)?;
-        Ok(Self { cpu, plugin: count::plugin(shell, cpu.machine.qemu)?, program })
+        Ok(Self {
+            cpu,
+            plugin: count::plugin(&qmote_sdk::Sources::checkout(), cpu.machine.qemu)?,
+            program,
+        })
     }
 
     /// The instructions that one run adds to none, with the input's copy and a few to enter the

@@ -42,6 +42,7 @@ fn owners(symbol: &str) -> impl Iterator<Item = &'static [Family]> {
             _ if NEUTRAL.contains(&module) => return None,
             ("x86", _) => &[Family::X86][..],
             ("cortex_m", _) => &[Family::CortexM],
+            ("riscv", _) => &[Family::RiscV],
             ("neon", "armv7") => &[Family::Armv7],
             ("neon", "aarch64") => &[Family::Aarch64],
             ("neon", _) => &[Family::Armv7, Family::Aarch64],

@@ -2,7 +2,6 @@
 //! undefined symbols forbidden and without any platform's SDK.
 
 mod audit;
-pub mod platform;
 pub mod probe;
 
 use std::path::Path;
@@ -11,7 +10,7 @@ use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::synthetic::{self, Shape, Then};
-use crate::targets::{self, A7, Family, HASWELL, MAX, System, TARGETS, Target};
+use crate::targets::{self, A7, Family, HASWELL, MAX, System, Target};
 use crate::workspace;
 use probe::{Build, FEATURES};
 
@@ -32,7 +31,7 @@ pub struct Args {
 /// Runs the task.
 pub fn run(args: Args) -> Result<()> {
     let shell = workspace::shell()?;
-    let targets = targets::select(TARGETS, &args.targets, |target| target.triple)?;
+    let targets = targets::select(&targets::linked(), &args.targets, |target| target.triple)?;
     let builds = builds(args.quick);
     let model = synthetic::packed(&shell, SHAPE, Then::TanhInF16)?;
     let (mut digests, mut failures) = (Vec::new(), 0);
@@ -93,6 +92,7 @@ fn has_kernels(target: &Target, build: &Build) -> bool {
         Family::X86 => target.triple.starts_with("x86_64") && build.features.contains(&"x86"),
         Family::Armv7 if target.system == System::Bare && target.rustflags.is_empty() => false,
         Family::Armv7 | Family::Aarch64 => build.features.contains(&"neon"),
+        Family::RiscV => build.features.contains(&"riscv") && !build.optimized,
         // These may all be inlined, and the M3 has none.
         Family::CortexM => {
             build.features.contains(&"cortex-m")

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::Output;
 
 use anyhow::{Context, Result};
+use qmote_sdk::{Sources, platform};
 use xshell::{Shell, cmd};
 
-use super::platform;
 use crate::targets::{Machine, System, Target};
 use crate::workspace;
 
 /// The architecture features of the runtime.
-pub const FEATURES: [&str; 3] = ["x86", "neon", "cortex-m"];
+pub const FEATURES: [&str; 4] = ["x86", "neon", "cortex-m", "riscv"];
 
 /// A column of the link matrix.
 pub struct Build {
@@ -35,7 +35,7 @@ impl Build {
         cmd!(shell, "cargo rustc --quiet --package qmote-link-probe --lib --target {triple}")
             .args(["--profile", profile, "--features", &features, "--crate-type", crate_type])
             .args(["--", "--cfg=standalone", "-Clinker=rust-lld"])
-            .args(platform::link_flags(shell, target)?)
+            .args(link_flags(target)?)
             .args((!self.optimized).then_some("-Clink-dead-code"))
             // A folder with no SDK in it, so that `rustc` does not look for Xcode's.
             .env("SDKROOT", workspace::target_dir())
@@ -53,10 +53,33 @@ impl fmt::Display for Build {
     }
 }
 
+/// The name of the linked probe.
+fn file_name(target: &Target) -> &'static str {
+    match target.system {
+        System::Linux | System::Android => "libqmote_link_probe.so",
+        System::Windows => "qmote_link_probe.dll",
+        System::Apple => "libqmote_link_probe.dylib",
+        System::Bare => "qmote_link_probe",
+    }
+}
+
+/// The flags for `rustc`.
+fn link_flags(target: &Target) -> Result<Vec<String>> {
+    let (flavor, mut arguments) = platform::linker(&Sources::checkout(), target)?;
+    match target.system {
+        // The audit needs the symbols.
+        System::Windows => arguments.push("/DEBUG:SYMTAB".into()),
+        System::Bare => arguments.push("--entry=qmote_probe".into()),
+        _ => {}
+    }
+    let arguments = arguments.into_iter().map(|argument| format!("-Clink-arg={argument}"));
+    Ok([format!("-Clinker-flavor={flavor}")].into_iter().chain(arguments).collect())
+}
+
 /// Links a shared library, or an executable where there is no operating system.
 pub fn link(shell: &Shell, target: &Target, build: &Build) -> Result<PathBuf> {
     build.compile(shell, target, if target.system == System::Bare { "bin" } else { "cdylib" })?;
-    Ok(build.folder(target).join(platform::file_name(target)))
+    Ok(build.folder(target).join(file_name(target)))
 }
 
 /// A Linux program around an optimized build for `target`, which may be Android's.

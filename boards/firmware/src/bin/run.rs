@@ -3,43 +3,16 @@
 #![no_std]
 #![no_main]
 
-use qmote::ops::{Routine, routine};
+use qmote::ops::{Routine, routine_among};
 use qmote::{Instance, Model};
 use qmote_board_protocol::{self as protocol, Settings};
 use semihosting::io::{Stdout, Write, stdout};
 use semihosting::process::exit;
 
-/// The routines of the model, whose codes the host lists, each followed by a comma.
-const ROUTINES: &[Routine] = {
-    const CODES: &[u8] = match option_env!("QMOTE_ROUTINES") {
-        Some(codes) => codes.as_bytes(),
-        None => b"",
-    };
-    /// Each code has five digits.
-    const WIDTH: usize = 6;
-    &{
-        let mut routines = [qmote::ops::ALL[0]; CODES.len() / WIDTH];
-        let (mut index, mut code) = (0, 0);
-        while index < CODES.len() {
-            match CODES[index] {
-                b',' => (routines[index / WIDTH], code) = (routine(code).unwrap(), 0),
-                digit => code = code * 10 + (digit - b'0') as u16,
-            }
-            index += 1;
-        }
-        routines
-    }
-};
+const ROUTINES: &[Routine] = qmote::chosen_routines!();
 
 /// Whether the firmware can run a front end. If not, it has no code for one.
-const LISTENS: bool = {
-    let (mut index, mut found) = (0, false);
-    while index < ROUTINES.len() {
-        found |= ROUTINES[index].code() == qmote::format::Opcode::Listen as u16;
-        index += 1;
-    }
-    found
-};
+const LISTENS: bool = routine_among(ROUTINES, qmote::format::Opcode::Listen as u16).is_some();
 
 /// What is left of the job.
 struct Job(&'static [u32]);
@@ -106,7 +79,7 @@ fn stop_if(point: u32, settings: &Settings) {
 fn infer(settings: &Settings, mut run: impl FnMut() -> Option<()>) -> Option<u32> {
     stop_if(protocol::BEFORE_RUN, settings);
     let (outcome, interrupts) = cfg_select! {
-        feature = "interrupts" => {
+        all(feature = "interrupts", target_arch = "arm") => {
             qmote_board_firmware::interrupts::during(settings[protocol::PERIOD], &mut run)
         }
         _ => (run(), 0),
@@ -141,7 +114,8 @@ fn work(arena: &'static mut [u8]) -> Option<()> {
     Some(())
 }
 
-#[cortex_m_rt::entry]
+qmote_board_firmware::entry!(main);
+
 fn main() -> ! {
     exit(work(qmote_board_firmware::start()).map_or(protocol::REFUSED, |()| 0))
 }

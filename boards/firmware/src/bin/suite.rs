@@ -16,6 +16,8 @@ use semihosting::{eprintln, println};
 qmote_kernels::kernel_sets! {
     enum Sets {
         CortexM(qmote_kernels_cortex_m::Sets),
+        #[cfg(target_arch = "riscv32")]
+        RiscV(qmote_kernels_riscv::Fallback),
         Fallback(Portable),
     }
 }
@@ -35,7 +37,8 @@ fn run(set: Sets, name: &str, check: fn(Sets, &mut Draw)) {
     println!("{set:?} {name}: {cases} cases passed");
 }
 
-#[cortex_m_rt::entry]
+qmote_board_firmware::entry!(main);
+
 fn main() -> ! {
     let spare = qmote_board_firmware::start();
     // SAFETY: nothing has been allocated yet, and nothing else uses the spare RAM.

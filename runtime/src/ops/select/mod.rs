@@ -7,6 +7,7 @@ mod top_k;
 
 use qmote_format::Long;
 use qmote_format::instructions::{Compact, Random};
+#[cfg(target_arch = "x86_64")]
 use qmote_kernels::Kernels;
 
 use super::{Context, Op, Outcome, Output, Run};

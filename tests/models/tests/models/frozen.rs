@@ -12,7 +12,7 @@ use qmote::{Instance, KernelSet, Model};
 use qmote_compiler::AlignedBytes;
 use qmote_kernels::Layout;
 use qmote_kernels::functions::FunctionId;
-use qmote_model_tests::{fill_input, sound, with_instance};
+use qmote_model_tests::with_instance;
 
 fn files() -> Vec<(PathBuf, AlignedBytes)> {
     let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("frozen")).unwrap();
@@ -23,20 +23,8 @@ fn files() -> Vec<(PathBuf, AlignedBytes)> {
 
 /// The bytes of all outputs of two runs, with each input at its largest.
 fn bits(instance: &mut Instance) -> Vec<u8> {
-    let (model, mut state, mut bits) = (instance.model(), 1_u32, Vec::new());
-    let sound = sound(&model);
-    let mut samples = sound.as_deref();
-    for _ in 0..2 {
-        match &mut samples {
-            Some(samples) => assert!(instance.feed(samples).unwrap()),
-            None => (0..model.inputs().count())
-                .for_each(|index| _ = fill_input(instance, index, &mut state)),
-        }
-        instance.run().unwrap();
-        for (index, output) in model.outputs().enumerate() {
-            bits.extend(instance.output_bytes(index, output.element_type()).unwrap());
-        }
-    }
+    let mut bits = Vec::new();
+    qmote_self_test::bits(instance, |bytes| bits.extend(bytes)).unwrap();
     bits
 }
 

@@ -21,7 +21,8 @@ fn every_schedule_of_a_drawn_network_gives_the_bits_of_the_whole() {
     let seeds = std::env::var("SEEDS").map_or(60, |it| it.parse().unwrap());
     let mut halved = 0;
     for seed in 0..seeds {
-        let target = [Target::CortexM4, Target::Any, Target::CortexM55][seed as usize % 3];
+        let target =
+            [Target::CortexM4, Target::Any, Target::CortexM55, Target::Rv32imc][seed as usize % 4];
         let mut network = Network::draw(seed, target);
         let (whole, schedules, input) = (network.whole(), network.schedules(), network.input());
         let expected = bits(whole.run(&network.shape, &input));

@@ -20,6 +20,9 @@ public final class Model implements AutoCloseable {
     final ByteBuffer memory = Native.allocate(Native.HANDLE_BYTES);
     final long address = Native.address(memory);
 
+    /** Null for the calling thread alone. */
+    Threads threads;
+
     Handle(ByteBuffer bytes, boolean checksum) {
       this.bytes = bytes;
       Native.load(this, address, Native.address(bytes), bytes.capacity(), checksum);
@@ -93,8 +96,24 @@ public final class Model implements AutoCloseable {
    * and never a value. The two models are closed separately.
    */
   public Model withKernels(String name) {
+    return with(nonNull(name, "the name"), open().threads);
+  }
+
+  /**
+   * The same bytes, with the large operators of each run shared among {@code threads}. They change
+   * the speed, and never a value. The two models and the threads are closed separately.
+   */
+  public Model withThreads(Threads threads) {
+    return with(kernels, nonNull(threads, "the threads").open());
+  }
+
+  private Model with(String kernels, Threads threads) {
     Handle other = new Handle(open().bytes, false);
-    Native.choose(other, other.address, Native.encode(nonNull(name, "the name")));
+    Native.choose(other, other.address, Native.encode(kernels));
+    if (threads != null) {
+      other.threads = threads;
+      Native.share(other, other.address, threads.address);
+    }
     return new Model(other);
   }
 

@@ -15,6 +15,9 @@ final class Native {
   /** Room for a model or an instance of the C API. A multiple of {@link #ALIGNMENT}. */
   static final int HANDLE_BYTES = 320;
 
+  /** Room for the threads of the C API. */
+  static final int THREADS_BYTES = 11264;
+
   private static final int ALIGNMENT = 64;
 
   static {
@@ -37,6 +40,12 @@ final class Native {
   static native void verify(Object owner, long model);
 
   static native void choose(Object owner, long model, ByteBuffer kernels);
+
+  static native void start(Object owner, long threads, int count);
+
+  static native void stop(Object owner, long threads);
+
+  static native void share(Object owner, long model, long threads);
 
   /** The numbers of inputs, outputs, arena bytes and state bytes, then the kernel set's text. */
   static native long[] describe(Object owner, long model);

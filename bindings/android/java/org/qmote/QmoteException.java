@@ -39,7 +39,9 @@ public final class QmoteException extends RuntimeException {
     /** Another thread is using the instance. */
     BUSY(-1),
     /** The tokens do not fit into the rest of the context. The state is as it was. */
-    CONTEXT_FULL(18);
+    CONTEXT_FULL(18),
+    /** That many threads cannot be started. */
+    THREADS_UNAVAILABLE(19);
 
     /** That of the C API. */
     private final int status;

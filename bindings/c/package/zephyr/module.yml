@@ -1,0 +1,4 @@
+name: qmote
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig

@@ -29,7 +29,7 @@ PEER = {
 }
 # Its few instructions are mostly overhead, so it has a limit below and no lead to keep.
 TINY = "hello_world_int8"
-MOST_CODE = {"ad_int8": 14_000}
+MOST_CODE = {"ad_int8": 14_000, "kws_int8": 26_440}
 # The largest arena by default, and a budget that it must also fit.
 ARENAS = {
     "kws_int8": (10_000, 7_000),
@@ -49,6 +49,10 @@ MOST_INSTRUCTIONS_ON_M4 = {
     "speed/mobilenet_v1_uint8": 26_000_000,
     "speed/squeeze_excite_int8": 37_000_000,
 }
+
+# The multiply-adds of models as their files have them, and the most instructions for each on RISC-V.
+MULTIPLY_ADDS = {"kws_int8": 2_656_768, "resnet8_int8": 12_501_632, "vww_int8": 7_489_664}
+MOST_ON_RISCV = 3.5
 
 
 @functools.cache
@@ -120,10 +124,25 @@ def budgets(tool: str, corpus: str) -> int:
     return failures
 
 
+def riscv(tool: str, corpus: str) -> int:
+    """Prints the instructions for each multiply-add on RISC-V, and counts the models that fail."""
+    failures = 0
+    for name, multiply_adds in MULTIPLY_ADDS.items():
+        report, is_exact = measure(tool, "rv32imc", Path(corpus, "tflite", name))
+        each = report["instructions"] / multiply_adds
+        holds = (
+            is_exact and each <= MOST_ON_RISCV and report["stack_bytes"] <= report["stack_bound"]
+        )
+        print(f"{name} on rv32imc: {each:.2f} a multiply-add; {report}{'' if holds else ' FAILED'}")
+        failures += not holds
+    return failures
+
+
 def main(arguments: list[str]) -> int:
     match arguments:
         case [tool, corpus]:
-            return int(sum(part(tool, corpus) for part in (against_peer, m4_table, budgets)) > 0)
+            parts = (against_peer, m4_table, budgets, riscv)
+            return int(sum(part(tool, corpus) for part in parts) > 0)
         case [tool, corpus, "--m4-table"]:
             return int(m4_table(tool, corpus) > 0)
         case [tool, corpus, "--budgets"]:

@@ -38,12 +38,14 @@ jobs:
           - ci arm
           - ci boards
           - ci bindings
+          - ci installed
           - ci manual
           # These draw more cases, or link more builds, than the steps above.
           - cross
           - link-matrix
           - board m4 suite
           - board m55 suite
+          - board rv32imc suite
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4

@@ -212,6 +212,7 @@ fn quantized(op: &QOp) -> String {
         QOp::LogSoftmax(..) => "QLogSoftmax",
         QOp::L2Norm(_) => "QL2Norm",
         QOp::Table(_) => "Table",
+        QOp::ChannelTable { .. } => "ChannelTable",
         QOp::QuantizeTiesAway(_) => "QuantizeTiesAway",
         QOp::Lstm(_) => "QLstm",
         QOp::Cell(_) => "QLstmCell",

@@ -2,9 +2,9 @@
 
 use qmote_format::DType::*;
 use qmote_format::instructions::{
-    Add, ArithmeticF32, ArithmeticI32, ArithmeticI64, Axis, Cast, Div, DivInto, FloorDiv, Max, Min,
-    Mul, PRelu, PowI64, QAdd, QBinary, QOperation, Remainder, Select, Sub, SubFrom, Table, Unary,
-    UnaryF16,
+    Add, ArithmeticF32, ArithmeticI32, ArithmeticI64, Axis, Cast, ChannelTable, Div, DivInto,
+    FloorDiv, Max, Min, Mul, PRelu, PowI64, QAdd, QBinary, QOperation, Remainder, Select, Sub,
+    SubFrom, Table, Unary, UnaryF16,
 };
 use qmote_kernels::quantized::QPair;
 
@@ -31,6 +31,17 @@ impl Lowering<'_> {
     pub(super) fn table(&mut self, node: &Node, table: &[u8; 256]) -> Result<Call> {
         let (length, x) = (self.count(&node.shape)?, self.input(node, 0));
         Ok(Call::Table(Table { length, x, table: Place::constant(table) }))
+    }
+
+    pub(super) fn channel_table(
+        &mut self,
+        node: &Node,
+        choices: &[u8],
+        tables: &[u8],
+    ) -> Result<Call> {
+        let (shape, x) = (self.matrix(node)?, self.input(node, 0));
+        let (choices, tables) = (Place::constant(choices), Place::constant(tables));
+        Ok(Call::ChannelTable(ChannelTable { shape, x, choices, tables }))
     }
 
     pub(super) fn select(&mut self, node: &Node) -> Result<Call> {

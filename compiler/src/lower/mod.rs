@@ -194,6 +194,7 @@ impl Lowering<'_> {
             QOp::LogSoftmax(exponentials, by) => self.qlog_softmax(node, exponentials, *by),
             QOp::L2Norm(zero) => self.ql2_norm(node, *zero),
             QOp::Table(table) => self.table(node, table),
+            QOp::ChannelTable { choices, tables } => self.channel_table(node, choices, tables),
             QOp::QuantizeTiesAway(by) => self.quantize_ties_away(node, *by),
             QOp::Lstm(lstm) => self.qlstm(node, lstm),
             QOp::Cell(cell) => self.qlstm_cell(node, cell),
@@ -219,7 +220,8 @@ impl Lowering<'_> {
         );
         let is_quantized_layer = matches!(
             node.op,
-            Op::Quantized(QOp::Gemm { .. } | QOp::Depthwise { .. } | QOp::Add(_) | QOp::Table(_))
+            Op::Quantized(QOp::Gemm { .. } | QOp::Depthwise { .. } | QOp::Add(_))
+                | Op::Quantized(QOp::Table(_) | QOp::ChannelTable { .. })
                 | Op::Int16(
                     Op16::Conv { .. } | Op16::Depthwise { .. } | Op16::Binary(..) | Op16::Table(_)
                 )

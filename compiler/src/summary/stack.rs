@@ -39,7 +39,7 @@ fn body_bytes(opcode: Opcode) -> usize {
             384
         }
         Q16Dot | Q16Quantize | Q16Sigmoid | Q16Tanh | Q16Rsqrt | Q16Table => 384,
-        Q16Softmax | QSoftmaxTo16 => 384,
+        Q16Softmax | QSoftmaxTo16 | ChannelTable => 384,
         Fft | Q16Fft | Q32Fft => 640,
         Q16Window | AutoScale | Energy | FilterBank | SquareRoot | SubtractNoise | Pcan => 384,
         FixedLog | QFixedLog | Listen => 384,

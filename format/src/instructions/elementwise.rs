@@ -7,7 +7,7 @@ use half::f16;
 pub use qmote_kernels::quantized::QOperation;
 use qmote_kernels::quantized::QPair;
 
-use super::Axis;
+use super::{Axis, Rows};
 use crate::{DType, Long, Size};
 
 /// What is done to two elements where there is no instruction for it. The discriminant is what a
@@ -83,6 +83,21 @@ instructions! {
         output: u8,
         in_place: true,
         bands: |op, band, _, cut| cut.each(&mut band.length, op.x()),
+    }
+
+    /// A `Table` for each column: `tables[choices[column], x]`.
+    ChannelTable = 148 => {
+        parameters { shape: Rows }
+        inputs {
+            x: u8,
+            /// `[columns]`
+            choices: u8,
+            /// `[count, 256]`
+            tables: u8,
+        }
+        output: u8,
+        in_place: true,
+        bands: |op, band, _, cut| cut.each_row(&mut band.shape, op.x()),
     }
 
     /// `a + b`.

@@ -42,7 +42,7 @@ macro_rules! with_instructions {
     ($callback:ident) => {
         $callback! {
             Copy Store Gather GatherColumns Sizes Iota
-            Cast Select Unary UnaryF16 Table
+            Cast Select Unary UnaryF16 Table ChannelTable
             Add Sub SubFrom Mul Div DivInto Min Max PRelu Remainder FloorDiv PowI64
             ArithmeticI32 ArithmeticI64 ArithmeticF32 QAdd QBinary
             FlipSign ComputeQuantParams Quantize QuantizeTiesAway Dequantize Requantize

@@ -58,6 +58,12 @@ pub enum QOp {
     L2Norm(i8),
     /// What each byte becomes.
     Table(Arc<[u8; 256]>),
+    /// The same by one of several tables, which each column chooses.
+    #[cfg_attr(not(feature = "calibrate"), expect(dead_code))]
+    ChannelTable {
+        choices: Arc<[u8]>,
+        tables: Arc<[u8]>,
+    },
     /// Of floats, with halves rounded away from 0.
     QuantizeTiesAway(Quantization),
     /// Of quantized values and a state. The second result is the last state.

@@ -2,6 +2,7 @@
 
 mod broadcast;
 mod cast;
+mod channel_table;
 mod pairs;
 mod quantized;
 mod select;

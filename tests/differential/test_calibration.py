@@ -111,9 +111,29 @@ def test_convolutional(g):
         assert ports["float_macs"] == 0
     # With integers at both ends, nothing may compute in float.
     assert all(
-        it[0] == "Q" or it in ("Copy", "Table") for it in instructions(g.folder / "model.qmote")
+        it[0] == "Q" or it in ("Copy", "Table", "ChannelTable")
+        for it in instructions(g.folder / "model.qmote")
     )
     assert "QuantizeTiesAway" not in instructions(g.folder / "model.qmote")
+
+
+def test_uneven_channels(g):
+    """A depthwise layer evens out channels that were far apart at their activation."""
+    c, inputs = 2 * g.between(3, 20), g.between(1, 3)
+    sizes = 2 ** g.values([c, 1, 1, 1], low=-2, high=4)
+    x = g.node(
+        "Conv", g.input([1, inputs, SIZE, SIZE]), g.constant(g.values([c, inputs, 1, 1]) * sizes)
+    )
+    x = g.pick(
+        lambda: g.node(g.pick("HardSwish", "Gelu", "Elu"), x),
+        lambda: g.node("Mul", x, g.node("Sigmoid", x)),
+    )()
+    y = g.node("Conv", x, g.constant(g.values([c, 1, 3, 3]) / sizes / 4), pads=[1] * 4, group=c)
+    model = g.save([conv(g, squeeze_excite(g, activation(g, y, c), c), c)])
+    found, ports = distance(g, model, "--quantize=static")
+    assert found < 0.08
+    assert ports["float_macs"] == 0
+    assert "ChannelTable" in instructions(g.folder / "model.qmote")
 
 
 def test_max_error(g):

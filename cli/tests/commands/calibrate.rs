@@ -219,6 +219,75 @@ fn channels_are_not_equalized_through_a_clamp_with_unlike_bounds() {
     assert!(distance(&folder, "model.onnx", "samples.npy") < 0.05);
 }
 
+/// Channels from 1/8 to 32 in size meet `function` of `p`, then a depthwise layer that evens them out.
+/// The result is squeezed and excited, by a gate that evens out the channels of a second tensor.
+fn with_uneven_channels(folder: &Folder, function: &str) {
+    const CHANNELS: usize = 36;
+    let size = |channel: usize| f32::from(1_u16 << (channel % 9)) / 8.0;
+    let scaled = |seed, depth: usize, factor: &dyn Fn(usize) -> f32| {
+        let weights = noise(seed, CHANNELS * depth).into_iter().enumerate();
+        Vec::from_iter(weights.map(|(at, weight)| weight * factor(at / depth)))
+    };
+    let closing = Vec::from_iter((0..CHANNELS).map(|it| -(8.0 * size(it + 4)).ln()));
+    let mut model = Onnx::new();
+    model.input::<f32>("x", "1,4,17,17").output::<f32>("y");
+    model.constant("a", &[CHANNELS, 4, 1, 1], &scaled(0, 4, &|it| 4.0 * size(it)));
+    model.constant("b", &[CHANNELS, 1, 3, 3], &scaled(1, 9, &|it| size(it + 4) / size(it)));
+    model.constant("c", &[CHANNELS, CHANNELS, 1, 1], &scaled(2, CHANNELS, &|_| 0.1));
+    model.constant("d", &[2, CHANNELS, 1, 1], &noise(3, 2 * CHANNELS)).vector("closing", &closing);
+    model.node("p = Conv(x, a)").nodes(function);
+    model
+        .node("r = Conv(q, b)")
+        .int("group", CHANNELS as i64)
+        .ints("pads", &[1; 4])
+        .ints("strides", &[2; 2]);
+    model.nodes("s = HardSwish(r)\n m = GlobalAveragePool(s)\n e = Conv(m, c, closing)");
+    model.nodes("g = Sigmoid(e)\n t = Mul(s, g)\n y = Conv(t, d)");
+    folder.write("model.onnx", &model.bytes());
+    folder.save("samples.npy", &[64, 4, 17, 17], &noise(4, 64 * 4 * 289));
+    folder.save("others.npy", &[16, 4, 17, 17], &noise(5, 16 * 4 * 289));
+}
+
+#[test]
+fn uneven_channels_keep_their_steps_through_functions_and_gates() {
+    let pack = "pack model.onnx -o out.qmote --quantize static --samples samples.npy";
+    for function in ["q = HardSwish(p)", "h = Sigmoid(p)\n q = Mul(p, h)"] {
+        let folder = Folder::new();
+        with_uneven_channels(&folder, function);
+        // The tables serve 8 bits alone, so other precisions must come to the same without them.
+        for (options, most) in [
+            ("", 0.05),
+            (" --keep-float p", 0.05),
+            (" --keep-float r --keep-float e", 0.05),
+            (" --max-error 0.015", 0.02),
+        ] {
+            folder.qmote(&format!("{pack}{options}"));
+            let report = folder.json("compare model.onnx out.qmote --samples others.npy");
+            let distance = report["outputs"][0]["distance"].as_f64().unwrap();
+            assert!(distance < most, "{function}{options}: {distance}");
+            let is_near = |layer: &serde_json::Value| layer["distance"].as_f64() < Some(0.1);
+            assert!(report["layers"].as_array().unwrap().iter().all(is_near), "{report}");
+        }
+    }
+}
+
+#[test]
+fn tables_by_channel_give_the_same_in_bands() {
+    let (folder, mut results) = (Folder::new(), Vec::new());
+    with_uneven_channels(&folder, "q = HardSwish(p)");
+    folder.save("one.npy", &[1, 4, 17, 17], &noise(6, 4 * 289));
+    for options in ["", " --target cortex-m4 --ram 10000"] {
+        folder.qmote(&format!(
+            "pack model.onnx -o out.qmote --quantize static --samples samples.npy{options}"
+        ));
+        let listing = folder.qmote("inspect out.qmote");
+        assert_eq!(listing.contains("ChannelTable ×"), !options.is_empty(), "{listing}");
+        folder.qmote("run out.qmote one.npy -o out");
+        results.push(folder.numbers("out/output_0.npy"));
+    }
+    assert_eq!(results[0], results[1]);
+}
+
 #[test]
 fn floats_between_integer_ports_are_named() {
     let (folder, mut model) = (Folder::new(), Onnx::new());

@@ -11,6 +11,7 @@ mod equalize;
 mod fit;
 mod moments;
 mod ranges;
+mod records;
 mod roles;
 mod rounding;
 mod runs;
@@ -24,13 +25,13 @@ use std::sync::Arc;
 use qmote::Model;
 use qmote_format::DType::{self, F32, I8, I16};
 
-use self::equalize::Gains;
+use self::equalize::{Equalized, Gains, Tables};
 use self::fit::Fit;
 use self::ranges::PENALTIES;
 use self::roles::Roles;
 use self::runs::{Part, Runs};
 use crate::error::{Result, ensure, list};
-use crate::graph::{Graph, Node, Op};
+use crate::graph::{CodeScales, Graph, Id, Node, Op};
 use crate::passes::{self, Observer};
 use crate::samples::{Distance, Samples};
 use crate::summary::calibration::{Calibration, Precision, Progress};
@@ -77,7 +78,8 @@ impl Choice {
 struct Trials<'a> {
     roles: &'a Roles<'a>,
     fit: Fit,
-    gains: Gains,
+    gains: &'a Gains,
+    tables: &'a BTreeMap<Id, Tables>,
     runs: &'a Runs<'a>,
     float: &'a AlignedBytes,
     options: &'a Options,
@@ -86,11 +88,12 @@ struct Trials<'a> {
 impl Trials<'_> {
     fn build(&self, choice: &Choice, observer: Observer) -> Result<Graph> {
         earn(self.roles.graph);
-        let mut typed = typed::build(self.roles, &self.fit, choice)?;
-        for (name, codes) in &mut typed.code_names {
-            if let Some(gains) = self.gains.get(name) {
-                codes.scales = gains.iter().map(|gain| codes.scales[0] / gain).collect();
-            }
+        let mut typed = typed::build(self.roles, &self.fit, self.tables, choice)?;
+        // Floats with gains count as integers too, so that `qmote compare` passes them over.
+        for (name, gains) in self.gains {
+            let plain = CodeScales { zero: 0, scales: vec![1.0] };
+            let codes = typed.code_names.entry(name.clone()).or_insert(plain);
+            codes.scales = gains.iter().map(|gain| codes.scales[0] / gain).collect();
         }
         let in_float =
             choice.others.iter().filter(|(_, it)| **it == Precision::Float).map(|(name, _)| name);
@@ -156,14 +159,19 @@ pub fn run(
     let runs = Runs::new(samples, options.max_error.is_some(), progress);
 
     // With 16 bits, every channel has steps enough.
-    let equalized = (usual == Precision::Int8).then(|| equalize::run(&roles, &runs)).transpose()?;
-    let (equalized, gains) = equalized.unwrap_or_else(|| (graph.clone(), Gains::new()));
+    let Equalized { graph: equalized, gains, tables } = match usual {
+        Precision::Int8 => equalize::run(&roles, &runs)?,
+        _ => Equalized { graph: graph.clone(), ..Equalized::default() },
+    };
     observer("equalize", &equalized);
     let roles = Roles::new(&equalized, io.is_none());
+    let mut fit = Fit::new(&roles, &runs)?;
+    fit.ranges.extend(tables.values().map(|it| (it.layer, it.ranges())));
     let trials = Trials {
         roles: &roles,
-        fit: Fit::new(&roles, &runs)?,
-        gains,
+        fit,
+        gains: &gains,
+        tables: &tables,
         runs: &runs,
         float: &float,
         options,

@@ -5,6 +5,7 @@
 
 use qmote_kernels::Quantization;
 
+use super::records::Records;
 use crate::graph::Bounds;
 
 const BINS: usize = 4096;
@@ -15,11 +16,6 @@ const TRIALS: u16 = 64;
 /// A range must have less than this share of the error of the extremes, to take their place. Those
 /// are often special: pixels fill 255 steps exactly.
 const MARGIN: f64 = 0.8;
-
-/// The runs whose extremes tell how far others may go.
-const RECORDS: usize = 9;
-/// The penalty for values beyond all of the samples.
-const UNSEEN: f64 = 8.0;
 
 /// What a clipped value's error counts for, beside one of rounding. The rare large values that get
 /// clipped often matter most, so each of these is tried on the model as a whole.
@@ -33,29 +29,6 @@ pub struct Histogram {
     extremes: Bounds,
     records: [Records; 2],
     runs: usize,
-}
-
-/// The largest magnitudes that single runs have reached on one side.
-#[derive(Default)]
-struct Records {
-    /// In descending order. A value that stays in a sliding window for several runs is there once.
-    ends: Vec<f32>,
-    /// The runs that have reached the first.
-    reaching: usize,
-}
-
-impl Records {
-    fn add(&mut self, end: f32) {
-        let place = self.ends.partition_point(|&it| it > end);
-        let is_new = self.ends.get(place) != Some(&end);
-        if is_new {
-            self.ends.insert(place, end);
-            self.ends.truncate(RECORDS);
-        }
-        if place == 0 {
-            self.reaching = if is_new { 1 } else { self.reaching + 1 };
-        }
-    }
 }
 
 impl Default for Histogram {
@@ -125,24 +98,9 @@ impl Histogram {
         self.reach / (BINS / 2) as f32
     }
 
-    /// How far beyond an extreme a range should end. Other inputs pass it now and then, which in a small
-    /// tensor costs more than all rounding. If the excess falls off like `exp(-x / tail)`, this is where
-    /// the two errors change alike.
     fn headroom(&self, side: usize) -> f32 {
-        // An end that many runs share is a hard one.
-        let Records { ends, reaching } = &self.records[side];
-        let Some((least, others @ [_, ..])) =
-            ends.split_last().filter(|_| *reaching < 2.max(self.runs / 16))
-        else {
-            return 0.0;
-        };
-        let tail = others.iter().map(|it| f64::from(it - least)).sum::<f64>() / others.len() as f64;
-        let (values, width) = (
-            self.counts.iter().sum::<u64>() as f64,
-            f64::from(self.extremes[1] - self.extremes[0]),
-        );
-        let room = tail * libm::log(UNSEEN * tail * 12.0 * square(255.0) / (values * width));
-        room.max(0.0).min(width) as f32
+        let width = self.extremes[1] - self.extremes[0];
+        self.records[side].headroom(self.runs, self.counts.iter().sum(), width)
     }
 
     /// `results` are what the tensor's reader makes of the [`middles`](Self::middles).

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use qmote_format::DType::{self, I8, I16, I64};
 use qmote_kernels::Quantization;
 
+use super::equalize::Tables;
 use super::fit::Fit;
 use super::roles::{Role, Roles};
 use super::{Choice, Precision};
@@ -44,6 +45,7 @@ struct Builder<'a> {
     roles: &'a Roles<'a>,
     old: &'a Graph,
     fit: &'a Fit,
+    tables: &'a BTreeMap<Id, Tables>,
     choice: &'a Choice,
     tails: BTreeSet<Id>,
     /// The tensors whose readers gain from more than 8 bits.
@@ -54,11 +56,17 @@ struct Builder<'a> {
     layers: Vec<Arc<str>>,
 }
 
-pub fn build(roles: &Roles, fit: &Fit, choice: &Choice) -> Result<Graph> {
+pub fn build(
+    roles: &Roles,
+    fit: &Fit,
+    tables: &BTreeMap<Id, Tables>,
+    choice: &Choice,
+) -> Result<Graph> {
     let old = roles.graph;
     let tails = roles.tails(|layer| choice.of(&old[layer].name) == Precision::Float);
     let (precise, floats, codes, layers) = Default::default();
-    let mut builder = Builder { roles, old, fit, choice, tails, precise, floats, codes, layers };
+    let mut builder =
+        Builder { roles, old, fit, tables, choice, tails, precise, floats, codes, layers };
     builder.find_precise();
     let mut graph = old.rewrite_by_id(|graph, node, id| {
         let built = builder.node(graph, node, id);
@@ -106,6 +114,13 @@ impl Builder<'_> {
 
     /// `None` if the node stays as it is.
     fn node(&mut self, graph: &mut Graph, node: &Node, id: Id) -> Result<Option<Built>> {
+        if let Some(by_channel) = self.tables.get(&id)
+            && let Some(x) = self.codes.get(&by_channel.layer).filter(|it| it.element == I8)
+        {
+            let goal = self.goal(id, I8)?;
+            let y = tables::by_channel(graph, x.tensor.id, by_channel, goal)?;
+            return Ok(Some(Built::Codes(made(y, goal, I8))));
+        }
         let (old, role) = (&self.old[id], self.roles.of(id));
         let first = match role {
             Some(Role::Function(source) | Role::Affine(source, _)) => Some(source),

@@ -7,9 +7,10 @@
 use qmote_format::DType::I8;
 use qmote_kernels::Quantization;
 
+use crate::calibrate::equalize::Tables;
 use crate::error::Result;
-use crate::graph::quantized::{Activation, QTensor};
-use crate::graph::{Goal, Graph, Id, Kind, UNBOUNDED};
+use crate::graph::quantized::{Activation, QOp, QTensor};
+use crate::graph::{Goal, Graph, Id, Kind, Op, UNBOUNDED};
 
 /// The entries of a 16-bit table on each side of 0, and the steps between two.
 const HALF: i32 = 256;
@@ -71,4 +72,12 @@ pub fn build(
         unbounded,
     )?;
     graph.static_each(Kind::Add, [table, rest].map(|id| QTensor::new(id, goal.by)), goal)
+}
+
+/// `x` is what the layer of `tables` gives.
+pub fn by_channel(graph: &mut Graph, x: Id, tables: &Tables, goal: Goal) -> Result<Id> {
+    let [low, high] = goal.bounds;
+    let entries = tables.results.iter().map(|it| goal.by.apply(it.max(low).min(high)) as u8);
+    let op = QOp::ChannelTable { choices: tables.choices.clone(), tables: entries.collect() };
+    graph.add(Op::Quantized(op), &[x], I8, graph[x].shape.clone())
 }

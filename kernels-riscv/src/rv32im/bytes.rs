@@ -58,7 +58,8 @@ pub unsafe fn copy(lines: Lines) {
         match (misalignment % 4, length % 16) {
             (0, 0) => copy_in::<u32, 4>(lines),
             (0, 4 | 8 | 12) => copy_in::<u32, 1>(lines),
-            // The pixels of a colour image.
+            // The pixels of a colour image, most often three of them.
+            _ if length == 9 => copy_in::<u8, 9>(lines),
             _ if length % 3 == 0 => copy_in::<u8, 3>(lines),
             _ => copy_in::<u8, 1>(lines),
         }
@@ -78,7 +79,7 @@ unsafe fn copy_in<T, const N: usize>(lines: Lines) {
                 macro_rules! copy {
                     ($($at:literal)*) => { $(if $at < N { to.add($at).write_volatile(from.add($at).read()) })* };
                 }
-                copy!(0 1 2 3);
+                copy!(0 1 2 3 4 5 6 7 8);
                 (from, to) = (from.add(N), to.add(N));
                 if from == end {
                     break;

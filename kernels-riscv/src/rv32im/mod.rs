@@ -6,6 +6,7 @@ mod depthwise;
 mod registers;
 mod requantize;
 mod row;
+mod sliding;
 mod tile;
 
 use qmote_kernels::board::gemm::{self, Operands, Pieces, Quad};
@@ -81,7 +82,11 @@ impl QPieces for Rv32im {
     #[inline(always)]
     unsafe fn depthwise<S: Symmetry>(layer: &QDepthwise, rectangle: &Rectangle) {
         // SAFETY: the rectangle's windows and results have all the layer's channels.
-        unsafe { depthwise::depthwise::<S>(layer, rectangle) }
+        unsafe {
+            if S::HAS_ZEROS || !sliding::slide(layer, rectangle) {
+                depthwise::depthwise::<S>(layer, rectangle)
+            }
+        }
     }
 
     #[inline(always)]

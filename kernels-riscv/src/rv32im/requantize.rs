@@ -9,14 +9,16 @@ use qmote_kernels::quantized::{Multiplier, OutputStage, Requantization};
 #[derive(Clone, Copy)]
 pub struct Shrink {
     /// Twice the fraction, so that the high word of a product is the one that counts.
-    doubled: u32,
+    pub doubled: u32,
     /// One less than the shift. The last bit goes after the rounding.
-    shift: u32,
+    pub shift: u32,
 }
 
 impl Shrink {
     #[inline(always)]
     pub fn new(fraction: i32, right: i32) -> Option<Self> {
+        // A dead channel has no fraction, and then no shift makes a difference.
+        let right = if fraction == 0 { 2 } else { right };
         (right >= 2).then_some(Self { doubled: (fraction as u32) << 1, shift: right as u32 - 1 })
     }
 
@@ -43,6 +45,12 @@ impl Stage {
     pub fn new(OutputStage { zero, low, high }: OutputStage) -> Self {
         let (low, high) = (i32::from(low), i32::from(high));
         Self { offset: 2 * (i32::from(zero) - low) + 1, low, span: (high - low) as u32 }
+    }
+
+    /// Whether it ends in a ReLU, so that its lowest value stands for 0.
+    #[inline(always)]
+    pub fn is_rectified(stage: OutputStage) -> bool {
+        stage.zero == i16::from(stage.low)
     }
 
     /// One comparison serves both bounds, and few values are past either.
@@ -96,37 +104,57 @@ unsafe fn any_rows(block: Block, start: usize, bias: *const i32, by: &Requantiza
     }
 }
 
-/// Loads a row's sum into `{x}`.
-macro_rules! sum {
-    ($row:literal) => {
-        concat!("lw {x}, ", $row, " * {pitch}({acc}); add {x}, {x}, {b}\n")
-    };
-}
-
-/// One result after a ReLU. A sum that is not positive needs no arithmetic. One that is can be
-/// doubled, and then the high word of its product has the bit to round by.
+/// Stores the result for the sum in `$x`, after a ReLU. A sum that is not positive needs no
+/// arithmetic. One that is can be doubled, and then the high word of its product has the bit to
+/// round by.
+///
+/// The multiplier is twice the fraction and the whole shift. The stage is the two bounds, and twice
+/// the zero point plus 1. `$label` is a digit that ties it to its [`clamps`].
 macro_rules! rectified {
-    ($row:literal, $output:literal) => {
+    ($label:literal, [$x:literal, $t:literal], [$f:literal, $s:literal], [$low:literal, $high:literal, $offset:literal], $to:literal) => {
         concat!(
-            sum!($row),
-            concat!("sb {low}, (", $output, "); blez {x}, 3", $row, "f\n"),
-            "slli {x}, {x}, 1; mulhu {x}, {x}, {f}; addi {x}, {x}, 1; srl {x}, {x}, {s}\n",
-            concat!("add {x}, {x}, {offset}; srai {x}, {x}, 1; bgt {x}, {high}, 5", $row, "f\n"),
-            concat!("2", $row, ": sb {x}, (", $output, "); 3", $row, ":\n"),
+            concat!("sb ", $low, ", (", $to, "); blez ", $x, ", 3", $label, "f\n"),
+            concat!(".irp x, ", $x, "\n slli \\x, \\x, 1; mulhu \\x, \\x, ", $f, "; addi \\x, \\x, 1\n"),
+            concat!("srl \\x, \\x, ", $s, "; add \\x, \\x, ", $offset, "; srai \\x, \\x, 1\n .endr\n"),
+            concat!("bgt ", $x, ", ", $high, ", 5", $label, "f\n"),
+            concat!("2", $label, ": sb ", $x, ", (", $to, "); 3", $label, ": # ", $t, "\n"),
         )
     };
 }
+pub(super) use rectified;
 
-/// One result of any sign, as [`Shrink::halves`] and [`Stage::apply`] compute it.
+/// The same for a result of any sign, as [`Shrink::halves`] and [`Stage::apply`] compute it. Its
+/// multiplier is a [`Shrink`].
 macro_rules! signed {
-    ($row:literal, $output:literal) => {
+    ($label:literal, [$x:literal, $t:literal], [$f:literal, $s:literal], [$low:literal, $high:literal, $offset:literal], $to:literal) => {
         concat!(
-            sum!($row),
-            "mul {t}, {x}, {f}; mulhsu {x}, {x}, {f}; srli {t}, {t}, 31; add {x}, {x}, {t}\n",
-            "srai {t}, {x}, 31; add {x}, {x}, {t}; sra {x}, {x}, {s}\n",
-            "add {x}, {x}, {offset}; srai {x}, {x}, 1\n",
-            concat!("blt {x}, {low}, 4", $row, "f; bgt {x}, {high}, 5", $row, "f\n"),
-            concat!("2", $row, ": sb {x}, (", $output, ")\n"),
+            concat!(".irp x, ", $x, "\n .irp t, ", $t, "\n"),
+            concat!("mul \\t, \\x, ", $f, "; mulhsu \\x, \\x, ", $f, "; srli \\t, \\t, 31; add \\x, \\x, \\t\n"),
+            concat!("srai \\t, \\x, 31; add \\x, \\x, \\t; sra \\x, \\x, ", $s, "\n"),
+            concat!("add \\x, \\x, ", $offset, "; srai \\x, \\x, 1\n .endr\n .endr\n"),
+            concat!("blt ", $x, ", ", $low, ", 4", $label, "f; bgt ", $x, ", ", $high, ", 5", $label, "f\n"),
+            concat!("2", $label, ": sb ", $x, ", (", $to, ")\n"),
+        )
+    };
+}
+pub(super) use signed;
+
+/// Where those go with a result that is past a bound. Few are, so this lies outside the loop.
+macro_rules! clamps {
+    ($x:literal, $low:literal, $high:literal, $($label:literal)*) => {
+        concat!($(
+            concat!("4", $label, ": mv ", $x, ", ", $low, "; j 2", $label, "b\n"),
+            concat!("5", $label, ": mv ", $x, ", ", $high, "; j 2", $label, "b\n"),
+        )*)
+    };
+}
+pub(super) use clamps;
+
+macro_rules! row {
+    ($result:ident, $row:literal, $to:literal) => {
+        concat!(
+            concat!("lw {x}, ", $row, " * {pitch}({acc}); add {x}, {x}, {b}\n"),
+            $result!($row, ["{x}", "{t}"], ["{f}", "{s}"], ["{low}", "{high}", "{offset}"], $to),
         )
     };
 }
@@ -142,19 +170,15 @@ unsafe fn four_rows(block: Block, bias: *const i32, by: &Requantization) -> usiz
             asm!(
                 "1: lb {s}, ({shifts}); lw {f}, ({fractions}); lw {b}, ({bias})",
                 concat!("bgt {s}, {most}, 9f; slli {f}, {f}, 1; ", $shift, " {s}, {s}"),
-                $result!(0, "{out0}"),
-                $result!(1, "{out1}"),
-                $result!(2, "{out2}"),
-                $result!(3, "{out3}"),
+                row!($result, 0, "{out0}"),
+                row!($result, 1, "{out1}"),
+                row!($result, 2, "{out2}"),
+                row!($result, 3, "{out3}"),
                 ".irp byte, {out0}, {out1}, {out2}, {out3}, {shifts}; addi \\byte, \\byte, 1; .endr",
                 ".irp word, {acc}, {bias}, {fractions}; addi \\word, \\word, 4; .endr",
                 "bne {acc}, {end}, 1b; j 9f",
-                // Few results are past a bound, so the clamps lie out of the way.
-                ".irp row, 0, 1, 2, 3",
-                "4\\row: mv {x}, {low}; j 2\\row\\()b",
-                "5\\row: mv {x}, {high}; j 2\\row\\()b",
-                ".endr",
-                "9: # {t}",
+                clamps!("{x}", "{low}", "{high}", 0 1 2 3),
+                "9:",
                 acc = inout(reg) reached,
                 end = in(reg) acc.add(columns),
                 bias = inout(reg) bias => _,
@@ -176,7 +200,7 @@ unsafe fn four_rows(block: Block, bias: *const i32, by: &Requantization) -> usiz
     }
     // SAFETY: the loop goes through the block's columns, in its four rows and in `by`.
     unsafe {
-        if zero == i16::from(low) { columns!(rectified, "neg") } else { columns!(signed, "not") }
+        if Stage::is_rectified(by.output_stage()) { columns!(rectified, "neg") } else { columns!(signed, "not") }
         reached.offset_from_unsigned(acc)
     }
 }

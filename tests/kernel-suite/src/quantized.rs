@@ -11,7 +11,7 @@ use qmote_kernels::{
 };
 
 use crate::gemm::{extent, quantized_values};
-use crate::windows::{axes, source};
+use crate::windows::{axes, source, three_by_three};
 use crate::{Draw, Guarded};
 
 const UNTOUCHED: i8 = 0x55;
@@ -228,7 +228,9 @@ pub fn quantized_convolutions_pad_their_windows(kernels: impl Kernels, draw: &mu
 /// Checks [`Kernels::qdepthwise`], also with windows that lie wholly in the padding.
 pub fn quantized_depthwise_convolutions_skip_the_padding(kernels: impl Kernels, draw: &mut Draw) {
     let is_common = draw.bool();
-    let [down, across] = axes(draw, is_common);
+    // Some kernels have loops of their own for long lines of such windows.
+    let is_mobile = !is_common && draw.one_in(3);
+    let [down, across] = if is_mobile { three_by_three(draw) } else { axes(draw, is_common) };
     let channels = if is_common { draw.pick(&[8, 16, 24, 72, 133]) } else { draw.usize(1..28) };
     let (window, zero) =
         (Window { batch: draw.usize(1..3), down, across, channels }, draw.pick(&[-128, 0, 77]));

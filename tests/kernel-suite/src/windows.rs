@@ -22,6 +22,16 @@ pub fn axes(draw: &mut Draw, is_common: bool) -> [WindowAxis; 2] {
     })
 }
 
+/// Windows of 3 by 3 on a larger image, with a stride of 1 or 2.
+pub fn three_by_three(draw: &mut Draw) -> [WindowAxis; 2] {
+    let stride = draw.usize(1..3);
+    [(); 2].map(|()| {
+        let (input, padding) = (draw.usize(9..17), [draw.usize(..2), draw.usize(..2)]);
+        let output = (input + padding[0] + padding[1] - 2).div_ceil(stride);
+        WindowAxis { input, output, taps: 3, stride, dilation: 1, padding }
+    })
+}
+
 /// Where a tap of an output pixel falls in the images, unless that is in the padding.
 pub fn source(
     &Window { down, across, channels, .. }: &Window,

@@ -5,12 +5,11 @@ use std::mem;
 
 use anyhow::{Context, Result};
 use qmote::{Model, Progress, TensorInfo};
-use qmote_compiler::samples::Sample;
+use qmote_compiler::samples::{Gap, Sample};
 use qmote_compiler::{copied, reserved};
 
 use super::layers::{self, Codes, Layer};
 use super::reference::{Reference, Results};
-use super::report::Gap;
 use crate::array::Array;
 use crate::inputs::{self, Input};
 use crate::{run, terminal};

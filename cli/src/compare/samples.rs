@@ -3,9 +3,9 @@
 use std::ops::ControlFlow;
 
 use anyhow::{Context, Result};
-use qmote_compiler::samples::{Distance, Sample, Samples};
+use qmote_compiler::samples::{Distance, Gap, Sample, Samples};
 
-use super::report::{Gap, Report};
+use super::report::Report;
 use super::runs::{Feed, Form, output_gaps};
 use super::{Args, check_shapes, one_run};
 use crate::array::Array;

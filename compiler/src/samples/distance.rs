@@ -3,13 +3,14 @@
 use qmote::{Instance, TensorInfo, f16};
 use qmote_format::DType;
 
+use super::Gap;
 use crate::error::Result;
 
 #[derive(Default)]
 pub struct Distance {
     pub runs: usize,
-    /// For each output that counts, the squares of the differences and those of the reference.
-    squares: Vec<[f64; 2]>,
+    /// For each output that counts.
+    gaps: Vec<Gap>,
     /// The runs in which both pick the same class, if the model looks like a classifier.
     agreeing: Option<usize>,
 }
@@ -24,17 +25,12 @@ impl Distance {
         };
         let has_reals = model.outputs().any(|it| is_real(&it));
         let counted = Vec::from_iter(model.outputs().filter(|it| is_real(it) || !has_reals));
-        self.squares.resize(counted.len(), [0.0; 2]);
-        for (output, [differences, own]) in counted.iter().zip(&mut self.squares) {
+        self.gaps.resize(counted.len(), Gap::default());
+        for (output, gap) in counted.iter().zip(&mut self.gaps) {
             let (mut a, mut b) = (reals(reference, output.index())?, reals(other, output.index())?);
             let length = a.len().max(b.len());
             [&mut a, &mut b].into_iter().for_each(|values| values.resize(length, 0.0));
-            for (&a, &b) in a.iter().zip(&b) {
-                let difference = if a == b || a.is_nan() && b.is_nan() { 0.0 } else { a - b };
-                *differences +=
-                    if difference.is_nan() { f64::INFINITY } else { difference * difference };
-                *own += if a.is_finite() { a * a } else { 0.0 };
-            }
+            *gap = gap.and(Gap::new(a.iter().copied().zip(b.iter().copied())));
             let volume = |it: TensorInfo| it.dimensions().map(|it| it.bound()).product::<usize>();
             let is_one_row =
                 reference.output_shape(output.index())?.contains(&length) && length > 1;
@@ -52,12 +48,7 @@ impl Distance {
 
     /// The length of the difference over that of the reference, for the output where that is largest.
     pub fn relative(&self) -> f64 {
-        let each = self
-            .squares
-            .iter()
-            .filter(|it| it[0] > 0.0)
-            .map(|[differences, own]| (differences / own).sqrt());
-        each.fold(0.0, f64::max)
+        self.gaps.iter().map(|gap| gap.distance).fold(0.0, f64::max)
     }
 
     pub fn agreeing(&self) -> Option<usize> {

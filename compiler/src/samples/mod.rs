@@ -2,6 +2,7 @@
 
 mod distance;
 mod files;
+mod gap;
 mod layout;
 mod npy;
 mod pass;
@@ -15,6 +16,7 @@ use qmote::{ElementType, Model};
 
 pub use self::distance::Distance;
 use self::files::Contents;
+pub use self::gap::Gap;
 pub use self::npy::Npy;
 use self::pass::Pass;
 pub use self::sample::{Sample, Value};

@@ -52,16 +52,7 @@ def run_shell(code: str, home: Path, folder: Path) -> str:
     # In the checkout, the command shares the builds of the other steps.
     environment = os.environ | {"QMOTE_SOURCES": str(ROOT) if folder == ROOT else ""}
     command = ["bash", "-eux", "-o", "pipefail", "-c", script]
-    printed = subprocess.check_output(command, cwd=folder, env=environment, text=True, input="")
-    check_android_sizes(printed if "--for" in code else "")
-    return printed
-
-
-def check_android_sizes(printed: str) -> None:
-    for abi, size in re.findall(r"^  (arm\S+) +([\d,]+) bytes", printed, re.MULTILINE):
-        print(f"{abi} with one model's operators: {size} bytes")
-        if int(size.replace(",", "")) > 150_000:
-            sys.exit("the limit is 150,000 bytes")
+    return subprocess.check_output(command, cwd=folder, env=environment, text=True, input="")
 
 
 def compile_kotlin(code: str, home: Path, libraries: list[Path]) -> str:

@@ -16,7 +16,8 @@ use crate::{outputs, self_test, terminal};
 #[derive(clap::Args)]
 #[command(after_help = "\
 This needs Rust with the target, but no C toolchain, NDK or SDK for it. Java needs a JDK. Builds are
-kept in your cache folder, or in QMOTE_CACHE. Pack options apply to the source models of --for.
+kept in your cache folder, or in QMOTE_CACHE. Pack options apply to every source model of --for; if
+models need different ones, pack them first.
 
 Examples:
   qmote sdk cortex-m4 -o sdk

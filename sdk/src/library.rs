@@ -33,9 +33,9 @@ const FEWER_COPIES: [&str; 8] = [
     "-unswitch-threshold=0",
     "-tail-dup-placement=false",
     "-tail-dup-size=1",
-    "-inlinehint-threshold=130",
+    "-inlinehint-threshold=115",
     "-enable-machine-outliner=always",
-    "-outliner-benefit-threshold=32",
+    "-outliner-benefit-threshold=36",
 ];
 
 /// The archive that `rustc` made for a target.
@@ -104,6 +104,8 @@ impl<'a> Library<'a> {
             .tool("rust-objcopy")?
             .args(["--wildcard", "--keep-global-symbol=qmote_*"])
             .args(["--remove-section=.llvmbc", "--remove-section=.llvmcmd"])
+            // An older GNU ld refuses extensions that it has no name for, and needs none named.
+            .arg("--remove-section=.riscv.attributes")
             // GNU ld warns unless all objects have this note or none, and firmware has none.
             .args(
                 (self.target.system == System::Bare).then_some("--remove-section=.note.GNU-stack"),

@@ -30,15 +30,26 @@ fn esp_chips(target: &Target) -> &'static [&'static str] {
     }
 }
 
-/// The values of Arduino's `build.mcu` that run a library.
-fn arduino_mcus(target: &Target) -> &'static [&'static str] {
-    match target.triple.split('-').next() {
-        Some("thumbv6m") => &["cortex-m0", "cortex-m0plus"],
-        Some("thumbv7m") => &["cortex-m3"],
-        Some("thumbv7em") => &["cortex-m4", "cortex-m7", "imxrt1062"],
-        Some("thumbv8m.base") => &["cortex-m23"],
-        Some("thumbv8m.main") if target.pack_target() == "cortex-m55" => &["cortex-m55"],
-        Some("thumbv8m.main") => &["cortex-m33", "cortex-m55"],
+/// Where Arduino looks for a library that its board can run: under its `build.mcu`, first by its FPU
+/// and float ABI. A soft-float library serves any board that finds none there.
+fn arduino_folders(target: &Target) -> &'static [&'static str] {
+    let has_helium = target.pack_target() == "cortex-m55";
+    match (target.triple.split('-').next(), target.is_hard_float()) {
+        (Some("thumbv6m"), _) => &["cortex-m0", "cortex-m0plus"],
+        (Some("thumbv7m"), _) => &["cortex-m3"],
+        (Some("thumbv7em"), false) => &["cortex-m4", "cortex-m7"],
+        (Some("thumbv7em"), true) => &[
+            "cortex-m4/fpv4-sp-d16-hard",
+            "cortex-m7/fpv4-sp-d16-hard",
+            "cortex-m7/fpv5-sp-d16-hard",
+            "cortex-m7/fpv5-d16-hard",
+        ],
+        (Some("thumbv8m.base"), _) => &["cortex-m23"],
+        (Some("thumbv8m.main"), false) => &["cortex-m33", "cortex-m55"],
+        (Some("thumbv8m.main"), true) if has_helium => &["cortex-m55/fpv5-d16-hard"],
+        (Some("thumbv8m.main"), true) => {
+            &["cortex-m33/fpv4-sp-d16-hard", "cortex-m33/fpv5-sp-d16-hard"]
+        }
         _ => esp_chips(target),
     }
 }
@@ -120,9 +131,9 @@ pub fn files(
     let (archive, windows) = (library.static_library()?, target.system == System::Windows);
     let static_path = if windows { "lib/qmote_static.lib" } else { "lib/libqmote.a" };
     let mut files: Files = match layout {
-        Layout::Arduino => arduino_mcus(&target)
+        Layout::Arduino => arduino_folders(&target)
             .iter()
-            .map(|mcu| (format!("src/{mcu}/libqmote.a"), archive.clone()))
+            .map(|folder| (format!("src/{folder}/libqmote.a"), archive.clone()))
             .collect(),
         _ => vec![(static_path.into(), archive)],
     };
@@ -166,4 +177,18 @@ pub fn files(
         files.push((path.into(), values.iter().fold(text, fill).into()));
     }
     Ok(files)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::arduino_folders;
+    use crate::targets::find;
+
+    #[test]
+    fn arduino_libraries_of_other_abis_or_kernels_share_no_folder() {
+        let [m4, m33, m55] = ["m4", "m33", "m55"].map(|name| find(name).unwrap());
+        let targets = [m4, m4.soft_float().unwrap(), m33, m33.soft_float().unwrap(), m55];
+        let all = targets.map(|target| arduino_folders(&target)).concat();
+        assert_eq!(std::collections::BTreeSet::from_iter(&all).len(), all.len());
+    }
 }

@@ -111,6 +111,10 @@ impl Sources {
         contents: &Contents,
     ) -> Result<()> {
         let mut command = command.env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f"));
+        // A profile of the user's own projects would change every figure.
+        let names = env::vars_os().map(|(name, _)| name);
+        let profiles = names.filter(|name| name.to_string_lossy().starts_with("CARGO_PROFILE_"));
+        command = profiles.fold(command, Cmd::env_remove);
         command = match &contents.operators {
             Some(codes) => {
                 let list: String = codes.iter().map(|code| format!("{code:05},")).collect();

@@ -39,13 +39,23 @@ pub const QEMU_RISCV: Program = Program {
 pub fn require(shell: &Shell, triples: &[&str], programs: &[Program]) -> Result<()> {
     const RUST: &str = env!("CARGO_PKG_RUST_VERSION");
     let mut missing = Vec::new();
-    let version = cmd!(shell, "rustc --version").quiet().ignore_stderr().read();
-    match version.ok().filter(|_| works(shell, "cargo")) {
-        None => missing.push(format!("Rust {RUST} or later: install it from https://rustup.rs")),
-        Some(found) if minor(&found) < minor(RUST) => {
+    let version = cmd!(shell, "rustc --version").quiet().ignore_status().output();
+    let text =
+        |bytes: &[u8]| String::from_utf8_lossy(bytes).lines().next().unwrap_or("").to_owned();
+    match version {
+        Ok(failed) if !failed.status.success() => {
+            let (folder, words) = (shell.current_dir(), text(&failed.stderr));
+            missing.push(format!(
+                "a `rustc` that runs in {}, where it says: {words}",
+                folder.display()
+            ))
+        }
+        Ok(found) if minor(&text(&found.stdout)) < minor(RUST) => {
+            let found = text(&found.stdout);
             missing.push(format!("Rust {RUST} or later, not {found}: run `rustup update stable`"))
         }
-        Some(_) => {}
+        Ok(_) if works(shell, "cargo") => {}
+        _ => missing.push(format!("Rust {RUST} or later: install it from https://rustup.rs")),
     }
     let absent = Vec::from_iter(triples.iter().copied().filter(|it| !has_target(shell, it)));
     if !absent.is_empty() {

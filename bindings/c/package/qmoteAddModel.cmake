@@ -24,6 +24,9 @@ function(qmote_add_model target model)
   string(REGEX MATCHALL "[A-Za-z0-9]+" words "${arg_NAME}")
   list(JOIN words _ upper)
   string(TOUPPER "${upper}" upper)
+  if(NOT upper MATCHES "^[A-Z]" OR upper STREQUAL "QMOTE")
+    message(FATAL_ERROR "qmote_add_model: C names cannot start with '${arg_NAME}'; give a NAME")
+  endif()
 
   if(NOT "${arg_OPTIONS}" MATCHES "(^|;)--target[;=]" AND NOT model MATCHES "\\.qmote$")
     list(APPEND arg_OPTIONS --target @PACK_TARGET@)
@@ -57,8 +60,10 @@ function(qmote_add_model target model)
   if(";${languages};" MATCHES ";C;")
     set(source "${folder}/${arg_NAME}.c")
   endif()
-  file(GENERATE OUTPUT "${source}" CONTENT
+  # It exists before the build, since a generated source is known only in its own folder.
+  file(WRITE "${source}.in"
     "#undef ${upper}_IS_LINKED\n#define ${upper}_IMPLEMENTATION\n#include \"${arg_NAME}.h\"\n")
+  configure_file("${source}.in" "${source}" COPYONLY)
   target_sources(${target} PRIVATE "${source}")
   target_compile_definitions(${target} PRIVATE ${upper}_IS_LINKED)
   target_include_directories(${target} PRIVATE "${folder}")

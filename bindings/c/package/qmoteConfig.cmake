@@ -6,14 +6,14 @@ if(TARGET qmote::qmote)
 endif()
 get_filename_component(_qmote_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
 
-add_library(qmote::qmote STATIC IMPORTED)
+add_library(qmote::qmote STATIC IMPORTED GLOBAL)
 set_target_properties(qmote::qmote PROPERTIES
   IMPORTED_LOCATION "${_qmote_prefix}/@STATIC@"
   INTERFACE_LINK_LIBRARIES "@THREADS@"
   INTERFACE_INCLUDE_DIRECTORIES "${_qmote_prefix}/include")
 
 if(NOT "@SHARED@" STREQUAL "")
-  add_library(qmote::shared SHARED IMPORTED)
+  add_library(qmote::shared SHARED IMPORTED GLOBAL)
   set_target_properties(qmote::shared PROPERTIES
     IMPORTED_LOCATION "${_qmote_prefix}/@SHARED@"
     INTERFACE_INCLUDE_DIRECTORIES "${_qmote_prefix}/include"

@@ -39,7 +39,9 @@ pub(crate) enum Failure {
     #[error("the tensor does not hold the codes of a statically quantized model")]
     NotQuantized,
     #[cfg(any(unix, windows))]
-    #[error("cannot start {0} threads; ask for fewer, from 1 to {QMOTE_MAX_THREADS}")]
+    #[error(
+        "cannot start {0} threads; ask for 1 to {QMOTE_MAX_THREADS}, or fewer if the system refuses"
+    )]
     Threads(usize),
 }
 

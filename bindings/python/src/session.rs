@@ -179,10 +179,10 @@ fn set_inputs(session: &mut qmote_compiler::Session, inputs: &Bound<PyDict>) -> 
     for (key, value) in inputs {
         let model = session.model();
         let input = match key.cast::<PyString>() {
-            Ok(name) => model.input(name.to_str()?),
-            Err(_) => model.input(key.extract::<usize>()?),
+            Ok(name) => model.input(name.to_str()?).ok(),
+            Err(_) => key.extract::<usize>().ok().and_then(|index| model.input(index).ok()),
         };
-        let index = input.map(|it| it.index()).map_err(|_| {
+        let index = input.map(|it| it.index()).ok_or_else(|| {
             let names = Vec::from_iter(model.inputs().map(|it| format!("'{}'", it.name())));
             let message = format!("the model has no input {key:?}; it has {}", names.join(", "));
             InputError::new_err(printable(message))
@@ -193,7 +193,12 @@ fn set_inputs(session: &mut qmote_compiler::Session, inputs: &Bound<PyDict>) -> 
         seen.push(index);
         arrays::set_input(session, index, &value)?;
     }
-    Ok(())
+    match session.model().inputs().find(|input| !seen.contains(&input.index())) {
+        Some(input) => {
+            Err(InputError::new_err(format!("input '{}' is not given", printable(input.name()))))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Keeps the inputs of a call that failed out of the next. A refused shape unsets an input, and no

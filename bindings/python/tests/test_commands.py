@@ -39,6 +39,8 @@ def test_calibration_takes_arrays_as_it_takes_their_file(models, tmp_path):
     with pytest.raises(qmote.OptionError, match=r"samples\.npy.*63") as error:
         qmote.Session(source, quantize="static", samples=samples[..., :63])
     assert "qmote-" not in str(error.value)
+    with pytest.raises(qmote.OptionError, match="generator is no array"):
+        qmote.Session(source, quantize="static", samples=(it for it in samples))
 
 
 def test_pack_replaces_a_file_of_the_users_only_by_force(models, tmp_path):

@@ -83,13 +83,14 @@ def test_tensors_describe_themselves(models, graph):
 @pytest.mark.parametrize(
     ("inputs", "words"),
     [
-        ({"a": [[1, 2]]}, "input 'b' is not set"),
+        ({"a": [[1, 2]]}, "input 'b' is not given"),
         ({"a": [[1, 2]], "c": [[1, 2]]}, "no input 'c'; it has 'a', 'b'"),
         ({"a": [[1, 2]], 0: [[1, 2]]}, "given twice"),
         ({"a": [[1, 2]], "b": np.ones((1, 2), np.uint8)}, "holds float32, not uint8; dequantize"),
         ({"a": [[1, 2]], "b": [[1, 2]] * 2}, "needs size 1 on axis 0, not 2"),
         ({"a": [[1, 2]] * 5}, "packed for at most 4"),
         ({"a": [[1, 2], [3]]}, "no array"),
+        ({-1: [[1, 2]]}, "no input -1"),
         ({"a": None}, "not object"),
     ],
 )
@@ -97,7 +98,7 @@ def test_a_bad_input_is_named_and_leaves_nothing_behind(graph, inputs, words):
     session = qmote.Session(graph(PAIR), dim={"n": "..4"})
     with pytest.raises(qmote.InputError, match=words):
         session.run(inputs)
-    with pytest.raises(qmote.InputError, match="input 'a' is not set"):
+    with pytest.raises(qmote.InputError, match="input 'a' is not given"):
         session.run({"b": [[1, 2]]})
     assert session.run({"b": [[1, 2]] * 3, "a": [[3, 3]] * 3})["y"].tolist() == [[2, 1]] * 3
 
@@ -163,3 +164,17 @@ def test_threads_that_share_a_session_get_their_own_results(graph):
     with ThreadPoolExecutor(4) as pool:
         results = pool.map(lambda x: session.run({"a": [[x, x]], "b": [[0, 1]]}), range(2000))
         assert [it["y"][0, 0] for it in results] == list(range(2000))
+
+
+def test_a_forked_child_runs_and_ends_without_the_threads(models):
+    program = f"""import os, sys, numpy, qmote
+session = qmote.Session({str(models / "keywords.tflite")!r}, threads=3)
+if os.fork() == 0:
+    session.run({{0: numpy.zeros((1, 49, 10, 1), "int8")}})
+    del session
+else:
+    sys.exit(os.wait()[1])"""
+    done = subprocess.run(
+        [sys.executable, "-Wignore", "-c", program], capture_output=True, check=True
+    )
+    assert done.stderr == b""

@@ -80,6 +80,9 @@ fn here(args: &Args) -> Result<String> {
 
 fn firmware(args: &Args, core: Core, folder: &Path) -> Result<String> {
     let mut board = core.board();
+    for (flag, start, multiple) in [("--flash", args.flash, 128), ("--ram", args.ram, 16)] {
+        ensure!(start.unwrap_or(0) % multiple == 0, "{flag} must be a multiple of {multiple}");
+    }
     let contents = contents(&board.target, &args.models)?;
     let arena = Cases(contents.self_test.as_deref().unwrap_or_default()).arena_bytes();
     let ram = (arena + RAM_BYTES).next_multiple_of(1024);

@@ -41,6 +41,7 @@ fn a_request_that_makes_no_sense_is_refused_before_any_build() {
         ("sdk m4 --quantize int8", "there is none"),
         ("sdk m4 --for absent.onnx", "absent.onnx"),
         ("sdk m4 --for adder.onnx", "--dim n="),
+        ("self-test m4 --flash 0x804", "a multiple of 128"),
         ("self-test x86_64-pc-windows-msvc", "name a core"),
         ("self-test aarch64-linux-android --flash 0x800", "are for a core"),
     ];

@@ -34,6 +34,8 @@ pub struct Threads {
     /// All but the caller.
     workers: Vec<JoinHandle<()>>,
     shared: Arc<Shared>,
+    /// The process that has the workers. A child that it forks has only their handles.
+    process: u32,
 }
 
 struct Shared {
@@ -60,7 +62,7 @@ impl Threads {
         }
         let mailboxes = (1..count).map(|_| Mailbox::default()).collect();
         let shared = Arc::new(Shared { mailboxes, schedule: Schedule::default() });
-        let mut threads = Self { workers: Vec::new(), shared };
+        let mut threads = Self { workers: Vec::new(), shared, process: std::process::id() };
         for index in 0..count - 1 {
             let shared = Arc::clone(&threads.shared);
             let builder = thread::Builder::new().name(std::format!("qmote-{index}"));
@@ -125,6 +127,9 @@ impl Clock for Std {
 
 impl Drop for Threads {
     fn drop(&mut self) {
+        if self.process != std::process::id() {
+            return self.workers.drain(..).for_each(core::mem::forget);
+        }
         self.shared.schedule.close();
         self.workers.iter().for_each(|worker| worker.thread().unpark());
         for worker in self.workers.drain(..) {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -28,7 +29,7 @@ def pack(
     """
     with Arguments() as given:
         flags = [*given.flags({"emit": emit, **options}), *(["--force"] if force else [])]
-        files = [f"-o={given.model(out)}", "--", given.model(model)]
+        files = [f"-o={os.fsdecode(out)}", "--", given.model(model)]
         return _native.execute(["qmote", "pack", *flags, *files])
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
-from qmote._errors import Error
+from qmote._errors import Error, InputError, OptionError
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -104,13 +104,20 @@ class Arguments:
             _arrays.save(path := self._path(f"{name}.npy"), value)
         return str(path)
 
+    def samples(self, value: Arrays) -> str:
+        try:
+            return self.arrays(value, "samples")
+        except InputError as error:
+            forms = "a path, an array, or a dict with an array for each input"
+            raise OptionError(f"samples: {error}; give {forms}") from None
+
     def flags(self, options: Mapping[str, Any]) -> Iterator[str]:
         for keyword, value in options.items():
             flag = "--" + keyword.replace("_", "-")
             if value is None:
                 continue
             if keyword == "samples":
-                yield f"{flag}={self.arrays(value, keyword)}"
+                yield f"{flag}={self.samples(value)}"
             elif isinstance(value, Mapping):
                 yield from (f"{flag}={name}={text(item)}" for name, item in value.items())
             elif keyword == "frequencies" and isinstance(value, list | tuple):

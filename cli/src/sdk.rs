@@ -71,7 +71,7 @@ pub fn sdk(args: &Args) -> Result<String> {
 
 fn c_library(args: &Args, sources: &Sources, read: &mut Vec<PathBuf>) -> Result<(Files, String)> {
     let mut target = match args.target.as_str() {
-        "host" => host(sources)?,
+        "host" => tools::host(sources)?,
         name => targets::find(name)?,
     };
     if args.soft_float {
@@ -110,17 +110,17 @@ fn java_library(
             let android::Aar { bytes, libraries } = android::aar(sources, &contents)?;
             ("qmote.aar", bytes, libraries)
         }
-        _ => ("qmote-host.jar", java::host_jar(sources, &[host(sources)?], &contents)?, Vec::new()),
+        _ => (
+            "qmote-host.jar",
+            java::host_jar(sources, &[tools::host(sources)?], &contents)?,
+            Vec::new(),
+        ),
     };
     let mut summary = format!("Wrote {}\n", terminal::printable(args.folder.join(name).display()));
     for (abi, size) in libraries {
         summary += &format!("  {abi:12} {}\n", terminal::bytes(size));
     }
     Ok((vec![(name.into(), bytes)], summary))
-}
-
-fn host(sources: &Sources) -> Result<targets::Target> {
-    targets::find(&tools::host_triple(&sources.shell()?)?)
 }
 
 /// The operators of the models of `--for`, if there are any. Adds their other files to `read`.

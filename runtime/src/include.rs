@@ -21,7 +21,7 @@ use crate::Error;
 /// |---|---|
 /// | `BYTES` | The packed file, aligned, in flash |
 /// | `MODEL_BYTES`, `ARENA_BYTES`, `STATE_BYTES`, `SCRATCH_BYTES` | Its sizes, as constants |
-/// | `STACK_BYTES` | The most stack that it takes on a Cortex-M |
+/// | `STACK_BYTES` | The most stack that it takes on a microcontroller |
 /// | `Arena` | An [`Arena`](crate::Arena) of `ARENA_BYTES` |
 /// | `model()` | The [`Model`](crate::Model), which links only the operators that it uses |
 /// | `Instance` | An [`Instance`](crate::Instance) that also has `input_NAME` and `output_NAME` |
@@ -68,7 +68,7 @@ macro_rules! model_items {
         pub const STATE_BYTES: usize = $state_bytes;
         /// The part of the arena that other models can use between runs.
         pub const SCRATCH_BYTES: usize = $scratch_bytes;
-        /// The most stack that loading and running take on a Cortex-M, in an optimized build.
+        /// The most stack that loading and running take on a microcontroller, in an optimized build.
         pub const STACK_BYTES: usize = $stack_bytes;
 
         static FILE: $crate::include::Aligned<[u8; MODEL_BYTES]> =

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::Lines;
+use crate::targets::{self, Target};
+use crate::{Lines, Sources};
 
 /// A program that answers to `--version`.
 #[derive(Clone, Copy)]
@@ -95,8 +96,9 @@ pub fn has_target(shell: &Shell, triple: &str) -> bool {
     files.is_ok_and(|files| files.iter().any(is_core))
 }
 
-/// The Rust target of this machine.
-pub fn host_triple(shell: &Shell) -> Result<String> {
-    require(shell, &[], &[])?;
-    Ok(cmd!(shell, "rustc --print host-tuple").read()?)
+/// The target of this machine.
+pub fn host(sources: &Sources) -> Result<Target> {
+    let shell = sources.shell()?;
+    require(&shell, &[], &[])?;
+    targets::find(&cmd!(shell, "rustc --print host-tuple").read()?)
 }

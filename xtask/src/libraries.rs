@@ -78,7 +78,7 @@ impl HostJar {
 
 /// The target of this machine.
 pub fn host() -> Result<Target> {
-    targets::find(&tools::host_triple(&Sources::checkout().shell()?)?)
+    tools::host(&Sources::checkout())
 }
 
 /// A running program may have the old library mapped, so that is not overwritten.

@@ -172,5 +172,5 @@ fn a_layer_that_a_lacks_is_named() {
     }
     let line = "compare one other x.npy";
     assert_eq!(folder.json(line)["unmatched"], Value::from_iter(["other"]));
-    assert!(folder.qmote(line).contains("no layer like 'other'"));
+    assert!(folder.qmote(line).contains("the scale of 'other'"));
 }

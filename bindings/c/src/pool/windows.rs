@@ -24,8 +24,8 @@ unsafe extern "system" {
     fn CreateThread(
         attributes: *const c_void,
         stack_bytes: usize,
-        main: extern "system" fn(*const Worker) -> u32,
-        argument: *const Worker,
+        main: extern "system" fn(*const c_void) -> u32,
+        argument: *const c_void,
         flags: u32,
         id: *mut u32,
     ) -> Handle;
@@ -83,11 +83,12 @@ impl Thread {
     ///
     /// `worker` stays until the thread is joined.
     pub unsafe fn spawn(worker: &Worker) -> Option<Self> {
-        extern "system" fn main(worker: *const Worker) -> u32 {
+        extern "system" fn main(worker: *const c_void) -> u32 {
             // SAFETY: this is the worker that `spawn` was given.
-            unsafe { &*worker }.serve();
+            unsafe { &*worker.cast::<Worker>() }.serve();
             0
         }
+        let worker = ptr::from_ref(worker).cast();
         // SAFETY: the null pointers ask for default attributes and for no id.
         let handle = unsafe { CreateThread(ptr::null(), 0, main, worker, 0, ptr::null_mut()) };
         (!handle.is_null()).then_some(Self(handle))

@@ -48,9 +48,7 @@ impl Session {
         let inputs = as_dict(inputs)?;
         let session = &mut *self.lock(py);
         set_inputs(session, &inputs).inspect_err(|_| forget_inputs(session))?;
-        py.detach(|| session.run().map(drop))
-            .inspect_err(|_| forget_inputs(session))
-            .map_err(raised)?;
+        py.detach(|| session.run().map(drop)).map_err(raised)?;
         self.results(py, session)
     }
 

@@ -26,8 +26,6 @@ LEFT_OUT = {
     "cargo test --workspace": "the test step runs it",
     "cargo run --release -p qmote-cli": "the host step runs it",
     "cargo install --locked --git": "the installed step runs it",
-    "adb ": "it needs a phone",
-    "probe-rs ": "it needs a board",
     "cargo new classifier": "`cargo xtask board check` follows the firmware guide",
     "cargo install --git URL qmote-qemu": "the same",
     "cargo run --release   ": "the same",
